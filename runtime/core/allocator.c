@@ -1,0 +1,126 @@
+#include "core/allocator.h"
+
+#include <stdio.h>
+
+#include "core/context.h"
+#include "core/system.h"
+#include "core/util.h"
+
+/* A cached block is poisoned, or the sanitizer would miss every overrun and use after free. */
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(block, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(block, size) ((void)0)
+#endif
+
+/* The cache may pass the most that was ever in use by this much, so that a few sizes can take turns in it. */
+enum { CACHE_SLACK = 64 << 20 };
+static const size_t LARGEST_BLOCK = (size_t)1 << 62;
+
+/* Classes 0 to 3 are one to four cache lines; from there on, four classes double the size. */
+static int class_of(size_t size)
+{
+    size_t lines = (size - 1) / TD_CACHE_LINE;
+    if (lines < 4)
+        return (int)lines;
+    int shift = 61 - __builtin_clzll(lines);
+    return 4 * shift + (int)(lines >> shift);
+}
+
+static size_t class_size(int size_class)
+{
+    size_t lines = size_class < 4 ? (size_t)size_class + 1 : (size_t)(size_class % 4 + 5) << (size_class / 4 - 1);
+    return lines * TD_CACHE_LINE;
+}
+
+static void *pop(td_allocator *allocator, int size_class)
+{
+    void **block = allocator->free_blocks[size_class];
+    ASAN_UNPOISON_MEMORY_REGION(block, class_size(size_class));
+    allocator->free_blocks[size_class] = *block;
+    allocator->cached -= (int64_t)class_size(size_class);
+    return block;
+}
+
+/* Frees cached blocks, largest first, until at most `keep` bytes remain. */
+static void trim(td_allocator *allocator, int64_t keep)
+{
+    for (int size_class = TD_SIZE_CLASSES - 1; size_class >= 0 && allocator->cached > keep; size_class--)
+        while (allocator->free_blocks[size_class] && allocator->cached > keep)
+            td_system_free(pop(allocator, size_class), class_size(size_class));
+}
+
+static void *ask_system(td_allocator *allocator, size_t size, int64_t elements)
+{
+    int64_t in_use = allocator->in_use + (int64_t)size;
+    int64_t below_high_water = td_max(allocator->most_in_use - in_use, 0) + CACHE_SLACK;
+    trim(allocator, td_min(below_high_water, allocator->limit - allocator->live - elements));
+    if (++allocator->system_allocations == allocator->failing_allocation)
+        return NULL;
+    void *block = td_system_allocate(size);
+    if (!block && allocator->cached > 0) {
+        trim(allocator, 0);
+        block = td_system_allocate(size);
+    }
+    return block;
+}
+
+static td_text bytes_text(double bytes)
+{
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    int unit = 0;
+    for (; bytes >= 1024 && unit < TD_COUNT(units) - 1; unit++)
+        bytes /= 1024;
+    td_text text;
+    (void)snprintf(text.chars, sizeof text.chars, "%.4g %s", bytes, units[unit]);
+    return text;
+}
+
+tide_status td_allocate(tide_context *ctx, size_t size, size_t elements, void **block)
+{
+    td_allocator *allocator = &ctx->allocator;
+    if (size > LARGEST_BLOCK || (elements > 0 && (int64_t)elements > allocator->limit - allocator->live))
+        return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory: %s more would pass the limit of %s, with %s live",
+                       bytes_text((double)elements).chars, bytes_text((double)allocator->limit).chars,
+                       bytes_text((double)allocator->live).chars);
+    int size_class = class_of(size);
+    size_t rounded = class_size(size_class);
+    void *found = allocator->free_blocks[size_class] ? pop(allocator, size_class)
+                                                     : ask_system(allocator, rounded, (int64_t)elements);
+    if (!found)
+        return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory: the system refused %s, with %s live",
+                       bytes_text((double)size).chars, bytes_text((double)allocator->live).chars);
+    ASAN_POISON_MEMORY_REGION((char *)found + size, rounded - size);
+    allocator->in_use += (int64_t)rounded;
+    allocator->most_in_use = td_max(allocator->most_in_use, allocator->in_use);
+    allocator->live += (int64_t)elements;
+    allocator->peak = td_max(allocator->peak, allocator->live);
+    *block = found;
+    return TIDE_OK;
+}
+
+void td_deallocate(td_allocator *allocator, void *block, size_t size, size_t elements)
+{
+    int size_class = class_of(size);
+    size_t rounded = class_size(size_class);
+    ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void *));
+    *(void **)block = allocator->free_blocks[size_class];
+    ASAN_POISON_MEMORY_REGION(block, rounded);
+    allocator->free_blocks[size_class] = block;
+    allocator->cached += (int64_t)rounded;
+    allocator->in_use -= (int64_t)rounded;
+    allocator->live -= (int64_t)elements;
+}
+
+void td_allocator_empty(td_allocator *allocator)
+{
+    trim(allocator, 0);
+    allocator->most_in_use = allocator->in_use;
+}
+
+void td_allocator_set_limit(td_allocator *allocator, int64_t limit)
+{
+    allocator->limit = limit;
+    trim(allocator, limit - allocator->live);
+}

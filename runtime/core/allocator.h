@@ -1,0 +1,26 @@
+/* The caching allocator: a fresh block costs more in page faults than the kernel that fills it. */
+#ifndef TD_ALLOCATOR_H
+#define TD_ALLOCATOR_H
+
+#include "tide.h"
+
+enum { TD_SIZE_CLASSES = 232 };
+
+typedef struct td_allocator {
+    void *free_blocks[TD_SIZE_CLASSES]; /* per class, newest first; each block starts with a link to the next */
+    int64_t live, peak, limit;          /* bytes of elements */
+    int64_t in_use, most_in_use;        /* bytes of whole blocks */
+    int64_t cached, system_allocations;
+    int64_t failing_allocation; /* for tests: the value of system_allocations at which the system refuses, or 0 */
+} td_allocator;
+
+/* A block aligned to a cache line. `elements` of its `size` bytes count as live, and against the limit. */
+tide_status td_allocate(tide_context *ctx, size_t size, size_t elements, void **block);
+/* Takes back a block, with the sizes that it was allocated with. */
+void td_deallocate(td_allocator *allocator, void *block, size_t size, size_t elements);
+
+/* Gives every cached block back to the system. */
+void td_allocator_empty(td_allocator *allocator);
+void td_allocator_set_limit(td_allocator *allocator, int64_t limit);
+
+#endif

@@ -1,0 +1,86 @@
+/* A context's settings and figures. */
+#include "core/context.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "core/dtype.h"
+
+void td_set_error(tide_context *ctx, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(ctx->error, sizeof ctx->error, format, arguments);
+    va_end(arguments);
+}
+
+const char *tide_error(const tide_context *ctx)
+{
+    return ctx ? ctx->error : "out of memory";
+}
+
+tide_status tide_set_num_threads(tide_context *ctx, int64_t count)
+{
+    if (count < 1 || count > TIDE_MAX_THREADS)
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the count is %" PRId64 ", but must be from 1 to %d", count,
+                       TIDE_MAX_THREADS);
+    ctx->threads = (int)count;
+    return TIDE_OK;
+}
+
+int tide_get_num_threads(const tide_context *ctx)
+{
+    return ctx->threads;
+}
+
+tide_status tide_set_default_dtype(tide_context *ctx, tide_dtype dtype)
+{
+    TD_TRY(td_choose_dtype(ctx, &dtype, TIDE_FLOAT32));
+    if (!td_is_float(dtype))
+        return td_fail(ctx, TIDE_BAD_DTYPE, "the default dtype must be a float, not %s", tide_dtype_name(dtype));
+    ctx->default_dtype = dtype;
+    return TIDE_OK;
+}
+
+tide_dtype tide_get_default_dtype(const tide_context *ctx)
+{
+    return ctx->default_dtype;
+}
+
+int64_t tide_memory(const tide_context *ctx, tide_memory_figure figure)
+{
+    switch (figure) {
+    case TIDE_MEMORY_LIVE:
+        return ctx->allocator.live;
+    case TIDE_MEMORY_PEAK:
+        return ctx->allocator.peak;
+    case TIDE_MEMORY_CACHED:
+        return ctx->allocator.cached;
+    case TIDE_MEMORY_LIMIT:
+        return ctx->allocator.limit;
+    case TIDE_MEMORY_SYSTEM_ALLOCATIONS:
+        return ctx->allocator.system_allocations;
+    case TIDE_MEMORY_TENSORS:
+        return ctx->tensor_count;
+    }
+    return 0;
+}
+
+void tide_reset_peak(tide_context *ctx)
+{
+    ctx->allocator.peak = ctx->allocator.live;
+}
+
+void tide_empty_cache(tide_context *ctx)
+{
+    td_allocator_empty(&ctx->allocator);
+}
+
+tide_status tide_set_memory_limit(tide_context *ctx, int64_t bytes)
+{
+    if (bytes < 0)
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the limit is %" PRId64 " bytes, but cannot be negative", bytes);
+    td_allocator_set_limit(&ctx->allocator, bytes);
+    return TIDE_OK;
+}

@@ -1,0 +1,96 @@
+/* Asking a tensor about itself, and reaching single elements. */
+#include <inttypes.h>
+
+#include "core/layout.h"
+
+tide_dtype tide_dtype_of(const tide_tensor *x)
+{
+    return x->dtype;
+}
+
+int tide_ndim(const tide_tensor *x)
+{
+    return x->rank;
+}
+
+int64_t tide_numel(const tide_tensor *x)
+{
+    return x->count;
+}
+
+void *tide_data(const tide_tensor *x)
+{
+    return x->data;
+}
+
+tide_list tide_shape(const tide_tensor *x)
+{
+    tide_list shape = {.count = x->rank};
+    for (int axis = 0; axis < x->rank; axis++)
+        shape.items[axis] = td_size(x, axis);
+    return shape;
+}
+
+tide_list tide_strides(const tide_tensor *x)
+{
+    tide_list strides = {.count = x->rank};
+    for (int axis = 0; axis < x->rank; axis++)
+        strides.items[axis] = x->strides[axis];
+    return strides;
+}
+
+tide_status tide_size(tide_context *ctx, const tide_tensor *x, int64_t dim, int64_t *size)
+{
+    int axis;
+    TD_TRY(td_resolve_place(ctx, td_tensor_dims(x), x->rank, dim, &axis));
+    *size = x->rank > 0 ? td_size(x, axis) : 1;
+    return TIDE_OK;
+}
+
+tide_status tide_stride(tide_context *ctx, const tide_tensor *x, int64_t dim, int64_t *stride)
+{
+    int axis;
+    TD_TRY(td_resolve_place(ctx, td_tensor_dims(x), x->rank, dim, &axis));
+    *stride = x->rank > 0 ? x->strides[axis] : 1;
+    return TIDE_OK;
+}
+
+static tide_status locate(tide_context *ctx, const tide_tensor *x, const tide_list *index, char **element)
+{
+    if (index->count != x->rank)
+        return td_fail(ctx, TIDE_BAD_INDEX, "%s needs one index for each of its %d dims, but got %d",
+                       td_dims_text(td_tensor_dims(x)).chars, x->rank, index->count);
+    int64_t offset = 0;
+    for (int axis = 0; axis < x->rank; axis++) {
+        td_dim position;
+        TD_TRY(td_resolve_index(ctx, td_tensor_dims(x), axis, index->items[axis], &position));
+        offset += td_dim_value(position) * x->strides[axis];
+    }
+    *element = x->data + offset * td_dtype_bytes(x->dtype);
+    return TIDE_OK;
+}
+
+tide_status tide_get(tide_context *ctx, const tide_tensor *x, const tide_list *index, tide_scalar *value)
+{
+    char *element;
+    TD_TRY(locate(ctx, x, index, &element));
+    *value = tide_decode_scalar(x->dtype, element);
+    return TIDE_OK;
+}
+
+tide_status tide_set(tide_context *ctx, const tide_tensor *x, const tide_list *index, tide_scalar value)
+{
+    char *element;
+    TD_TRY(locate(ctx, x, index, &element));
+    TD_TRY(td_require_writable(ctx, x));
+    return tide_encode_scalar(ctx, value, x->dtype, element);
+}
+
+tide_status tide_item(tide_context *ctx, const tide_tensor *x, tide_scalar *value)
+{
+    if (x->count != 1)
+        return td_fail(ctx, TIDE_BAD_SHAPE, "%s has %" PRId64 " elements, not one",
+                       td_dims_text(td_tensor_dims(x)).chars, x->count);
+    *value = tide_decode_scalar(x->dtype, x->data);
+    return TIDE_OK;
+}

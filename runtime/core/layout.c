@@ -1,0 +1,100 @@
+#include "core/layout.h"
+
+bool tide_is_contiguous(const tide_tensor *x)
+{
+    int64_t expected = 1;
+    for (int axis = x->rank - 1; axis >= 0 && x->count > 0; axis--) {
+        if (td_size(x, axis) != 1 && x->strides[axis] != expected)
+            return false;
+        expected *= td_size(x, axis);
+    }
+    return true;
+}
+
+static bool overlaps_itself(const tide_tensor *x)
+{
+    if (tide_is_contiguous(x))
+        return false;
+    /* No two positions meet when each axis steps past all that the axes with smaller steps can reach. */
+    for (int axis = 0; axis < x->rank; axis++) {
+        int64_t reach = 0;
+        for (int other = 0; other < x->rank; other++)
+            if (other != axis && x->strides[other] <= x->strides[axis])
+                reach += (td_size(x, other) - 1) * x->strides[other];
+        if (td_size(x, axis) > 1 && x->strides[axis] <= reach)
+            return true;
+    }
+    return false;
+}
+
+tide_status td_require_writable(tide_context *ctx, const tide_tensor *x)
+{
+    if (overlaps_itself(x))
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "cannot write to this %s view, which overlaps itself; clone() it first",
+                       td_dims_text(td_tensor_dims(x)).chars);
+    return TIDE_OK;
+}
+
+static const char *end_of(const tide_tensor *x)
+{
+    int64_t last = 0;
+    for (int axis = 0; axis < x->rank; axis++)
+        last += (td_size(x, axis) - 1) * x->strides[axis];
+    return x->data + (last + 1) * td_dtype_bytes(x->dtype);
+}
+
+/* Whether the two are different fields of the same records, as the columns of an [N, 3] tensor are. */
+static bool interleaved(const tide_tensor *a, const tide_tensor *b)
+{
+    int64_t period = 0; /* the greatest common divisor of all their steps */
+    for (int i = 0; i < a->rank + b->rank; i++) {
+        int64_t step = i < a->rank ? td_broadcast_stride(a, a->rank, i) : td_broadcast_stride(b, b->rank, i - a->rank);
+        while (step != 0) {
+            int64_t rest = period % step;
+            period = step;
+            step = rest;
+        }
+    }
+    return period > 1 && (a->data - b->data) / td_dtype_bytes(a->dtype) % period != 0;
+}
+
+bool td_may_overlap(const tide_tensor *a, const tide_tensor *b)
+{
+    return a->storage == b->storage && a->count > 0 && b->count > 0 && a->data < end_of(b) && b->data < end_of(a) &&
+           !interleaved(a, b);
+}
+
+bool td_coincides(const tide_tensor *input, const tide_tensor *destination)
+{
+    int rank = destination->rank;
+    for (int axis = 0; axis < rank; axis++)
+        if (td_broadcast_stride(input, rank, axis) != td_broadcast_stride(destination, rank, axis))
+            return false;
+    return input->data == destination->data;
+}
+
+/* Positive when axis `a` lies outside `b`, negative when inside, and 0 when no row says. */
+static int compare_axes(int a, int b, const int64_t *const *strides, int rows)
+{
+    for (int row = 0; row < rows; row++)
+        if (strides[row][a] != 0 && strides[row][b] != 0 && strides[row][a] != strides[row][b])
+            return strides[row][a] > strides[row][b] ? 1 : -1;
+    return 0;
+}
+
+void td_sort_axes(int *axes, int count, const int64_t *const *strides, int rows)
+{
+    for (int next = 1; next < count; next++) {
+        int moving = axes[next], place = next;
+        for (int before = next - 1; before >= 0; before--) {
+            int order = compare_axes(moving, axes[before], strides, rows);
+            if (order < 0)
+                break;
+            if (order > 0)
+                place = before;
+        }
+        for (int i = next; i > place; i--)
+            axes[i] = axes[i - 1];
+        axes[place] = moving;
+    }
+}

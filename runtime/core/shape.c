@@ -1,0 +1,180 @@
+#include "core/shape.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+td_text td_list_text(const tide_list *list)
+{
+    td_text text = {"["};
+    size_t length = 1;
+    for (int i = 0; i < list->count; i++)
+        length += (size_t)snprintf(text.chars + length, sizeof text.chars - length, "%s%" PRId64, i > 0 ? ", " : "",
+                                   list->items[i]);
+    text.chars[length] = ']';
+    return text;
+}
+
+td_text td_dims_text(td_dims dims)
+{
+    tide_list list = {.count = dims.rank};
+    for (int axis = 0; axis < dims.rank; axis++)
+        list.items[axis] = td_dim_value(dims.at[axis]);
+    return td_list_text(&list);
+}
+
+tide_status td_check_list(tide_context *ctx, const tide_list *list)
+{
+    if (list->count < 0 || list->count > TIDE_MAX_DIMS)
+        return td_fail(ctx, TIDE_BAD_SHAPE, "%d dims were given, but a tensor has at most %d", list->count,
+                       TIDE_MAX_DIMS);
+    return TIDE_OK;
+}
+
+tide_status td_size_to_dim(tide_context *ctx, const char *what, int64_t size, td_dim *dim)
+{
+    if (size < 0 || size > TD_LARGEST_SIZE)
+        return td_fail(ctx, TIDE_BAD_SHAPE, "the %s %" PRId64 " is %s", what, size,
+                       size < 0 ? "negative" : "too large");
+    *dim = td_dim_of(size);
+    return TIDE_OK;
+}
+
+tide_status td_list_to_shape(tide_context *ctx, const tide_list *list, td_shape *shape)
+{
+    TD_TRY(td_check_list(ctx, list));
+    shape->rank = list->count;
+    for (int axis = 0; axis < list->count; axis++)
+        TD_TRY(td_size_to_dim(ctx, "size", list->items[axis], &shape->at[axis]));
+    return TIDE_OK;
+}
+
+tide_status td_shape_insert(tide_context *ctx, td_shape *shape, int axis, td_dim size)
+{
+    if (shape->rank == TIDE_MAX_DIMS)
+        return td_fail(ctx, TIDE_BAD_SHAPE, "the result would have %d dims, but a tensor has at most %d",
+                       TIDE_MAX_DIMS + 1, TIDE_MAX_DIMS);
+    for (int later = shape->rank++; later > axis; later--)
+        shape->at[later] = shape->at[later - 1];
+    shape->at[axis] = size;
+    return TIDE_OK;
+}
+
+void td_shape_remove(td_shape *shape, td_axes axes)
+{
+    int kept = 0;
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (!td_has_axis(axes, axis))
+            shape->at[kept++] = shape->at[axis];
+    shape->rank = kept;
+}
+
+tide_status td_dims_count(tide_context *ctx, td_dims dims, td_dim *count)
+{
+    td_dim product = td_dim_of(1);
+    bool empty = false;
+    for (int axis = 0; axis < dims.rank; axis++) {
+        if (td_dim_is(dims.at[axis], 0))
+            empty = true;
+        else if (!td_dim_mul(product, dims.at[axis], &product))
+            return td_fail(ctx, TIDE_BAD_SHAPE, "the shape %s is too large: its number of elements overflows",
+                           td_dims_text(dims).chars);
+    }
+    *count = empty ? td_dim_of(0) : product;
+    return TIDE_OK;
+}
+
+bool td_shapes_equal(tide_context *ctx, td_dims a, td_dims b)
+{
+    if (a.rank != b.rank)
+        return false;
+    for (int axis = 0; axis < a.rank; axis++)
+        if (!td_dims_equal(ctx, a.at[axis], b.at[axis]))
+            return false;
+    return true;
+}
+
+/* The size `back` places from the end, where 1 is the last; a shorter shape is padded with ones. */
+static td_dim from_end(td_dims dims, int back)
+{
+    return back <= dims.rank ? dims.at[dims.rank - back] : td_dim_of(1);
+}
+
+static tide_status fail_broadcast(tide_context *ctx, td_dims a, const char *relation, td_dims b, int back)
+{
+    return td_fail(ctx, TIDE_BAD_SHAPE, "cannot broadcast %s %s %s: dim %d is %" PRId64 " and %" PRId64,
+                   td_dims_text(a).chars, relation, td_dims_text(b).chars, -back, td_dim_value(from_end(a, back)),
+                   td_dim_value(from_end(b, back)));
+}
+
+tide_status td_broadcast(tide_context *ctx, td_shape *shape, td_dims other)
+{
+    td_dims own = td_shape_dims(shape);
+    td_dim result[TIDE_MAX_DIMS];
+    int rank = own.rank > other.rank ? own.rank : other.rank;
+    for (int back = 1; back <= rank; back++)
+        if (!td_dims_broadcast(ctx, from_end(own, back), from_end(other, back), &result[rank - back]))
+            return fail_broadcast(ctx, own, "with", other, back);
+    td_shape_set(shape, (td_dims){rank, result});
+    return TIDE_OK;
+}
+
+tide_status td_require_broadcasts_to(tide_context *ctx, td_dims from, td_dims to)
+{
+    if (from.rank > to.rank)
+        return td_fail(ctx, TIDE_BAD_SHAPE, "cannot broadcast %s to %s, which has fewer dims", td_dims_text(from).chars,
+                       td_dims_text(to).chars);
+    for (int back = 1; back <= from.rank; back++) {
+        td_dim both;
+        if (!td_dims_broadcast(ctx, from_end(from, back), from_end(to, back), &both) ||
+            !td_dims_equal(ctx, both, from_end(to, back)))
+            return fail_broadcast(ctx, from, "to", to, back);
+    }
+    return TIDE_OK;
+}
+
+tide_status td_resolve_place(tide_context *ctx, td_dims dims, int choices, int64_t dim, int *axis)
+{
+    choices = choices > 0 ? choices : 1;
+    if (dim == 0)
+        return td_fail(ctx, TIDE_BAD_INDEX, "there is no dim 0: dims count from 1, or from -1 at the end");
+    if (dim < -choices || dim > choices)
+        return td_fail(ctx, TIDE_BAD_INDEX, "dim %" PRId64 " is out of range for %s", dim, td_dims_text(dims).chars);
+    *axis = (int)(dim > 0 ? dim - 1 : dim + choices);
+    return TIDE_OK;
+}
+
+tide_status td_resolve_axis(tide_context *ctx, td_dims dims, int64_t dim, int *axis)
+{
+    if (dims.rank == 0)
+        return td_fail(ctx, TIDE_BAD_INDEX, "a 0-d tensor has no dim %" PRId64 "; item() gives its number", dim);
+    return td_resolve_place(ctx, dims, dims.rank, dim, axis);
+}
+
+tide_status td_resolve_axes(tide_context *ctx, td_dims dims, const tide_list *list, td_axes *axes)
+{
+    td_axes named = list ? 0 : td_all_axes(dims.rank);
+    if (list)
+        TD_TRY(td_check_list(ctx, list));
+    for (int i = 0; list && i < list->count; i++) {
+        int axis;
+        TD_TRY(td_resolve_place(ctx, dims, dims.rank, list->items[i], &axis));
+        if (td_has_axis(named, axis))
+            return td_fail(ctx, TIDE_BAD_INDEX, "dim %d is repeated in %s", axis + 1, td_list_text(list).chars);
+        named |= (td_axes)1 << axis;
+    }
+    *axes = named & td_all_axes(dims.rank);
+    return TIDE_OK;
+}
+
+tide_status td_resolve_index(tide_context *ctx, td_dims dims, int axis, int64_t index, td_dim *offset)
+{
+    if (index == 0)
+        return td_fail(ctx, TIDE_BAD_INDEX, "there is no index 0: indices count from 1, or from -1 at the end");
+    td_dim size = dims.at[axis];
+    if (index < -TD_LARGEST_SIZE || index > TD_LARGEST_SIZE ||
+        !td_dims_ordered(ctx, td_dim_of(index < 0 ? -index : index), size))
+        return td_fail(ctx, TIDE_BAD_INDEX, "index %" PRId64 " is out of range for dim %d, of size %" PRId64, index,
+                       axis + 1, td_dim_value(size));
+    *offset = index > 0 ? td_dim_of(index - 1) : td_dim_sub(size, td_dim_of(-index));
+    return TIDE_OK;
+}

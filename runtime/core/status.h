@@ -1,0 +1,26 @@
+/* Failing with a cause. The caller knows which op it called, so a cause does not repeat the name. */
+#ifndef TD_STATUS_H
+#define TD_STATUS_H
+
+#include "tide.h"
+
+/* Keeps a cause for tide_error(). */
+void td_set_error(tide_context *ctx, const char *format, ...) __attribute__((format(printf, 2, 3), cold));
+
+/* Keeps a cause and gives `status`. A macro, so that compilers and analysers see which status comes back. */
+#define td_fail(ctx, status, ...) (td_set_error(ctx, __VA_ARGS__), (status))
+
+/* Returns from the calling function when `call` fails. Only for places that own nothing. */
+#define TD_TRY(call)                 \
+    do {                             \
+        tide_status tried_ = (call); \
+        if (tried_ != TIDE_OK)       \
+            return tried_;           \
+    } while (0)
+
+/* A short text by value, for use within one message. */
+typedef struct td_text {
+    char chars[384];
+} td_text;
+
+#endif

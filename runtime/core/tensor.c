@@ -1,0 +1,143 @@
+/* The life of tensors and their storage. */
+#include "core/tensor.h"
+
+#include "core/context.h"
+
+/* Elements up to this many bytes share the storage's block, so that a small tensor is one allocation. */
+enum { INLINE_BYTES = 1024 };
+
+/* Heads a block that also holds the storage's first tensor, and then any inline elements. */
+struct td_storage {
+    int64_t views;
+    size_t block_size, bytes;
+    void *elements; /* their own block, or NULL when they are inline */
+};
+
+static size_t header_size(int rank)
+{
+    return sizeof(tide_tensor) + (size_t)rank * (sizeof(td_dim) + sizeof(int64_t));
+}
+
+static void start_tensor(tide_context *ctx, tide_tensor *x, td_storage *storage, tide_dtype dtype, td_dims dims,
+                         td_dim count)
+{
+    x->storage = storage;
+    x->count = td_dim_value(count);
+    x->owners = 1;
+    x->dtype = dtype;
+    x->rank = dims.rank;
+    x->strides = (int64_t *)(x->sizes + dims.rank);
+    for (int axis = 0; axis < dims.rank; axis++)
+        x->sizes[axis] = dims.at[axis];
+    x->previous = NULL;
+    x->next = ctx->tensors;
+    if (x->next)
+        x->next->previous = x;
+    ctx->tensors = x;
+    ctx->tensor_count++;
+    storage->views++;
+}
+
+static tide_status new_storage(tide_context *ctx, int rank, size_t bytes, td_storage **out)
+{
+    void *elements = NULL, *block;
+    size_t inline_bytes = bytes <= INLINE_BYTES ? bytes : 0;
+    size_t block_size = td_round_up(sizeof(td_storage) + header_size(rank), TD_CACHE_LINE) + inline_bytes;
+    if (bytes > INLINE_BYTES)
+        TD_TRY(td_allocate(ctx, bytes, bytes, &elements));
+    tide_status status = td_allocate(ctx, block_size, inline_bytes, &block);
+    if (status != TIDE_OK) {
+        if (elements)
+            td_deallocate(&ctx->allocator, elements, bytes, bytes);
+        return status;
+    }
+    *out = block;
+    **out = (td_storage){.block_size = block_size, .bytes = bytes, .elements = elements};
+    return TIDE_OK;
+}
+
+tide_status td_tensor_new(tide_context *ctx, const td_spec *spec, const int *order, tide_tensor **out)
+{
+    td_dims dims = td_shape_dims(&spec->shape);
+    td_dim count, bytes;
+    TD_TRY(td_dims_count(ctx, dims, &count));
+    if (!td_dim_mul(count, td_dim_of(td_dtype_bytes(spec->dtype)), &bytes))
+        return td_fail(ctx, TIDE_BAD_SHAPE, "the shape %s is too large: its size in bytes overflows",
+                       td_dims_text(dims).chars);
+    td_storage *storage;
+    TD_TRY(new_storage(ctx, dims.rank, (size_t)td_dim_value(bytes), &storage));
+
+    tide_tensor *x = (tide_tensor *)(storage + 1);
+    start_tensor(ctx, x, storage, spec->dtype, dims, count);
+    x->data = storage->elements ? storage->elements : (char *)storage + storage->block_size - storage->bytes;
+    int64_t stride = 1;
+    for (int place = dims.rank - 1; place >= 0; place--) {
+        int axis = order ? order[place] : place;
+        x->strides[axis] = stride;
+        stride *= td_max(td_size(x, axis), 1);
+    }
+    *out = x;
+    return TIDE_OK;
+}
+
+tide_status td_tensor_view(tide_context *ctx, const tide_tensor *x, td_dims dims, const td_placement *placement,
+                           tide_tensor **out)
+{
+    td_dim count;
+    void *block;
+    TD_TRY(td_dims_count(ctx, dims, &count));
+    TD_TRY(td_allocate(ctx, header_size(dims.rank), 0, &block));
+    tide_tensor *view = block;
+    start_tensor(ctx, view, x->storage, x->dtype, dims, count);
+    /* An empty view may start past the end of its storage, so it does not move. */
+    view->data = view->count > 0 ? x->data + placement->offset * td_dtype_bytes(x->dtype) : x->data;
+    for (int axis = 0; axis < dims.rank; axis++)
+        view->strides[axis] = placement->strides[axis];
+    *out = view;
+    return TIDE_OK;
+}
+
+static void destroy(tide_context *ctx, tide_tensor *x)
+{
+    *(x->previous ? &x->previous->next : &ctx->tensors) = x->next;
+    if (x->next)
+        x->next->previous = x->previous;
+    ctx->tensor_count--;
+
+    td_storage *storage = x->storage;
+    if (x != (tide_tensor *)(storage + 1))
+        td_deallocate(&ctx->allocator, x, header_size(x->rank), 0);
+    if (--storage->views > 0)
+        return;
+    if (storage->elements)
+        td_deallocate(&ctx->allocator, storage->elements, storage->bytes, storage->bytes);
+    td_deallocate(&ctx->allocator, storage, storage->block_size, storage->elements ? 0 : storage->bytes);
+}
+
+tide_tensor *tide_retain(const tide_tensor *x)
+{
+    tide_tensor *owned = (tide_tensor *)x;
+    owned->owners++;
+    return owned;
+}
+
+void tide_release(tide_context *ctx, tide_tensor *x)
+{
+    if (x && --x->owners == 0)
+        destroy(ctx, x);
+}
+
+void td_release_all(tide_context *ctx)
+{
+    while (ctx->tensors)
+        destroy(ctx, ctx->tensors);
+}
+
+tide_status td_deliver(tide_context *ctx, tide_status status, tide_tensor *made, tide_tensor **out)
+{
+    if (status == TIDE_OK)
+        *out = made;
+    else
+        tide_release(ctx, made);
+    return status;
+}

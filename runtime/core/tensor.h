@@ -1,0 +1,65 @@
+/* A tensor is a strided view of a storage. Its shape and strides never change; its elements may. */
+#ifndef TD_TENSOR_H
+#define TD_TENSOR_H
+
+#include "core/dtype.h"
+#include "core/shape.h"
+
+typedef struct td_storage td_storage;
+
+struct tide_tensor {
+    char *data;
+    td_storage *storage;
+    tide_tensor *previous, *next; /* in the context's list */
+    int64_t count;
+    int64_t owners;
+    tide_dtype dtype;
+    int rank;
+    int64_t *strides; /* in elements, never negative; they follow the sizes */
+    td_dim sizes[];
+};
+
+/* What is known of a result before it has memory. */
+typedef struct td_spec {
+    tide_dtype dtype;
+    td_shape shape;
+} td_spec;
+
+/* Where a view's elements lie, in elements from the first of the tensor that it is made from. */
+typedef struct td_placement {
+    int64_t offset;
+    int64_t strides[TIDE_MAX_DIMS];
+} td_placement;
+
+static inline td_dims td_tensor_dims(const tide_tensor *x)
+{
+    return (td_dims){x->rank, x->sizes};
+}
+
+static inline int64_t td_size(const tide_tensor *x, int axis)
+{
+    return td_dim_value(x->sizes[axis]);
+}
+
+static inline tide_value td_tensor_value(const tide_tensor *x)
+{
+    return (tide_value){.tensor = x};
+}
+
+static inline tide_value td_number_value(tide_scalar number)
+{
+    return (tide_value){.number = number};
+}
+
+/* Makes a tensor with no gaps. `order` lists its axes from the outermost in memory; NULL is row-major. */
+tide_status td_tensor_new(tide_context *ctx, const td_spec *spec, const int *order, tide_tensor **out);
+/* Makes another view of the storage of `x`. */
+tide_status td_tensor_view(tide_context *ctx, const tide_tensor *x, td_dims dims, const td_placement *placement,
+                           tide_tensor **out);
+/* Frees every tensor of the context, whoever owns it. */
+void td_release_all(tide_context *ctx);
+
+/* Gives `made` to the caller after success, and releases it after a failure. */
+tide_status td_deliver(tide_context *ctx, tide_status status, tide_tensor *made, tide_tensor **out);
+
+#endif

@@ -1,0 +1,34 @@
+/* Small arithmetic that every layer needs. */
+#ifndef TD_UTIL_H
+#define TD_UTIL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define TD_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+enum { TD_CACHE_LINE = 64 };
+
+static inline int64_t td_min(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline int64_t td_max(int64_t a, int64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* For a >= 0 and b > 0. */
+static inline int64_t td_ceil_div(int64_t a, int64_t b)
+{
+    return a / b + (a % b != 0);
+}
+
+/* `unit` is a power of two. */
+static inline size_t td_round_up(size_t size, size_t unit)
+{
+    return (size + unit - 1) & ~(unit - 1);
+}
+
+#endif

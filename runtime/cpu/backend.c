@@ -1,0 +1,89 @@
+#include "cpu/backend.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+
+#include "core/system.h"
+#include "cpu/float_mode.h"
+
+enum {
+    STACK_SCRATCH = 20 << 10, /* holds the registers of a plain elementwise op, which so allocates only its result */
+    TASK_COST = 256 << 10     /* a few microseconds */
+};
+
+typedef struct spread {
+    const td_work *work;
+    char *scratch; /* one stretch per worker, or NULL when each uses its stack */
+} spread;
+
+static void run_share(const void *argument, int64_t first, int64_t end, int worker)
+{
+    const spread *shared = argument;
+    const td_work *work = shared->work;
+    alignas(TD_CACHE_LINE) char stack[STACK_SCRATCH];
+    work->run(work->argument, first, end,
+              shared->scratch ? shared->scratch + (size_t)worker * work->scratch_bytes : stack);
+}
+
+tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work)
+{
+    spread shared = {work, NULL};
+    td_job job = {run_share, &shared, work->count, 1, 1};
+    if (work->count > 1) {
+        job.grain = td_max(TASK_COST / td_max(work->cost, 1), 1);
+        job.workers = (int)td_max(td_min(work->count / job.grain, ctx->threads), 1);
+    }
+    size_t bytes = work->scratch_bytes * (size_t)job.workers;
+    void *scratch = NULL;
+    if (work->scratch_bytes > STACK_SCRATCH)
+        TD_TRY(td_allocate(ctx, bytes, 0, &scratch));
+    shared.scratch = scratch;
+    td_parallel_for(&cpu->pool, ctx->threads, &job);
+    if (scratch)
+        td_deallocate(&ctx->allocator, scratch, bytes, 0);
+    return TIDE_OK;
+}
+
+static bool has_results(const td_kernel *kernel, const td_stage *stage)
+{
+    for (int axis = 0; axis < kernel->rank; axis++)
+        if (kernel->sizes[axis] == 0 && !td_has_axis(stage->folded, axis))
+            return false;
+    return true;
+}
+
+static tide_status run_kernel(td_backend *backend, tide_context *ctx, const td_kernel *kernel)
+{
+    tide_status status = TIDE_OK;
+    uint64_t host_mode = td_enter_float_mode();
+    for (int i = 0; status == TIDE_OK && i < kernel->stage_count; i++) {
+        const td_stage *stage = &kernel->stages[i];
+        if (has_results(kernel, stage))
+            status = (td_stage_folds(stage) ? td_cpu_fold : td_cpu_map)((td_cpu *)backend, ctx, kernel, stage);
+    }
+    td_leave_float_mode(host_mode);
+    return status;
+}
+
+static void close_cpu(td_backend *backend)
+{
+    td_pool_close(((td_cpu *)backend)->pool);
+    free(backend);
+}
+
+tide_status td_cpu_open(tide_context *ctx)
+{
+    const td_loops *loops;
+    TD_TRY(td_choose_loops(ctx, &loops));
+    td_cpu *cpu = malloc(sizeof *cpu);
+    if (!cpu)
+        return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
+    *cpu = (td_cpu){{run_kernel, close_cpu}, loops, NULL, td_system_cache()};
+    ctx->cpu = &cpu->table;
+    return TIDE_OK;
+}
+
+const char *tide_isa(const tide_context *ctx)
+{
+    return ((const td_cpu *)ctx->cpu)->loops->name;
+}

@@ -1,0 +1,35 @@
+/* The CPU back end: a tile interpreter, each of whose instructions is a vector loop over a tile that lives in cache. */
+#ifndef TD_CPU_BACKEND_H
+#define TD_CPU_BACKEND_H
+
+#include "core/context.h"
+#include "cpu/loops.h"
+#include "cpu/pool.h"
+#include "kernel/kernel.h"
+
+typedef struct td_cpu {
+    td_backend table;
+    const td_loops *loops;
+    td_pool *pool;
+    int64_t cache_bytes;
+} td_cpu;
+
+/* Gives the context its CPU back end. */
+tide_status td_cpu_open(tide_context *ctx);
+
+tide_status td_cpu_map(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage);
+tide_status td_cpu_fold(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage);
+
+/* Work that can be done in any order, by workers that each need some scratch memory. */
+typedef struct td_work {
+    void (*run)(const void *argument, int64_t first, int64_t end, char *scratch);
+    const void *argument;
+    int64_t count;
+    int64_t cost; /* of one item, in bytes moved or their worth in arithmetic */
+    size_t scratch_bytes;
+} td_work;
+
+/* Does the work on as many threads as it is worth. It fails only before it has begun. */
+tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work);
+
+#endif

@@ -1,0 +1,260 @@
+/*
+ * Runs a stage that folds. A task takes one tile of the kept axes through one chunk of the folded ones, with a lane of
+ * state for each result. When there are several chunks, their states wait in memory and are merged in order.
+ */
+#include <string.h>
+
+#include "cpu/backend.h"
+#include "cpu/program.h"
+
+enum { FIELD_BYTES = 8 };
+
+typedef struct folding {
+    td_plan plan;
+    td_program body, finish;
+    td_axes kept;
+    int64_t folded_tiles;
+    bool streaming;
+    int count;
+    struct fold {
+        const td_fold_loops *loops;
+        td_value instruction, input;
+        size_t offset; /* of its fields within a task's states */
+    } folds[TD_MAX_FOLDS];
+    size_t pitch, state_bytes;
+    char *waiting; /* every task's states, when there are several chunks */
+} folding;
+
+static td_lanes lanes_of(const folding *f, char *states, int fold, size_t first)
+{
+    return (td_lanes){states + f->folds[fold].offset, f->pitch, first};
+}
+
+static size_t lane_count(const folding *f, const td_tile *tile)
+{
+    int inner = f->plan.inner_rank;
+    return (size_t)(f->plan.pattern == TD_FOLD_DOWN ? td_tile_elements(tile, 0, inner)
+                                                    : td_tile_elements(tile, inner, tile->rank));
+}
+
+/* The row-major position of the tile's first element along the folded axes. */
+static int64_t position_of(const td_nest *nest, const td_tile *tile)
+{
+    int64_t position = 0;
+    for (int axis = nest->rank - 1; axis >= 0; axis--)
+        if (td_has_axis(nest->folded, axis))
+            position = position * nest->sizes[axis] + tile->start[axis];
+    return position;
+}
+
+static td_block block_of(const folding *f, const td_frame *frame, td_value input, const td_tile *tile)
+{
+    const td_plan *plan = &f->plan;
+    size_t width = (size_t)td_tile_elements(tile, 0, plan->inner_rank);
+    size_t rows = (size_t)td_tile_elements(tile, plan->inner_rank, tile->rank);
+    td_block block = {NULL, rows, width, width, position_of(&plan->nest, tile), 1, f->streaming};
+    if (!plan->direct) {
+        block.data = frame->values[input];
+        return block;
+    }
+    const td_instruction *load = &f->body.kernel->instructions[input];
+    const int64_t *strides = plan->nest.strides[load->what];
+    block.data =
+        f->body.kernel->operands[load->what].data + td_tile_offset(tile, strides) * td_dtype_bytes(load->dtype);
+    if (rows > 1)
+        block.row_stride = (size_t)strides[plan->inner_rank];
+    return block;
+}
+
+/* Folds `copies` dense rows at a time as one wide row, and then the rows left over as one shorter row. */
+static void fold_down_side_by_side(const folding *f, int fold, td_lanes lanes, td_block block)
+{
+    size_t copies = (size_t)f->plan.copies, whole = block.rows / copies, rest = block.rows % copies;
+    size_t width = block.width, bytes = (size_t)td_dtype_bytes(td_value_dtype(f->body.kernel, f->folds[fold].input));
+    block.rows = whole;
+    block.width = block.row_stride = width * copies;
+    block.row_step = f->plan.copies;
+    if (whole > 0)
+        f->folds[fold].loops->down(lanes, &block);
+    block.data = (const char *)block.data + whole * block.width * bytes;
+    block.position += (int64_t)(whole * copies);
+    block.rows = 1;
+    block.width = rest * width;
+    if (rest > 0)
+        f->folds[fold].loops->down(lanes, &block);
+}
+
+static void fold_tile(const folding *f, td_frame *frame, const td_tile *tile, char *states)
+{
+    if (!f->plan.direct)
+        td_program_run(&f->body, frame, tile);
+    for (int i = 0; i < f->count; i++) {
+        td_block block = block_of(f, frame, f->folds[i].input, tile);
+        td_lanes lanes = lanes_of(f, states, i, 0);
+        if (f->plan.pattern == TD_FOLD_ACROSS)
+            f->folds[i].loops->across(lanes, &block);
+        else if (f->plan.copies == 1)
+            f->folds[i].loops->down(lanes, &block);
+        else
+            fold_down_side_by_side(f, i, lanes, block);
+    }
+}
+
+/* The first folded tile of a chunk. */
+static int64_t chunk_start(const folding *f, int64_t chunk)
+{
+    int64_t chunks = f->plan.chunks;
+    return chunks == 1 ? chunk * f->folded_tiles
+                       : f->folded_tiles / chunks * chunk + td_min(f->folded_tiles % chunks, chunk);
+}
+
+static void fold_chunk(const folding *f, td_frame *frame, td_tile *tile, int64_t chunk, char *states)
+{
+    const td_plan *plan = &f->plan;
+    int64_t first = chunk_start(f, chunk), end = chunk_start(f, chunk + 1);
+    td_tile_seek(tile, plan, plan->nest.folded, first);
+    size_t lanes = lane_count(f, tile);
+    for (int i = 0; i < f->count; i++)
+        f->folds[i].loops->start(lanes_of(f, states, i, 0), lanes * (size_t)plan->copies,
+                                 position_of(&plan->nest, tile));
+    for (int64_t number = first; number < end; number++) {
+        fold_tile(f, frame, tile, states);
+        td_tile_advance(tile, plan, plan->nest.folded);
+    }
+    for (int i = 0; i < f->count; i++)
+        for (size_t half = (size_t)plan->copies / 2; half > 0; half /= 2)
+            f->folds[i].loops->merge(lanes_of(f, states, i, 0), lanes_of(f, states, i, half * lanes), half * lanes,
+                                     (int64_t)half);
+}
+
+/* Shrinks the tile to its kept axes, and runs the finish over it. */
+static void finish_tile(const folding *f, td_frame *frame, td_tile *tile, char *states)
+{
+    for (int axis = 0; axis < tile->rank; axis++)
+        if (!td_has_axis(f->kept, axis)) {
+            tile->start[axis] = 0;
+            tile->extent[axis] = 1;
+        }
+    tile->clipped &= f->kept;
+    for (int i = 0; i < f->count; i++) {
+        td_lanes lanes = lanes_of(f, states, i, 0);
+        if (f->folds[i].loops->finish)
+            f->folds[i].loops->finish(lanes, lane_count(f, tile));
+        for (td_value value = f->finish.first; value < f->finish.end; value++) {
+            const td_instruction *instruction = &f->finish.kernel->instructions[value];
+            if (instruction->code == TD_RESULT && instruction->arguments[0] == f->folds[i].instruction)
+                frame->values[value] = lanes.base + instruction->what * lanes.pitch;
+        }
+    }
+    td_program_run(&f->finish, frame, tile);
+}
+
+/* Scratch holds the finish's registers, one task's states, and the body's registers. */
+static char *start_frame(const folding *f, td_frame *frame, char *scratch)
+{
+    char *states = scratch + f->finish.register_bytes;
+    td_frame_start(&frame[0], &f->body, states + f->state_bytes);
+    td_frame_start(&frame[1], &f->finish, scratch);
+    return states;
+}
+
+/* Item n is kept tile n, through all its chunks when they wait in memory, and from start to finish otherwise. */
+static void finish_tiles(const void *argument, int64_t first, int64_t end, char *scratch)
+{
+    const folding *f = argument;
+    td_frame frames[2];
+    char *states = start_frame(f, frames, scratch);
+    td_tile tile = {.rank = f->plan.nest.rank};
+    td_tile_seek(&tile, &f->plan, f->kept, first);
+    for (int64_t number = first; number < end; number++) {
+        if (f->waiting)
+            states = f->waiting + (size_t)(number * f->plan.chunks) * f->state_bytes;
+        else
+            fold_chunk(f, &frames[0], &tile, 0, states);
+        for (size_t chunk = 1; chunk < (size_t)f->plan.chunks; chunk++)
+            for (int i = 0; i < f->count; i++)
+                f->folds[i].loops->merge(lanes_of(f, states, i, 0), lanes_of(f, states + chunk * f->state_bytes, i, 0),
+                                         lane_count(f, &tile), 0);
+        finish_tile(f, &frames[1], &tile, states);
+        td_tile_advance(&tile, &f->plan, f->kept);
+    }
+    if (f->finish.stream)
+        f->finish.loops->copies->fence();
+}
+
+/* Item n is one chunk of one kept tile, whose states then wait in memory. */
+static void fold_chunks(const void *argument, int64_t first, int64_t end, char *scratch)
+{
+    const folding *f = argument;
+    td_frame frames[2];
+    char *states = start_frame(f, frames, scratch);
+    td_tile tile = {.rank = f->plan.nest.rank};
+    for (int64_t number = first; number < end; number++) {
+        td_tile_seek(&tile, &f->plan, f->kept, number / f->plan.chunks);
+        fold_chunk(f, &frames[0], &tile, number % f->plan.chunks, states);
+        memcpy(f->waiting + (size_t)number * f->state_bytes, states, f->state_bytes);
+    }
+}
+
+static void list_folds(folding *f, int64_t lanes)
+{
+    f->count = 0;
+    f->state_bytes = 0;
+    f->pitch = td_round_up((size_t)(lanes * f->plan.copies) * FIELD_BYTES, TD_CACHE_LINE) + TD_CACHE_LINE;
+    for (td_value value = f->body.first; value < f->body.end; value++) {
+        const td_instruction *instruction = &f->body.kernel->instructions[value];
+        if (instruction->code != TD_FOLD)
+            continue;
+        const td_fold_loops *loops = &f->body.loops->folds[instruction->dtype][instruction->what];
+        f->folds[f->count++] = (struct fold){loops, value, instruction->arguments[0], f->state_bytes};
+        f->state_bytes += (size_t)loops->fields * f->pitch;
+    }
+}
+
+/* Whether the folds sweep one dense stretch of memory that is too large to be in cache. */
+static bool sweeps_memory(const folding *f, int64_t cache_bytes)
+{
+    const td_nest *nest = &f->plan.nest;
+    if (!f->plan.direct || f->plan.pattern != TD_FOLD_ACROSS)
+        return false;
+    int inner = f->plan.inner_rank, operand = nest->operands[0];
+    bool dense = inner == nest->rank || nest->strides[operand][inner] == nest->sizes[0];
+    int64_t stretch = nest->sizes[0] * (dense && inner < nest->rank ? nest->sizes[inner] : 1);
+    return stretch > cache_bytes / 4 / td_dtype_bytes(f->body.kernel->operands[operand].dtype);
+}
+
+tide_status td_cpu_fold(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage)
+{
+    folding f;
+    const td_plan *plan = &f.plan;
+    td_plan_stage(kernel, stage, &f.plan);
+    f.kept = td_all_axes(plan->nest.rank) & ~plan->nest.folded;
+    f.folded_tiles = td_tiles_along(plan, plan->nest.folded);
+    f.waiting = NULL;
+    int64_t lanes = td_tile_count(plan, f.kept), kept_tiles = td_tiles_along(plan, f.kept);
+    td_program_start(&f.body, kernel, &plan->nest, cpu->loops, stage->first, stage->finish);
+    td_program_prepare(&f.body, plan->direct ? 0 : lanes * td_tile_count(plan, plan->nest.folded));
+    td_program_start(&f.finish, kernel, &plan->nest, cpu->loops, stage->finish, stage->end);
+    td_program_prepare(&f.finish, lanes);
+    td_program_consider_streaming(&f.finish, td_nest_count(&plan->nest, f.kept), cpu->cache_bytes);
+    f.streaming = sweeps_memory(&f, cpu->cache_bytes);
+    list_folds(&f, lanes);
+
+    int64_t inputs = td_min(td_nest_count(&plan->nest, plan->nest.folded) / plan->chunks, INT32_MAX);
+    size_t scratch_bytes = f.finish.register_bytes + f.state_bytes + f.body.register_bytes;
+    td_work work = {finish_tiles, &f, kept_tiles, lanes * (inputs * f.body.cost + f.finish.cost), scratch_bytes};
+    if (plan->chunks == 1)
+        return td_cpu_spread(cpu, ctx, &work);
+
+    void *waiting;
+    size_t waiting_bytes = (size_t)(kept_tiles * plan->chunks) * f.state_bytes;
+    TD_TRY(td_allocate(ctx, waiting_bytes, 0, &waiting));
+    f.waiting = waiting;
+    tide_status status =
+        td_cpu_spread(cpu, ctx, &(td_work){fold_chunks, &f, kept_tiles * plan->chunks, work.cost, scratch_bytes});
+    work.cost = plan->chunks * (int64_t)f.state_bytes;
+    if (status == TIDE_OK)
+        status = td_cpu_spread(cpu, ctx, &work);
+    td_deallocate(&ctx->allocator, waiting, waiting_bytes, 0);
+    return status;
+}

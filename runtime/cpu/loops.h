@@ -1,0 +1,63 @@
+/* The inner loops. The files in loops/ are built once per instruction set, and each build fills one td_loops. */
+#ifndef TD_LOOPS_H
+#define TD_LOOPS_H
+
+#include "kernel/fold.h"
+#include "kernel/op.h"
+
+/* Computes `count` contiguous elements from contiguous inputs. `out` may be one of them. */
+typedef void (*td_loop)(void *out, const void *const *in, size_t count);
+
+/* A 2-d copy. Strides are in elements. */
+typedef struct td_plane {
+    char *to;
+    const char *from;
+    int64_t rows, columns;
+    int64_t to_row, to_column, from_row, from_column;
+} td_plane;
+
+/* The states of many folds side by side: one array per field, `pitch` bytes apart, from lane `first` on. */
+typedef struct td_lanes {
+    char *base;
+    size_t pitch, first;
+} td_lanes;
+
+/* A matrix of elements to fold, each of whose rows is contiguous. */
+typedef struct td_block {
+    const void *data;
+    size_t rows, width, row_stride;
+    int64_t position; /* of its first element among those that a lane folds */
+    int64_t row_step; /* folding down: how far the position moves from row to row */
+    bool streaming;   /* what follows it in memory is read next, and is not in cache */
+} td_block;
+
+typedef struct td_fold_loops {
+    int fields;
+    void (*start)(td_lanes lanes, size_t count, int64_t position);
+    void (*across)(td_lanes lanes, const td_block *block); /* row r into lane r */
+    void (*down)(td_lanes lanes, const td_block *block);   /* column c into lane c */
+    /* The positions in `from` are too small by `shift`. */
+    void (*merge)(td_lanes into, td_lanes from, size_t count, int64_t shift);
+    void (*finish)(td_lanes lanes, size_t count); /* leaves output k in field k; NULL when it is there already */
+} td_fold_loops;
+
+typedef struct td_copy_loops {
+    void (*plane[4])(const td_plane *plane); /* by log2 of the element's size */
+    /* Copies past the cache. Other threads may not see the bytes until after `fence`. */
+    void (*stream)(void *to, const void *from, size_t bytes);
+    void (*fence)(void);
+    void (*ramp)(int64_t *to, int64_t first, int64_t step, size_t count);
+} td_copy_loops;
+
+typedef struct td_loops {
+    const char *name;
+    const td_loop *const *ops;         /* [dtype][op] */
+    const td_loop (*casts)[TD_DTYPES]; /* [from][to] */
+    const td_fold_loops *const *folds; /* [dtype][fold] */
+    const td_copy_loops *copies;
+} td_loops;
+
+/* The best loops that this machine can run, or those that TIDE_ISA names. */
+tide_status td_choose_loops(tide_context *ctx, const td_loops **loops);
+
+#endif

@@ -1,0 +1,207 @@
+/*
+ * The loops of the moments fold for one float dtype. It reads each element once.
+ *
+ * A lane sums deviations from a centre, and their squares, in float64. That is exact algebra for any centre, and loses
+ * few digits while the centre is near the mean. The centre starts at the first element, and moves to the mean so far
+ * each time the count has grown eightfold. The sums keep what the centre cannot, so a mean that dwarfs the spread
+ * costs nothing.
+ */
+#ifndef TD_FOLD_MOMENTS_SHARED
+#define TD_FOLD_MOMENTS_SHARED
+
+enum { SQUARES, SUM, CENTRE, COUNT, MOMENTS_FIELDS };
+
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define ADD_SQUARE(total, x) fma(x, x, total)
+#else
+#define ADD_SQUARE(total, x) ((total) + (x) * (x))
+#endif
+
+INLINE double finite_or_zero(double x)
+{
+    return x - x == 0 ? x : 0;
+}
+
+/* How many more elements a lane takes before its centre moves; the first move comes at `first`. */
+INLINE size_t until_move(double count, double first)
+{
+    while (first <= count)
+        first *= 8;
+    return (size_t)(first - count);
+}
+
+INLINE void move_centre(td_lanes lanes, size_t i)
+{
+    double count = FIELD(double, lanes, COUNT)[i], sum = FIELD(double, lanes, SUM)[i];
+    double old = FIELD(double, lanes, CENTRE)[i], centre = old + finite_or_zero(sum / count), step = centre - old;
+    double rest = sum - count * step;
+    FIELD(double, lanes, SQUARES)[i] -= finite_or_zero(step * (sum + rest));
+    FIELD(double, lanes, SUM)[i] = rest;
+    FIELD(double, lanes, CENTRE)[i] = centre;
+}
+
+static void move_centres(td_lanes lanes, size_t count)
+{
+    TD_SIMD
+    for (size_t i = 0; i < count; i++)
+        move_centre(lanes, i);
+}
+
+/* A lane's centre, which for an empty lane becomes its first element. */
+INLINE double centre_for(td_lanes lanes, size_t i, double first)
+{
+    double old = FIELD(double, lanes, CENTRE)[i];
+    return FIELD(double, lanes, CENTRE)[i] = FIELD(double, lanes, COUNT)[i] == 0 ? finite_or_zero(first) : old;
+}
+
+static void start_moments(td_lanes lanes, size_t count, int64_t position)
+{
+    (void)position;
+    for (size_t field = 0; field < MOMENTS_FIELDS; field++)
+        for (size_t i = 0; i < count; i++)
+            FIELD(double, lanes, field)[i] = 0;
+}
+
+static void merge_moments(td_lanes into, td_lanes from, size_t count, int64_t shift)
+{
+    (void)shift;
+    TD_SIMD
+    for (size_t i = 0; i < count; i++) {
+        double centre = FIELD(double, from, CENTRE)[i], added = FIELD(double, from, COUNT)[i];
+        double gap = centre - centre_for(into, i, centre), sum = FIELD(double, from, SUM)[i];
+        double moved = sum + added * gap;
+        FIELD(double, into, SQUARES)[i] += FIELD(double, from, SQUARES)[i] + gap * (sum + moved);
+        FIELD(double, into, SUM)[i] += moved;
+        FIELD(double, into, COUNT)[i] += added;
+        move_centre(into, i);
+    }
+}
+
+static void finish_moments(td_lanes lanes, size_t count)
+{
+    TD_SIMD
+    for (size_t i = 0; i < count; i++) {
+        double sum = FIELD(double, lanes, SUM)[i], offset = sum / FIELD(double, lanes, COUNT)[i];
+        double squares = FIELD(double, lanes, SQUARES)[i];
+        bool overflowed = (squares == (double)INFINITY) & (sum - sum == 0);
+        squares = overflowed ? squares : squares - sum * offset;
+        FIELD(double, lanes, SQUARES)[i] = squares < 0 ? 0 : squares;
+        FIELD(double, lanes, SUM)[i] = FIELD(double, lanes, CENTRE)[i] + offset;
+    }
+}
+#endif
+
+/* Float32 elements leave 29 spare bits in float64, so their first centre serves for longer. */
+#define FIRST_MOVE (sizeof(T) == 4 ? 4096 : 32)
+
+/* Adds `count` elements, `gap` apart, to a lane's sums. */
+INLINE void PER_DTYPE(add_few)(td_lanes lanes, size_t lane, double centre, const T *x, const size_t count, size_t gap)
+{
+    double sum = (double)x[0] - centre, squares = sum * sum;
+    for (size_t i = 1; i < count; i++) {
+        double deviation = (double)x[i * gap] - centre;
+        sum += deviation;
+        squares = ADD_SQUARE(squares, deviation);
+    }
+    FIELD(double, lanes, SUM)[lane] += sum;
+    FIELD(double, lanes, SQUARES)[lane] += squares;
+}
+
+static void PER_DTYPE(add_run)(td_lanes lanes, size_t lane, const T *x, size_t count, bool streaming)
+{
+    enum { ONE = VECTOR_BYTES / sizeof(double), FOUR = 4 * ONE };
+    double centre = centre_for(lanes, lane, x[0]), sums[FOUR], squares[FOUR], sum = 0, square = 0;
+    size_t i = 0;
+    TD_SIMD
+    for (size_t j = 0; j < FOUR; j++)
+        sums[j] = squares[j] = 0;
+    for (; i + FOUR <= count; i += FOUR) {
+        if (streaming)
+            fetch_ahead(x + i, FOUR * sizeof(T));
+        TD_SIMD
+        for (size_t j = 0; j < FOUR; j++) {
+            double deviation = (double)x[i + j] - centre;
+            sums[j] += deviation;
+            squares[j] = ADD_SQUARE(squares[j], deviation);
+        }
+    }
+    for (; i < count; i++) {
+        double deviation = (double)x[i] - centre;
+        sum += deviation;
+        square += deviation * deviation;
+    }
+#pragma GCC unroll 6
+    for (size_t half = FOUR / 2; half > 0; half /= 2) {
+        TD_SIMD
+        for (size_t j = 0; j < half; j++) {
+            sums[j] += sums[j + half];
+            squares[j] += squares[j + half];
+        }
+    }
+    FIELD(double, lanes, SUM)[lane] += sums[0] + sum;
+    FIELD(double, lanes, SQUARES)[lane] += squares[0] + square;
+    FIELD(double, lanes, COUNT)[lane] += (double)count;
+}
+
+INLINE void PER_DTYPE(moments_narrow)(td_lanes lanes, const td_block *block, const size_t width)
+{
+    const T *x = block->data;
+    size_t rows = block->rows;
+    bool moves = until_move(FIELD(double, lanes, COUNT)[0], FIRST_MOVE) <= width;
+    TD_SIMD
+    for (size_t r = 0; r < rows; r++) {
+        PER_DTYPE(add_few)(lanes, r, centre_for(lanes, r, x[r * width]), x + r * width, width, 1);
+        FIELD(double, lanes, COUNT)[r] += (double)width;
+    }
+    if (moves)
+        move_centres(lanes, rows);
+}
+
+static void PASTE(PER_DTYPE(moments), _, across)(td_lanes lanes, const td_block *block)
+{
+    enum { LONGEST = 4096 }; /* so that no vector lane's sum runs long */
+    RETURN_IF_NARROW(PER_DTYPE(moments_narrow), lanes, block)
+    for (size_t r = 0; r < block->rows; r++) {
+        const T *x = (const T *)block->data + r * block->row_stride;
+        for (size_t done = 0, count; done < block->width; done += count) {
+            size_t until = until_move(FIELD(double, lanes, COUNT)[r], FIRST_MOVE);
+            count = (size_t)td_min(td_min((int64_t)(block->width - done), (int64_t)until), LONGEST);
+            PER_DTYPE(add_run)(lanes, r, x + done, count, block->streaming);
+            if (count == until)
+                move_centre(lanes, r);
+        }
+    }
+}
+
+INLINE void PER_DTYPE(add_rows)(td_lanes lanes, const T *x, size_t width, const size_t count, size_t gap)
+{
+    TD_SIMD
+    for (size_t c = 0; c < width; c++)
+        PER_DTYPE(add_few)(lanes, c, FIELD(double, lanes, CENTRE)[c], x + c, count, gap);
+}
+
+/* Lane 0 has folded at least as many elements as any other, and the last lane at most as many. */
+static void PASTE(PER_DTYPE(moments), _, down)(td_lanes lanes, const td_block *block)
+{
+    const T *x = block->data;
+    size_t width = block->width, stride = block->row_stride;
+    if (FIELD(double, lanes, COUNT)[width - 1] == 0) {
+        TD_SIMD
+        for (size_t c = 0; c < width; c++)
+            centre_for(lanes, c, x[c]);
+    }
+    for (size_t done = 0, rows; done < block->rows; done += rows) {
+        size_t until = until_move(FIELD(double, lanes, COUNT)[0], FIRST_MOVE);
+        rows = block->rows - done < until ? block->rows - done : until;
+        size_t quarter = rows / STREAMS;
+        for (size_t r = 0; r < quarter; r++)
+            PER_DTYPE(add_rows)(lanes, x + (done + r) * stride, width, STREAMS, quarter * stride);
+        for (size_t r = quarter * STREAMS; r < rows; r++)
+            PER_DTYPE(add_rows)(lanes, x + (done + r) * stride, width, 1, 0);
+        TD_SIMD
+        for (size_t c = 0; c < width; c++)
+            FIELD(double, lanes, COUNT)[c] += (double)rows;
+        if (rows == until)
+            move_centres(lanes, width);
+    }
+}

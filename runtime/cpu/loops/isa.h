@@ -1,0 +1,36 @@
+/* What the loops know of the instruction set that they are being built for, which the build names in TD_ISA. */
+#ifndef TD_LOOPS_ISA_H
+#define TD_LOOPS_ISA_H
+
+#include "core/util.h"
+#include "cpu/loops.h"
+
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+
+#define PASTE_(a, b, c) a##b##c
+#define PASTE(a, b, c) PASTE_(a, b, c)
+/* This build's name for a table. */
+#define PER_ISA(name) PASTE(td_, TD_ISA, _##name)
+/* In a template, the current dtype's name for a function. */
+#define PER_DTYPE(name) PASTE(name, _, DTYPE)
+
+/* The next loop's iterations do not depend on each other, even where its output is one of its inputs. */
+#define TD_SIMD _Pragma("omp simd")
+#define INLINE static inline __attribute__((always_inline))
+
+/* For a template to take or leave a row of a table. */
+#define KEEP(...) __VA_ARGS__
+#define DROP(...)
+
+extern const td_loop *const PER_ISA(ops)[TD_DTYPES];
+extern const td_loop PER_ISA(casts)[TD_DTYPES][TD_DTYPES];
+extern const td_fold_loops *const PER_ISA(folds)[TD_DTYPES];
+extern const td_copy_loops PER_ISA(copies);
+
+#endif

@@ -1,0 +1,6 @@
+#include "cpu/loops/isa.h"
+
+#define QUOTE_(name) #name
+#define QUOTE(name) QUOTE_(name)
+
+const td_loops PER_ISA(loops) = {QUOTE(TD_ISA), PER_ISA(ops), PER_ISA(casts), PER_ISA(folds), &PER_ISA(copies)};

@@ -1,0 +1,72 @@
+/* Runs a stage that only maps. */
+#include <stdalign.h>
+
+#include "cpu/backend.h"
+#include "cpu/program.h"
+
+enum { SMALL_COUNT = 64, SMALL_REGISTERS = 4096 };
+
+typedef struct mapping {
+    td_plan plan;
+    td_program program;
+} mapping;
+
+static void map_tiles(const void *argument, int64_t first, int64_t end, char *scratch)
+{
+    const mapping *m = argument;
+    td_axes all = td_all_axes(m->plan.nest.rank);
+    td_frame frame;
+    td_frame_start(&frame, &m->program, scratch);
+    td_tile tile = {.rank = m->plan.nest.rank};
+    td_tile_seek(&tile, &m->plan, all, first);
+    for (int64_t number = first; number < end; number++) {
+        td_program_run(&m->program, &frame, &tile);
+        td_tile_advance(&tile, &m->plan, all);
+    }
+    if (m->program.stream)
+        m->program.loops->copies->fence();
+}
+
+/* Runs a space of a few elements as one tile, in row-major order: planning would cost more than any order can. */
+static bool map_small(td_program *program, td_nest *nest)
+{
+    const td_kernel *kernel = program->kernel;
+    td_tile tile;
+    tile.rank = kernel->rank;
+    tile.clipped = 0;
+    int64_t count = 1;
+    for (int axis = 0; axis < kernel->rank; axis++) {
+        int from = kernel->rank - 1 - axis;
+        tile.start[axis] = 0;
+        tile.extent[axis] = kernel->sizes[from];
+        count *= kernel->sizes[from];
+        for (int operand = 0; operand < kernel->operand_count; operand++)
+            nest->strides[operand][axis] = kernel->operands[operand].strides[from];
+    }
+    if (count > SMALL_COUNT)
+        return false;
+    td_program_prepare(program, count);
+    if (program->register_bytes > SMALL_REGISTERS)
+        return false;
+    alignas(TD_CACHE_LINE) char registers[SMALL_REGISTERS];
+    td_frame frame;
+    td_frame_start(&frame, program, registers);
+    td_program_run(program, &frame, &tile);
+    return true;
+}
+
+tide_status td_cpu_map(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage)
+{
+    mapping m;
+    td_program_start(&m.program, kernel, &m.plan.nest, cpu->loops, stage->first, stage->end);
+    if (map_small(&m.program, &m.plan.nest))
+        return TIDE_OK;
+
+    td_plan_stage(kernel, stage, &m.plan);
+    td_axes all = td_all_axes(m.plan.nest.rank);
+    td_program_prepare(&m.program, td_tile_count(&m.plan, all));
+    td_program_consider_streaming(&m.program, td_nest_count(&m.plan.nest, all), cpu->cache_bytes);
+    td_work work = {map_tiles, &m, td_tiles_along(&m.plan, all), m.program.cost * m.program.capacity,
+                    m.program.register_bytes};
+    return td_cpu_spread(cpu, ctx, &work);
+}

@@ -1,0 +1,183 @@
+#include "cpu/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "core/util.h"
+#include "cpu/float_mode.h"
+#include "tide.h"
+
+/* Waking a sleeper takes tens of microseconds, so a worker watches about that long for the next job. */
+static const double WATCH_SECONDS = 100e-6;
+enum { SPINS_PER_YIELD = 64, TASKS_PER_WORKER = 32 };
+
+/* The gate is one word: how many workers are inside the job, whether more may enter, and the job's number. */
+enum { INSIDE = 0xffff, OPEN = 0x10000, NEXT_JOB = 0x20000 };
+
+/* Each worker starts on its own share, so repeated ops find their data in its cache, and then helps the others. */
+typedef struct worker {
+    alignas(TD_CACHE_LINE) _Atomic int64_t next;
+    int64_t end;
+    pthread_t thread;
+    td_pool *pool;
+} worker;
+
+struct td_pool {
+    pthread_mutex_t mutex;
+    pthread_cond_t wake;
+    pid_t process;
+    int size, started; /* both count the caller, who is worker 0 */
+    td_job job;
+    atomic_int sleepers;
+    atomic_bool closing;
+    alignas(TD_CACHE_LINE) _Atomic uint64_t gate;
+    worker workers[];
+};
+
+static void relax(unsigned spins)
+{
+    if (spins % SPINS_PER_YIELD == 0)
+        sched_yield(); /* with more threads than cores, the one being waited for may need this core */
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
+static void work(td_pool *pool, int self)
+{
+    const td_job *job = &pool->job;
+    for (int i = 0; self < job->workers && i < job->workers; i++) {
+        worker *share = &pool->workers[(self + i) % job->workers];
+        for (;;) {
+            int64_t first = atomic_fetch_add_explicit(&share->next, job->grain, memory_order_relaxed);
+            if (first >= share->end)
+                break;
+            job->run(job->argument, first, td_min(first + job->grain, share->end), self);
+        }
+    }
+}
+
+static bool has_news(td_pool *pool, uint64_t seen)
+{
+    return atomic_load(&pool->gate) / NEXT_JOB != seen || atomic_load(&pool->closing);
+}
+
+static void await_news(td_pool *pool, uint64_t seen)
+{
+    double deadline = tide_clock() + WATCH_SECONDS;
+    for (unsigned spins = 1; spins % SPINS_PER_YIELD != 0 || tide_clock() < deadline; spins++) {
+        if (has_news(pool, seen))
+            return;
+        relax(spins);
+    }
+    pthread_mutex_lock(&pool->mutex);
+    atomic_fetch_add(&pool->sleepers, 1);
+    while (!has_news(pool, seen))
+        pthread_cond_wait(&pool->wake, &pool->mutex);
+    atomic_fetch_sub(&pool->sleepers, 1);
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+static void *serve(void *argument)
+{
+    worker *self = argument;
+    td_pool *pool = self->pool;
+    td_enter_float_mode();
+    for (uint64_t seen = 0; !atomic_load(&pool->closing); await_news(pool, seen)) {
+        uint64_t gate = atomic_load(&pool->gate);
+        while ((gate & OPEN) && !atomic_compare_exchange_weak(&pool->gate, &gate, gate + 1))
+            continue;
+        seen = gate / NEXT_JOB;
+        if (gate & OPEN) {
+            work(pool, (int)(self - pool->workers));
+            atomic_fetch_sub(&pool->gate, 1);
+        }
+    }
+    return NULL;
+}
+
+static void wake_sleepers(td_pool *pool)
+{
+    if (atomic_load(&pool->sleepers) == 0)
+        return;
+    pthread_mutex_lock(&pool->mutex);
+    pthread_cond_broadcast(&pool->wake);
+    pthread_mutex_unlock(&pool->mutex);
+}
+
+static td_pool *open_pool(int size)
+{
+    td_pool *pool = aligned_alloc(TD_CACHE_LINE, sizeof(td_pool) + (size_t)size * sizeof(worker));
+    if (!pool)
+        return NULL;
+    *pool = (td_pool){
+        .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER, .process = getpid(), .size = size};
+    /* Workers inherit this mask, which leaves signals to the host's own threads. */
+    sigset_t all, host;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &host);
+    for (pool->started = 1; pool->started < size; pool->started++) {
+        worker *new_worker = &pool->workers[pool->started];
+        new_worker->pool = pool;
+        if (pthread_create(&new_worker->thread, NULL, serve, new_worker) != 0)
+            break;
+    }
+    pthread_sigmask(SIG_SETMASK, &host, NULL);
+    return pool;
+}
+
+void td_pool_close(td_pool *pool)
+{
+    /* The child of a fork has the pool's memory but none of its threads. */
+    if (pool && pool->process == getpid()) {
+        atomic_store(&pool->closing, true);
+        wake_sleepers(pool);
+        for (int i = 1; i < pool->started; i++)
+            pthread_join(pool->workers[i].thread, NULL);
+        pthread_cond_destroy(&pool->wake);
+        pthread_mutex_destroy(&pool->mutex);
+    }
+    free(pool);
+}
+
+static void share_out(td_pool *pool, const td_job *job)
+{
+    int workers = (int)td_min(job->workers, pool->started);
+    pool->job = *job;
+    pool->job.workers = workers;
+    pool->job.grain = td_max(job->grain, job->count / workers / TASKS_PER_WORKER);
+    int64_t first = 0;
+    for (int i = 0; i < workers; i++) {
+        atomic_store_explicit(&pool->workers[i].next, first, memory_order_relaxed);
+        first += job->count / workers + (i < job->count % workers);
+        pool->workers[i].end = first;
+    }
+}
+
+void td_parallel_for(td_pool **slot, int threads, const td_job *job)
+{
+    if (job->workers > 1 && (!*slot || (*slot)->size != threads || (*slot)->process != getpid())) {
+        td_pool_close(*slot);
+        *slot = open_pool(threads);
+    }
+    td_pool *pool = *slot;
+    if (job->workers <= 1 || !pool) {
+        job->run(job->argument, 0, job->count, 0);
+        return;
+    }
+    share_out(pool, job);
+    atomic_fetch_add(&pool->gate, NEXT_JOB + OPEN);
+    wake_sleepers(pool);
+    work(pool, 0);
+    /* A worker that has not woken yet finds the gate shut, so nobody waits for it. */
+    atomic_fetch_sub(&pool->gate, OPEN);
+    for (unsigned spins = 1; atomic_load(&pool->gate) & INSIDE; spins++)
+        relax(spins);
+}

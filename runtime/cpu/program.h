@@ -1,0 +1,52 @@
+/* The interpreter: runs the body or the finish of a stage over one tile at a time. */
+#ifndef TD_PROGRAM_H
+#define TD_PROGRAM_H
+
+#include "cpu/tile.h"
+
+/* Instructions [first, end) of a kernel, made ready to run. Workers share it and only read it. */
+typedef struct td_program {
+    const td_kernel *kernel;
+    const td_nest *nest;
+    const td_loops *loops;
+    int first, end;
+    int64_t capacity;      /* the most elements in a tile */
+    int64_t cost;          /* of one element, as in td_work */
+    size_t register_bytes; /* for all its values */
+    bool stream;           /* stores bypass the cache */
+    struct td_step {
+        td_loop loop;
+        size_t reg; /* offset of the value's register */
+    } steps[TD_MAX_INSTRUCTIONS];
+} td_program;
+
+/* One worker's state while it runs a program. */
+typedef struct td_frame {
+    char *registers;
+    const void *values[TD_MAX_INSTRUCTIONS];
+    /* What a load last packed, so that an operand that broadcasts over tiles is packed once. */
+    struct td_packed {
+        const char *source;
+        td_axes clipped;
+    } packed[TD_MAX_INSTRUCTIONS];
+} td_frame;
+
+static inline void td_program_start(td_program *program, const td_kernel *kernel, const td_nest *nest,
+                                    const td_loops *loops, int first, int end)
+{
+    program->kernel = kernel;
+    program->nest = nest;
+    program->loops = loops;
+    program->first = first;
+    program->end = end;
+}
+
+/* Finds the loops, and lays out registers for tiles of up to `capacity` elements. */
+void td_program_prepare(td_program *program, int64_t capacity);
+/* Makes stores bypass the cache if `results` elements of them would only sweep it clean. */
+void td_program_consider_streaming(td_program *program, int64_t results, int64_t cache_bytes);
+void td_frame_start(td_frame *frame, const td_program *program, char *registers);
+/* Runs all but the folds and results, which are the caller's. */
+void td_program_run(const td_program *program, td_frame *frame, const td_tile *tile);
+
+#endif

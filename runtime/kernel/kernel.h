@@ -1,0 +1,107 @@
+/*
+ * The kernel IR: a small typed program over an N-d index space, whose operands are strided views.
+ *
+ * A kernel is a list of stages, which pass data on through operands. A stage's body runs at every point of the space.
+ * If the body folds values along some axes, the stage's finish then runs at every point of the other axes. A value is
+ * the position of the instruction that makes it, and is used only within its own body or finish.
+ *
+ * A stage may store over an operand that it loads only in its last instruction, and only position for position.
+ */
+#ifndef TD_KERNEL_H
+#define TD_KERNEL_H
+
+#include "core/tensor.h"
+#include "kernel/fold.h"
+#include "kernel/op.h"
+
+enum { TD_MAX_OPERANDS = 8, TD_MAX_INSTRUCTIONS = 48, TD_MAX_STAGES = 4, TD_MAX_FOLDS = 4 };
+
+typedef int td_value;
+
+typedef enum td_code {
+    TD_LOAD,     /* an operand's element */
+    TD_INDEX,    /* an operand's offset, as int64: the operand has strides and no memory */
+    TD_CONSTANT, /* `constant` */
+    TD_CAST,     /* the argument in another dtype */
+    TD_APPLY,    /* the scalar op `what` on the arguments */
+    TD_FOLD,     /* feeds the argument to the fold `what`; in a body */
+    TD_RESULT,   /* output `what` of the fold that is its argument; in a finish */
+    TD_STORE     /* writes the argument to an operand's element */
+} td_code;
+
+typedef struct td_instruction {
+    uint8_t code;                      /* a td_code */
+    uint8_t dtype;                     /* of the value that it makes, stores or folds */
+    uint8_t what;                      /* an operand, td_op, td_fold or output */
+    uint8_t arguments[TIDE_MAX_ARITY]; /* unused ones repeat the first */
+    uint64_t constant;                 /* one element of `dtype`, at the start */
+} td_instruction;
+
+typedef struct td_operand {
+    char *data;
+    tide_dtype dtype;
+    int64_t strides[TIDE_MAX_DIMS]; /* in elements; 0 broadcasts */
+} td_operand;
+
+/* The body is instructions [first, finish), and the finish [finish, end). A stage that only maps has no finish. */
+typedef struct td_stage {
+    int first, finish, end;
+    td_axes folded;
+} td_stage;
+
+typedef struct td_kernel {
+    int rank, operand_count, instruction_count, stage_count;
+    int64_t sizes[TIDE_MAX_DIMS];
+    td_stage stages[TD_MAX_STAGES];
+    td_operand operands[TD_MAX_OPERANDS];
+    td_instruction instructions[TD_MAX_INSTRUCTIONS];
+} td_kernel;
+
+static inline bool td_stage_folds(const td_stage *stage)
+{
+    return stage->finish < stage->end;
+}
+
+static inline tide_dtype td_value_dtype(const td_kernel *kernel, td_value value)
+{
+    return (tide_dtype)kernel->instructions[value].dtype;
+}
+
+/* ---- Building. The programs are fixed in the runtime's source and fit the limits above, so nothing here fails. ----
+ */
+
+/* Starts a kernel over a space, and its first stage. */
+void td_kernel_start(td_kernel *kernel, td_dims space);
+/* Ends the current stage's body, which folds along `folded`, and starts its finish. */
+void td_start_finish(td_kernel *kernel, td_axes folded);
+void td_start_stage(td_kernel *kernel);
+
+/* Adds an operand for a tensor that broadcasts to the space. */
+int td_add_operand(td_kernel *kernel, const tide_tensor *x);
+/* Adds an operand for a tensor that has the space's axes in order, without those in `missing`. */
+int td_add_reduced_operand(td_kernel *kernel, const tide_tensor *x, td_axes missing);
+
+td_value td_emit_load(td_kernel *kernel, int operand);
+/* The sum over the axes of the position times the stride. NULL strides give the row-major position. */
+td_value td_emit_index(td_kernel *kernel, const int64_t *strides);
+/* `dtype` must hold the number. */
+td_value td_emit_constant(td_kernel *kernel, tide_scalar number, tide_dtype dtype);
+/* Emits nothing when the value has the dtype already. */
+td_value td_emit_cast(td_kernel *kernel, td_value value, tide_dtype dtype);
+/* The arguments, other than a condition, have one dtype, in which the op has a loop. */
+td_value td_emit_apply(td_kernel *kernel, td_op op, const td_value *arguments);
+/* Casts the value to the dtype that the fold takes. */
+td_value td_emit_fold(td_kernel *kernel, td_fold fold, td_value value);
+td_value td_emit_result(td_kernel *kernel, td_value fold, int output);
+/* Casts the value to the operand's dtype. */
+void td_emit_store(td_kernel *kernel, int operand, td_value value);
+
+#define TD_EMIT(kernel, name, ...) td_emit_apply(kernel, TD_OP_##name, (const td_value[TIDE_MAX_ARITY]){__VA_ARGS__})
+
+/* A constant in the dtype of another value. */
+static inline td_value td_emit_like(td_kernel *kernel, td_value other, double number)
+{
+    return td_emit_constant(kernel, td_real(number), td_value_dtype(kernel, other));
+}
+
+#endif

@@ -1,0 +1,184 @@
+/* Tensors made from nothing but sizes and numbers. */
+#include <math.h>
+#include <string.h>
+
+#include "core/context.h"
+#include "ops/create.h"
+
+tide_status td_infer_given(tide_context *ctx, const td_node *node, td_spec *result)
+{
+    (void)ctx;
+    *result = *(const td_spec *)node->attributes;
+    return TIDE_OK;
+}
+
+static tide_status leave_unset(tide_context *ctx, const td_node *node, const tide_tensor *result)
+{
+    (void)ctx, (void)node;
+    /* Even an unset bool must be 0 or 1, since the loops rely on that. */
+    if (result->dtype == TIDE_BOOL)
+        memset(result->data, 0, (size_t)result->count);
+    return TIDE_OK;
+}
+
+static const td_primitive EMPTY = {"empty", td_infer_given, .run = leave_unset};
+
+tide_status td_empty(tide_context *ctx, const td_spec *spec, tide_tensor **out)
+{
+    return td_apply(ctx, &(td_node){&EMPTY, NULL, 0, 1, spec}, NULL, out);
+}
+
+tide_status td_make_spec(tide_context *ctx, const tide_list *shape, tide_dtype dtype, tide_dtype usual, td_spec *spec)
+{
+    spec->dtype = dtype;
+    TD_TRY(td_choose_dtype(ctx, &spec->dtype, usual));
+    return td_list_to_shape(ctx, shape, &spec->shape);
+}
+
+tide_status tide_empty(tide_context *ctx, const tide_list *shape, tide_dtype dtype, tide_tensor **out)
+{
+    td_spec spec;
+    TD_TRY(td_make_spec(ctx, shape, dtype, ctx->default_dtype, &spec));
+    return td_empty(ctx, &spec, out);
+}
+
+tide_status tide_from_bytes(tide_context *ctx, const void *bytes, size_t length, tide_dtype dtype,
+                            const tide_list *shape, tide_tensor **out)
+{
+    TD_TRY(td_choose_dtype(ctx, &dtype, ctx->default_dtype));
+    size_t size = tide_dtype_size(dtype);
+    if (length % size != 0)
+        return td_fail(ctx, TIDE_BAD_SHAPE, "%zu bytes are not a whole number of %s elements, which have %zu each",
+                       length, tide_dtype_name(dtype), size);
+    tide_tensor *flat;
+    TD_TRY(tide_empty(ctx, &(tide_list){1, {(int64_t)(length / size)}}, dtype, &flat));
+    if (length > 0)
+        memcpy(flat->data, bytes, length);
+    for (size_t i = 0; dtype == TIDE_BOOL && i < length; i++)
+        flat->data[i] = (char)(flat->data[i] != 0);
+    tide_status status = tide_reshape(ctx, flat, shape ? shape : &(tide_list){1, {-1}}, out);
+    tide_release(ctx, flat);
+    return status;
+}
+
+/* ---- eye ---- */
+
+static tide_status lower_eye(tide_context *ctx, const td_node *node, td_lowering *lowering)
+{
+    (void)ctx, (void)node;
+    td_kernel *k = &lowering->kernel;
+    td_kernel_start(k, td_shape_dims(&lowering->specs[0].shape));
+    td_value row_less_column = td_emit_index(k, (const int64_t[]){1, -1});
+    td_store_result(lowering, 0, 0, TD_EMIT(k, eq, row_less_column, td_emit_like(k, row_less_column, 0)));
+    return TIDE_OK;
+}
+
+static const td_primitive EYE = {"eye", td_infer_given, .lower = lower_eye};
+
+tide_status tide_eye(tide_context *ctx, int64_t rows, int64_t columns, tide_dtype dtype, tide_tensor **out)
+{
+    td_spec spec;
+    TD_TRY(td_make_spec(ctx, &(tide_list){2, {rows, columns}}, dtype, ctx->default_dtype, &spec));
+    return td_apply(ctx, &(td_node){&EYE, NULL, 0, 1, &spec}, NULL, out);
+}
+
+/* ---- range and linspace ---- */
+
+typedef struct sequence {
+    td_spec spec;
+    tide_scalar first, step, last; /* all integers or all floats */
+    bool ends_on_last;
+} sequence;
+
+static td_value emit_steps(td_kernel *k, tide_scalar origin, tide_scalar step, td_value steps)
+{
+    tide_dtype dtype = td_value_dtype(k, steps);
+    td_value distance = TD_EMIT(k, mul, steps, td_emit_constant(k, step, dtype));
+    return TD_EMIT(k, add, distance, td_emit_constant(k, origin, dtype));
+}
+
+static tide_status lower_sequence(tide_context *ctx, const td_node *node, td_lowering *lowering)
+{
+    (void)ctx;
+    const sequence *s = node->attributes;
+    td_kernel *k = &lowering->kernel;
+    td_kernel_start(k, td_shape_dims(&s->spec.shape));
+    td_value place =
+        td_emit_cast(k, td_emit_index(k, NULL), s->step.kind == TIDE_KIND_FLOAT ? TIDE_FLOAT64 : TIDE_INT64);
+    td_value value = emit_steps(k, s->first, s->step, place);
+    if (s->ends_on_last) { /* count the second half back from the end, so that both ends are exact */
+        double steps = (double)k->sizes[0] - 1;
+        td_value back = emit_steps(k, s->last, s->step, TD_EMIT(k, sub, place, td_emit_like(k, place, steps)));
+        value = TD_EMIT(k, where, TD_EMIT(k, le, place, td_emit_like(k, place, steps / 2)), value, back);
+    }
+    td_store_result(lowering, 0, 0, value);
+    return TIDE_OK;
+}
+
+static const td_primitive SEQUENCE = {"sequence", td_infer_given, .lower = lower_sequence};
+
+static tide_status count_integers(tide_context *ctx, sequence *s, int64_t *count)
+{
+    int64_t first = s->first.integer, last = s->last.integer, step = s->step.integer;
+    *count = 0;
+    if (step > 0 ? last < first : last > first)
+        return TIDE_OK;
+    uint64_t span = step > 0 ? (uint64_t)last - (uint64_t)first : (uint64_t)first - (uint64_t)last;
+    uint64_t steps = span / (step > 0 ? (uint64_t)step : 0 - (uint64_t)step);
+    if (steps >= (uint64_t)TD_LARGEST_SIZE)
+        return td_fail(ctx, TIDE_BAD_SHAPE, "the range is too large: its number of elements overflows");
+    *count = (int64_t)steps + 1;
+    s->last.integer = (int64_t)((uint64_t)first + steps * (uint64_t)step);
+    return TIDE_OK;
+}
+
+static tide_status count_floats(tide_context *ctx, sequence *s, int64_t *count)
+{
+    double first = td_as_real(s->first), last = td_as_real(s->last), step = td_as_real(s->step);
+    if (!isfinite(first) || !isfinite(last) || !isfinite(step))
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the ends and the step must be finite, but are %g, %g and %g", first,
+                       last, step);
+    /* 0.3 / 0.1 is just under 3: an end that only rounding keeps out of reach is still included. */
+    double slack = fmin(0x1p-51 * fmax(fabs(first), fabs(last)) / fabs(step), 0.25);
+    double steps = floor((last - first) / step + slack);
+    if (!(steps < (double)TD_LARGEST_SIZE))
+        return td_fail(ctx, TIDE_BAD_SHAPE, "the range is too large: its number of elements overflows");
+    *count = steps < 0 ? 0 : (int64_t)steps + 1;
+    s->first = td_real(first);
+    s->step = td_real(step);
+    s->last = td_real(first + steps * step);
+    return TIDE_OK;
+}
+
+tide_status tide_range(tide_context *ctx, tide_scalar first, tide_scalar last, tide_scalar step, tide_dtype dtype,
+                       tide_tensor **out)
+{
+    if (td_as_real(step) == 0)
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the step is 0");
+    bool integers = first.kind != TIDE_KIND_FLOAT && last.kind != TIDE_KIND_FLOAT && step.kind != TIDE_KIND_FLOAT;
+    sequence s = {.first = first, .step = step, .last = last};
+    int64_t count;
+    TD_TRY((integers ? count_integers : count_floats)(ctx, &s, &count));
+    TD_TRY(td_make_spec(ctx, &(tide_list){1, {count}}, dtype, integers ? TIDE_INT64 : ctx->default_dtype, &s.spec));
+    if (count > 0) {
+        TD_TRY(td_require_holds(ctx, s.spec.dtype, s.first));
+        TD_TRY(td_require_holds(ctx, s.spec.dtype, s.last));
+    }
+    if (count > 2 && !integers)
+        TD_TRY(td_require_holds(ctx, s.spec.dtype, td_real(s.first.real + s.step.real)));
+    return td_apply(ctx, &(td_node){&SEQUENCE, NULL, 0, 1, &s}, NULL, out);
+}
+
+tide_status tide_linspace(tide_context *ctx, double first, double last, int64_t count, tide_dtype dtype,
+                          tide_tensor **out)
+{
+    if (!isfinite(first) || !isfinite(last))
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the ends must be finite, but are %g and %g", first, last);
+    double steps = (double)td_max(count, 2) - 1;
+    double step = isfinite(last - first) ? (last - first) / steps : steps > 1 ? last / steps - first / steps : 0;
+    sequence s = {.first = td_real(first), .step = td_real(step), .last = td_real(last), .ends_on_last = true};
+    TD_TRY(td_make_spec(ctx, &(tide_list){1, {count}}, dtype, ctx->default_dtype, &s.spec));
+    TD_TRY(td_require_holds(ctx, s.spec.dtype, td_real(trunc(first))));
+    TD_TRY(td_require_holds(ctx, s.spec.dtype, td_real(trunc(last))));
+    return td_apply(ctx, &(td_node){&SEQUENCE, NULL, 0, 1, &s}, NULL, out);
+}

@@ -1,0 +1,80 @@
+/* cat and stack, composed from an empty tensor, windows on it, and copies. */
+#include "ops/create.h"
+#include "ops/view.h"
+
+/* Checks that the parts agree, along every axis but `varying` (or -1), and gives their common dtype and first shape. */
+static tide_status check_parts(tide_context *ctx, const tide_tensor *const *parts, size_t count, int varying,
+                               td_spec *spec)
+{
+    spec->dtype = TIDE_AUTO;
+    td_shape_set(&spec->shape, td_tensor_dims(parts[0]));
+    for (size_t i = 0; i < count; i++) {
+        td_shape shape;
+        td_shape_set(&shape, td_tensor_dims(parts[i]));
+        if (varying >= 0)
+            shape.at[varying] = spec->shape.at[varying];
+        if (!td_shapes_equal(ctx, td_shape_dims(&shape), td_shape_dims(&spec->shape)))
+            return td_fail(ctx, TIDE_BAD_SHAPE, "tensor 1 is %s and tensor %zu is %s, but %s",
+                           td_dims_text(td_tensor_dims(parts[0])).chars, i + 1,
+                           td_dims_text(td_tensor_dims(parts[i])).chars,
+                           varying >= 0 ? "they may differ only in the dim that is joined" : "all must have one shape");
+        spec->dtype = td_promote(spec->dtype, parts[i]->dtype);
+    }
+    return TIDE_OK;
+}
+
+static tide_status fill_parts(tide_context *ctx, const tide_tensor *whole, const tide_tensor *const *parts,
+                              size_t count, int axis)
+{
+    td_dim offset = td_dim_of(0);
+    for (size_t i = 0; i < count; i++) {
+        bool stacked = parts[i]->rank < whole->rank;
+        td_dim length = stacked ? td_dim_of(1) : parts[i]->sizes[axis];
+        tide_tensor *place;
+        TD_TRY(td_window(ctx, whole, axis, offset, length, stacked, &place));
+        tide_status status = tide_copy(ctx, place, td_tensor_value(parts[i]));
+        tide_release(ctx, place);
+        TD_TRY(status);
+        td_dim_add(offset, length, &offset);
+    }
+    return TIDE_OK;
+}
+
+static tide_status join(tide_context *ctx, const td_spec *spec, const tide_tensor *const *parts, size_t count, int axis,
+                        tide_tensor **out)
+{
+    tide_tensor *whole;
+    TD_TRY(td_empty(ctx, spec, &whole));
+    return td_deliver(ctx, fill_parts(ctx, whole, parts, count, axis), whole, out);
+}
+
+static tide_status require_parts(tide_context *ctx, size_t count)
+{
+    return count > 0 ? TIDE_OK : td_fail(ctx, TIDE_BAD_ARGUMENT, "the list has no tensors");
+}
+
+tide_status tide_cat(tide_context *ctx, const tide_tensor *const *parts, size_t count, int64_t dim, tide_tensor **out)
+{
+    TD_TRY(require_parts(ctx, count));
+    if (parts[0]->rank == 0)
+        return td_fail(ctx, TIDE_BAD_SHAPE, "0-d tensors have no dim to join along; use stack");
+    int axis;
+    td_spec spec;
+    TD_TRY(td_resolve_axis(ctx, td_tensor_dims(parts[0]), dim, &axis));
+    TD_TRY(check_parts(ctx, parts, count, axis, &spec));
+    for (size_t i = 1; i < count; i++)
+        if (!td_dim_add(spec.shape.at[axis], parts[i]->sizes[axis], &spec.shape.at[axis]))
+            return td_fail(ctx, TIDE_BAD_SHAPE, "the result is too large: the size of dim %d overflows", axis + 1);
+    return join(ctx, &spec, parts, count, axis, out);
+}
+
+tide_status tide_stack(tide_context *ctx, const tide_tensor *const *parts, size_t count, int64_t dim, tide_tensor **out)
+{
+    TD_TRY(require_parts(ctx, count));
+    int axis;
+    td_spec spec;
+    TD_TRY(td_resolve_place(ctx, td_tensor_dims(parts[0]), parts[0]->rank + 1, dim, &axis));
+    TD_TRY(check_parts(ctx, parts, count, -1, &spec));
+    TD_TRY(td_shape_insert(ctx, &spec.shape, axis, td_dim_of((int64_t)count)));
+    return join(ctx, &spec, parts, count, axis, out);
+}

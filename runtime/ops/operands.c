@@ -1,0 +1,187 @@
+#include "ops/operands.h"
+
+#include <math.h>
+
+#include "core/context.h"
+
+static bool is_weak(tide_value value)
+{
+    return !value.tensor || value.weak;
+}
+
+static tide_kind kind_of(tide_value value)
+{
+    return value.tensor ? td_kind(value.tensor->dtype) : value.number.kind;
+}
+
+/* The dtype that numbers make with no tensor beside them. */
+static tide_dtype dtype_alone(const tide_context *ctx, tide_kind kind, td_rule rule)
+{
+    if (kind == TIDE_KIND_BOOL)
+        return TIDE_BOOL;
+    return kind == TIDE_KIND_INTEGER && (rule == TD_RULE_BITWISE || rule == TD_RULE_COMPARE) ? TIDE_INT64
+                                                                                             : ctx->default_dtype;
+}
+
+static tide_dtype promote_values(const tide_context *ctx, const tide_op *op, const tide_value *values)
+{
+    int count = op->rule == TD_RULE_FIRST || op->rule == TD_RULE_MASK ? 1 : op->arity;
+    tide_dtype strong = TIDE_AUTO;
+    tide_kind weak = TIDE_KIND_BOOL;
+    for (int i = op->rule == TD_RULE_WHERE; i < count; i++) {
+        if (!is_weak(values[i]))
+            strong = td_promote(strong, values[i].tensor->dtype);
+        else if (kind_of(values[i]) > weak)
+            weak = kind_of(values[i]);
+    }
+    if (strong == TIDE_AUTO)
+        return dtype_alone(ctx, weak, op->rule);
+    if (weak <= td_kind(strong))
+        return strong;
+    return weak == TIDE_KIND_INTEGER ? TIDE_INT64 : ctx->default_dtype;
+}
+
+tide_status td_require_value_fits(tide_context *ctx, tide_value value, tide_dtype dtype)
+{
+    if (!is_weak(value) || td_kind(dtype) != TIDE_KIND_INTEGER)
+        return TIDE_OK;
+    if (!value.tensor)
+        return td_require_holds(ctx, dtype, value.number);
+    tide_tensor *list;
+    TD_TRY(tide_contiguous(ctx, value.tensor, &list));
+    tide_status status = TIDE_OK;
+    for (int64_t i = 0; status == TIDE_OK && i < list->count; i++)
+        status =
+            td_require_holds(ctx, dtype, tide_decode_scalar(list->dtype, list->data + i * td_dtype_bytes(list->dtype)));
+    tide_release(ctx, list);
+    return status;
+}
+
+/* ---- Exact comparisons ---- */
+
+/*
+ * A number that no element can equal lies between two neighbours, and comparing with the right one of them gives the
+ * same answers: x < 2.5 is x < 3, and x <= 2.5 is x <= 2. Nothing is equal to it, as to NaN.
+ */
+static double stand_in(td_op op, bool on_right, double below, double above)
+{
+    if (op == TD_OP_eq || op == TD_OP_ne)
+        return NAN;
+    return (op == TD_OP_lt || op == TD_OP_ge) == on_right ? above : below;
+}
+
+static tide_dtype compare_integers_with(td_op op, bool on_right, tide_dtype dtype, tide_scalar *number)
+{
+    if (dtype == TIDE_BOOL)
+        dtype = TIDE_UINT8;
+    int64_t integer;
+    if (!td_as_integer(*number, &integer)) {
+        double real = number->real;
+        *number =
+            td_real(fabs(real) >= 0x1p63 ? real * (double)INFINITY : stand_in(op, on_right, floor(real), ceil(real)));
+        if (!td_as_integer(*number, &integer))
+            return TIDE_FLOAT32; /* infinite or NaN, so that rounding the elements changes no answer */
+    }
+    *number = td_integer(integer);
+    return td_holds(dtype, *number) ? dtype : TIDE_INT64;
+}
+
+static tide_dtype compare_floats_with(td_op op, bool on_right, tide_dtype dtype, tide_scalar *number)
+{
+    int64_t wanted = number->integer, rounded;
+    if (td_as_integer(td_round_to(dtype, *number), &rounded) && rounded == wanted)
+        return dtype;
+    double nearest = (double)wanted;
+    bool in_range = td_as_integer(td_real(nearest), &rounded);
+    if (!in_range || rounded > wanted)
+        *number = td_real(stand_in(op, on_right, nextafter(nearest, -INFINITY), nearest));
+    else if (rounded < wanted)
+        *number = td_real(stand_in(op, on_right, nearest, nextafter(nearest, INFINITY)));
+    return TIDE_FLOAT64;
+}
+
+/* Settles a comparison of a tensor with a number or a list, so that neither side is rounded or wraps. */
+static void make_exact(td_typed_op *typed)
+{
+    bool on_right = is_weak(typed->values[1]);
+    tide_value *weak = &typed->values[on_right];
+    tide_dtype dtype = typed->values[!on_right].tensor->dtype;
+    tide_kind kind = kind_of(*weak);
+    if (kind == TIDE_KIND_BOOL || (kind == TIDE_KIND_FLOAT && td_is_float(dtype)))
+        return;
+    if (weak->tensor)
+        typed->operands = kind == TIDE_KIND_INTEGER && !td_is_float(dtype) ? TIDE_INT64 : TIDE_FLOAT64;
+    else if (td_is_float(dtype))
+        typed->operands = compare_floats_with(typed->op->id, on_right, dtype, &weak->number);
+    else
+        typed->operands = compare_integers_with(typed->op->id, on_right, dtype, &weak->number);
+}
+
+/* ---- The rules ---- */
+
+static tide_status check_condition(tide_context *ctx, tide_value condition)
+{
+    if (!condition.tensor)
+        return td_fail(ctx, TIDE_BAD_DTYPE,
+                       "the condition is a plain %s, not a tensor; x == y tests identity, so use x:eq(y)",
+                       condition.number.kind == TIDE_KIND_BOOL ? "boolean" : "number");
+    if (condition.tensor->dtype != TIDE_BOOL)
+        return td_fail(ctx, TIDE_BAD_DTYPE, "the condition is %s, not bool; compare it first, as in x:ne(0)",
+                       tide_dtype_name(condition.tensor->dtype));
+    return TIDE_OK;
+}
+
+tide_status td_type_op(tide_context *ctx, const tide_op *op, const tide_value *operands, td_typed_op *typed)
+{
+    int condition = td_condition_operand(op->rule);
+    if (condition >= 0)
+        TD_TRY(check_condition(ctx, operands[condition]));
+    tide_dtype dtype = op->rule == TD_RULE_LOGIC ? TIDE_BOOL : promote_values(ctx, op, operands);
+    if (op->rule == TD_RULE_FLOAT && !td_is_float(dtype))
+        dtype = ctx->default_dtype;
+    if (op->rule == TD_RULE_NUMBER && dtype == TIDE_BOOL)
+        return td_fail(ctx, TIDE_BAD_DTYPE,
+                       "bool has no such arithmetic; use ~ for logic, or convert with to(\"int64\")");
+    if (op->rule == TD_RULE_BITWISE && td_is_float(dtype))
+        return td_fail(ctx, TIDE_BAD_DTYPE, "it takes integers or bool, not %s", tide_dtype_name(dtype));
+
+    typed->op = op;
+    typed->operands = dtype;
+    typed->result = op->rule == TD_RULE_COMPARE ? TIDE_BOOL : dtype;
+    for (int i = 0; i < op->arity; i++)
+        typed->values[i] = operands[i];
+    if (op->rule == TD_RULE_COMPARE && op->arity == 2 && is_weak(operands[0]) != is_weak(operands[1]))
+        make_exact(typed);
+    for (int i = 0; i < op->arity; i++)
+        if (i != condition && is_weak(operands[i]))
+            TD_TRY(td_require_value_fits(ctx, typed->values[i], typed->operands));
+    return TIDE_OK;
+}
+
+tide_status td_broadcast_inputs(tide_context *ctx, const td_node *node, td_shape *shape)
+{
+    td_shape_set(shape, td_value_dims(node->inputs[0]));
+    for (int i = 1; i < node->input_count; i++)
+        if (node->inputs[i].tensor)
+            TD_TRY(td_broadcast(ctx, shape, td_tensor_dims(node->inputs[i].tensor)));
+    return TIDE_OK;
+}
+
+td_value td_emit_value(td_kernel *kernel, tide_value value, tide_dtype dtype)
+{
+    if (!value.tensor)
+        return td_emit_constant(kernel, value.number, dtype);
+    return td_emit_cast(kernel, td_emit_load(kernel, td_add_operand(kernel, value.tensor)), dtype);
+}
+
+td_value td_emit_operand(td_kernel *kernel, const td_typed_op *typed, int number, tide_value value)
+{
+    td_rule rule = typed->op->rule;
+    int condition = td_condition_operand(rule);
+    if (condition >= 0)
+        return td_emit_value(kernel, value, number == condition ? TIDE_BOOL : typed->operands);
+    /* So that a float16 0.1 equals the number 0.1. In arithmetic the number keeps float32's range and digits. */
+    bool rounds_first = rule == TD_RULE_COMPARE && is_weak(value);
+    tide_dtype dtype = td_arithmetic_dtype(typed->operands);
+    return td_emit_cast(kernel, td_emit_value(kernel, value, rounds_first ? typed->operands : dtype), dtype);
+}

@@ -1,0 +1,32 @@
+/* The operands of elementwise ops: what dtype they meet in, and how each enters a kernel. */
+#ifndef TD_OPERANDS_H
+#define TD_OPERANDS_H
+
+#include "record/apply.h"
+
+/* An op with its dtypes settled. */
+typedef struct td_typed_op {
+    const tide_op *op;
+    tide_dtype operands; /* what all but a condition are converted to */
+    tide_dtype result;
+    tide_value values[TIDE_MAX_ARITY]; /* a compared number may be swapped for one that gives the same answers */
+} td_typed_op;
+
+/* Applies the op's dtype rule. */
+tide_status td_type_op(tide_context *ctx, const tide_op *op, const tide_value *operands, td_typed_op *typed);
+/* Fails when the value is a number, or a list of them, that an integer dtype cannot hold. */
+tide_status td_require_value_fits(tide_context *ctx, tide_value value, tide_dtype dtype);
+
+static inline td_dims td_value_dims(tide_value value)
+{
+    return value.tensor ? td_tensor_dims(value.tensor) : (td_dims){0, NULL};
+}
+
+/* The shape that a node's inputs broadcast to. */
+tide_status td_broadcast_inputs(tide_context *ctx, const td_node *node, td_shape *shape);
+/* Loads a tensor or makes a constant, in `dtype`. */
+td_value td_emit_value(td_kernel *kernel, tide_value value, tide_dtype dtype);
+/* Makes input `number` of a typed op ready for its loop. */
+td_value td_emit_operand(td_kernel *kernel, const td_typed_op *typed, int number, tide_value value);
+
+#endif

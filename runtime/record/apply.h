@@ -1,0 +1,51 @@
+/* Primitives, and `td_apply`, the one function that every op ends in. */
+#ifndef TD_APPLY_H
+#define TD_APPLY_H
+
+#include "kernel/kernel.h"
+
+enum { TD_MAX_INPUTS = TIDE_MAX_ARITY, TD_MAX_RESULTS = 2, TD_MAX_TEMPORARIES = 1 };
+
+typedef struct td_primitive td_primitive;
+
+/* One use of a primitive. */
+typedef struct td_node {
+    const td_primitive *primitive;
+    const tide_value *inputs;
+    int input_count, result_count;
+    const void *attributes; /* plain data, of a type that the primitive knows */
+} td_node;
+
+/* What a primitive lowers into. */
+typedef struct td_lowering {
+    const td_spec *specs;              /* as inferred; a destination's dtype may differ */
+    const tide_tensor *const *results; /* where to store */
+    int temporary_count;
+    tide_tensor *temporaries[TD_MAX_TEMPORARIES];
+    td_kernel kernel;
+} td_lowering;
+
+/* A primitive has `infer`, and one of `lower`, `place` and `run`. */
+struct td_primitive {
+    const char *name;
+    /* The shape rule: it sees only dtypes and dims, through core/dim.h. */
+    tide_status (*infer)(tide_context *ctx, const td_node *node, td_spec *results);
+    /* Builds the kernel that computes the results. */
+    tide_status (*lower)(tide_context *ctx, const td_node *node, td_lowering *lowering);
+    /* Places a view within `x`; false when only a contiguous copy of it has such a view. */
+    bool (*place)(const td_node *node, const tide_tensor *x, td_dims result, td_placement *placement);
+    /* Computes a fresh, contiguous result on the calling thread, for what is sequential by nature. */
+    tide_status (*run)(tide_context *ctx, const td_node *node, const tide_tensor *result);
+    /* Each element comes from the same position of the inputs, so a result takes their order in memory. */
+    bool elementwise;
+};
+
+/* Infers, then runs. It writes over `destinations` if they are given, and otherwise makes new tensors in `out`. */
+tide_status td_apply(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out);
+
+/* A tensor that lives while the kernel runs, for one stage to hand values to the next. */
+tide_status td_new_temporary(tide_context *ctx, td_lowering *lowering, const td_spec *spec, const tide_tensor **out);
+/* Rounds a value to the dtype of result `number`, and stores it there. The result lacks the axes in `missing`. */
+void td_store_result(td_lowering *lowering, int number, td_axes missing, td_value value);
+
+#endif

@@ -1,0 +1,34 @@
+/* Opening and closing a context. It lives above the back ends, which the core knows only by their table. */
+#include <stdlib.h>
+
+#include "core/context.h"
+#include "core/system.h"
+#include "core/tensor.h"
+#include "cpu/backend.h"
+
+tide_status tide_open(tide_context **out)
+{
+    tide_context *ctx = *out = calloc(1, sizeof *ctx);
+    if (!ctx)
+        return TIDE_OUT_OF_MEMORY;
+    ctx->allocator.limit = td_system_memory();
+    ctx->default_dtype = TIDE_FLOAT32;
+    ctx->threads = td_system_cores();
+    /* As in Lua 5.4 and PyTorch, a script that sets no seed gets other numbers on each run. */
+    uint64_t key = (uint64_t)(tide_clock() * 1e9) ^ (uint64_t)(uintptr_t)ctx << 16;
+    ctx->generator = (tide_generator){key, 0, &ctx->generator, &ctx->generator};
+    return td_cpu_open(ctx);
+}
+
+void tide_close(tide_context *ctx)
+{
+    if (!ctx)
+        return;
+    if (ctx->cpu)
+        ctx->cpu->close(ctx->cpu);
+    while (ctx->generator.next != &ctx->generator)
+        tide_generator_free(ctx, ctx->generator.next);
+    td_release_all(ctx);
+    td_allocator_empty(&ctx->allocator);
+    free(ctx);
+}
