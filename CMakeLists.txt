@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.18)
+project(Tide LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+option(TIDE_SLEEF "Use SLEEF for transcendental functions; without it they are scalar" ON)
+option(TIDE_LUA "Build the Lua module and the tide command" ON)
+option(TIDE_TESTS "Build the C tests" ON)
+option(TIDE_WERROR "Treat warnings as errors" OFF)
+set(TIDE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+# Results are IEEE and the same in a loop's body and tail: no contraction, and nothing of -ffast-math but these two.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow $<$<BOOL:${TIDE_WERROR}>:-Werror>)
+if(TIDE_SANITIZE)
+  add_compile_options(-fsanitize=${TIDE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TIDE_SANITIZE})
+endif()
+
+add_subdirectory(runtime)
+if(TIDE_LUA)
+  add_subdirectory(bindings)
+endif()
+if(TIDE_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,172 @@
+/* Asking a tensor about itself, and bringing its elements into Lua. */
+#include "module.h"
+#include "nested.h"
+#include "take.h"
+
+enum { NDIM, NUMEL, IS_CONTIGUOUS, DTYPE, DEVICE, GRAD, REQUIRES_GRAD };
+enum { SIZES, STRIDES };
+
+static tide_status return_integer(tl_call *c, int64_t value)
+{
+    lua_pushinteger(c->L, value);
+    return tl_return(c, 1);
+}
+
+static tide_status return_boolean(tl_call *c, bool value)
+{
+    lua_pushboolean(c->L, value);
+    return tl_return(c, 1);
+}
+
+static tide_status fact(tl_call *c)
+{
+    const tide_tensor *x;
+    TD_TRY(tl_take_tensor(c, &x));
+    switch (c->function->entry.variant) {
+    case NDIM:
+        return return_integer(c, tide_ndim(x));
+    case NUMEL:
+        return return_integer(c, tide_numel(x));
+    case IS_CONTIGUOUS:
+        return return_boolean(c, tide_is_contiguous(x));
+    case REQUIRES_GRAD:
+        return return_boolean(c, false);
+    case DTYPE:
+        lua_pushstring(c->L, tide_dtype_name(tide_dtype_of(x)));
+        break;
+    case DEVICE:
+        lua_pushliteral(c->L, "cpu");
+        break;
+    default:
+        lua_pushnil(c->L);
+    }
+    return tl_return(c, 1);
+}
+
+/* The size or stride of one dim, or a list of all. */
+static tide_status per_dim(tl_call *c)
+{
+    const tide_tensor *x;
+    bool sizes = c->function->entry.variant == SIZES;
+    TD_TRY(tl_take_tensor(c, &x));
+    int index = tl_take_named(c, TL_OPTION_dim);
+    if (index == 0)
+        return tl_return_list(c, sizes ? tide_shape(x) : tide_strides(x));
+    int64_t dim, value;
+    TD_TRY(tl_read_integer(c, index, "the dim", &dim));
+    TD_TRY((sizes ? tide_size : tide_stride)(c->ctx, x, dim, &value));
+    return return_integer(c, value);
+}
+
+static tide_status take_two(tl_call *c, tide_value *a, tide_value *b)
+{
+    TD_TRY(tl_read_value(c, tl_take(c), "the first operand", a));
+    return tl_read_value(c, tl_take(c), "the second operand", b);
+}
+
+static tide_status equal(tl_call *c)
+{
+    tide_value a, b;
+    bool answer;
+    TD_TRY(take_two(c, &a, &b));
+    TD_TRY(tide_equal(c->ctx, a, b, &answer));
+    return return_boolean(c, answer);
+}
+
+static tide_status allclose(tl_call *c)
+{
+    tide_value a, b;
+    double rtol = 1e-5, atol = 1e-8;
+    bool equal_nan = false, answer;
+    TD_TRY(take_two(c, &a, &b));
+    TD_TRY(tl_take_optional_number(c, TL_OPTION_rtol, &rtol));
+    TD_TRY(tl_take_optional_number(c, TL_OPTION_atol, &atol));
+    TD_TRY(tl_option_boolean(c, TL_OPTION_equal_nan, &equal_nan));
+    TD_TRY(tide_allclose(c->ctx, a, b, rtol, atol, equal_nan, &answer));
+    return return_boolean(c, answer);
+}
+
+static tide_status item(tl_call *c)
+{
+    const tide_tensor *x;
+    tide_scalar value;
+    TD_TRY(tl_take_tensor(c, &x));
+    TD_TRY(tide_item(c->ctx, x, &value));
+    tl_push_scalar(c->L, value);
+    return tl_return(c, 1);
+}
+
+/* One index per dim, which for a 0-d tensor is none. */
+static tide_status take_position(tl_call *c, int spare, tide_list *position)
+{
+    position->count = 0;
+    return c->next + spare <= c->positional ? tl_take_list(c, "an index", spare, position) : TIDE_OK;
+}
+
+static tide_status get(tl_call *c)
+{
+    const tide_tensor *x;
+    tide_list position;
+    tide_scalar value;
+    TD_TRY(tl_take_tensor(c, &x));
+    TD_TRY(take_position(c, 0, &position));
+    TD_TRY(tide_get(c->ctx, x, &position, &value));
+    tl_push_scalar(c->L, value);
+    return tl_return(c, 1);
+}
+
+static tide_status set(tl_call *c)
+{
+    const tide_tensor *x;
+    tide_list position;
+    tide_scalar value;
+    TD_TRY(tl_take_destination(c, &x));
+    TD_TRY(take_position(c, 1, &position));
+    TD_TRY(tl_read_scalar(c, tl_take(c), "the value", &value));
+    return tl_return_index(c, tide_set(c->ctx, x, &position, value), 1);
+}
+
+static tide_status totable(tl_call *c)
+{
+    const tide_tensor *x;
+    TD_TRY(tl_take_tensor(c, &x));
+    tl_hold(c, c->results[0], x);
+    TD_TRY(tl_push_nested(c, x));
+    tl_free_handle(c->function->state, c->results[0]);
+    return tl_return(c, 1);
+}
+
+static tide_status tobytes(tl_call *c)
+{
+    const tide_tensor *x;
+    tide_tensor *dense;
+    TD_TRY(tl_take_tensor(c, &x));
+    TD_TRY(tide_contiguous(c->ctx, x, &dense));
+    tl_hold(c, c->results[0], tl_temporary(c, dense));
+    lua_pushlstring(c->L, tide_data(dense), (size_t)tide_numel(dense) * tide_dtype_size(tide_dtype_of(dense)));
+    tl_free_handle(c->function->state, c->results[0]);
+    return tl_return(c, 1);
+}
+
+const tl_entry tl_access_entries[] = {
+    {"shape", per_dim, 1, .place = TL_FIELD, .variant = SIZES},
+    {"ndim", fact, 1, .place = TL_FIELD, .variant = NDIM},
+    {"dtype", fact, 1, .place = TL_FIELD, .variant = DTYPE},
+    {"device", fact, 1, .place = TL_FIELD, .variant = DEVICE},
+    {"grad", fact, 1, .place = TL_FIELD, .variant = GRAD},
+    {"requires_grad", fact, 1, .place = TL_FIELD, .variant = REQUIRES_GRAD},
+    {"numel", fact, 1, .variant = NUMEL},
+    {"is_contiguous", fact, 1, .variant = IS_CONTIGUOUS},
+    {"size", per_dim, 2, .options = TL_WITH(dim), .variant = SIZES},
+    {"sym_size", per_dim, 2, .options = TL_WITH(dim), .variant = SIZES},
+    {"sym_shape", per_dim, 1, .variant = SIZES},
+    {"stride", per_dim, 2, .options = TL_WITH(dim), .variant = STRIDES},
+    {"equal", equal, .most = 2},
+    {"allclose", allclose, 4, .options = TL_WITH(rtol) | TL_WITH(atol) | TL_WITH(equal_nan)},
+    {"item", item, .most = 1},
+    {"get", get, .most = TL_ANY},
+    {"set", set, .most = TL_ANY},
+    {"totable", totable, 1, .results = 1},
+    {"tobytes", tobytes, 1, .results = 1},
+    {0},
+};

@@ -1,0 +1,162 @@
+#include "call.h"
+
+#include <stdio.h>
+
+#include "options.h"
+
+void tl_push_scalar(lua_State *L, tide_scalar value)
+{
+    if (value.kind == TIDE_KIND_FLOAT)
+        lua_pushnumber(L, value.real);
+    else if (value.kind == TIDE_KIND_INTEGER)
+        lua_pushinteger(L, value.integer);
+    else
+        lua_pushboolean(L, value.integer != 0);
+}
+
+const tide_tensor *tl_temporary(tl_call *c, tide_tensor *x)
+{
+    return c->temporaries[c->temporary_count++] = x;
+}
+
+static void release_temporaries(tl_call *c)
+{
+    while (c->temporary_count > 0)
+        tide_release(c->ctx, c->temporaries[--c->temporary_count]);
+}
+
+void tl_hold(tl_call *c, tl_handle *handle, const tide_tensor *x)
+{
+    handle->tensor = tide_retain(x);
+    release_temporaries(c);
+}
+
+tide_status tl_make_room(tl_call *c)
+{
+    if (!lua_checkstack(c->L, LUA_MINSTACK + TIDE_MAX_DIMS))
+        return td_fail(c->ctx, TIDE_OUT_OF_MEMORY, "out of memory: Lua's stack cannot grow");
+    return TIDE_OK;
+}
+
+tide_status tl_return_index(tl_call *c, tide_status status, int index)
+{
+    TD_TRY(status);
+    lua_pushvalue(c->L, index);
+    return tl_return(c, 1);
+}
+
+tide_status tl_return_list(tl_call *c, tide_list list)
+{
+    release_temporaries(c);
+    lua_createtable(c->L, list.count, 0);
+    for (int i = 0; i < list.count; i++) {
+        lua_pushinteger(c->L, list.items[i]);
+        lua_rawseti(c->L, -2, i + 1);
+    }
+    return tl_return(c, 1);
+}
+
+int tl_raise(lua_State *L, const char *name, const char *cause)
+{
+    /* Copied first: a finalizer that runs while the message is built could overwrite the context's. */
+    char message[2048], place[LUA_IDSIZE + 16] = "";
+    lua_Debug frame;
+    for (int level = 1; !place[0] && level < 8 && lua_getstack(L, level, &frame); level++)
+        if (lua_getinfo(L, "Sl", &frame) && frame.currentline > 0)
+            (void)snprintf(place, sizeof place, "%s:%d: ", frame.short_src, frame.currentline);
+    (void)snprintf(message, sizeof message, "%s%s: %s", place, name, cause);
+    lua_settop(L, 0);
+    lua_pushstring(L, message);
+    return lua_error(L);
+}
+
+static tide_status check_count(tl_call *c)
+{
+    const tl_entry *entry = &c->function->entry;
+    int most = entry->most - tl_has(c, TL_OPTION_dim);
+    while (c->positional > most && lua_isnil(c->L, c->positional))
+        c->positional--;
+    if (c->positional <= most)
+        return TIDE_OK;
+    const char *hint = tl_has(c, TL_OPTION_dim)            ? " beside dim ="
+                       : entry->options & TL_WITH(keepdim) ? "; several dims go in a list, and options are named"
+                       : entry->options                    ? "; options are named keys in a last table"
+                                                           : "";
+    return tl_refuse(c, "it takes at most %d argument%s, but got %d%s", most, most == 1 ? "" : "s", c->positional,
+                     hint);
+}
+
+static tide_status attempt(tl_call *c)
+{
+    const tl_entry *entry = &c->function->entry;
+    c->positional = c->total;
+    c->next = 1;
+    c->returned = -1;
+    c->given = 0;
+    tide_status status = entry->place == TL_METAMETHOD ? TIDE_OK : tl_collect_options(c);
+    if (status == TIDE_OK)
+        status = check_count(c);
+    if (status == TIDE_OK)
+        status = entry->body(c);
+    release_temporaries(c);
+    return status;
+}
+
+static void free_results(tl_call *c)
+{
+    for (int i = 0; i < c->function->entry.results; i++)
+        tl_free_handle(c->function->state, c->results[i]);
+}
+
+int tl_dispatch(lua_State *L, const tl_function *function)
+{
+    tl_state *state = function->state;
+    if (!state->ctx)
+        return tl_raise(L, function->name, "Tide has shut down, since the Lua state is closing");
+    tl_call c;
+    c.L = L;
+    c.ctx = state->ctx;
+    c.function = function;
+    c.total = lua_gettop(L);
+    c.temporary_count = 0;
+    int results = function->entry.results;
+    if (results > 0)
+        tl_relieve_pressure(L, state);
+    for (int i = 0; i < results; i++)
+        c.results[i] = tl_push_handle(L, state);
+
+    tide_status status = attempt(&c);
+    if (status == TIDE_OUT_OF_MEMORY) {
+        free_results(&c);
+        lua_settop(L, c.total + results);
+        if (tl_collect_all(L, state))
+            status = attempt(&c);
+    }
+    if (status != TIDE_OK) {
+        free_results(&c);
+        return tl_raise(L, function->name, tide_error(c.ctx));
+    }
+    if (c.returned >= 0)
+        return c.returned;
+    lua_settop(L, c.total + results);
+    return results;
+}
+
+static int enter(lua_State *L)
+{
+    return tl_dispatch(L, lua_touserdata(L, TL_FUNCTION_UPVALUE));
+}
+
+tl_function *tl_push_function(lua_State *L, tl_state *state, const tl_entry *entry)
+{
+    tl_function *function = lua_newuserdatauv(L, sizeof *function, 0);
+    *function = (tl_function){.state = state, .entry = *entry};
+    (void)snprintf(function->name, sizeof function->name, "%s", entry->name);
+    return function;
+}
+
+void tl_close_over(lua_State *L, int metatable)
+{
+    lua_pushvalue(L, metatable);
+    lua_pushcclosure(L, enter, 2);
+}

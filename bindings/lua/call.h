@@ -1,0 +1,109 @@
+/*
+ * One call from Lua: how a function is described, and how its body reads arguments and gives results.
+ *
+ * Allocating in Lua may raise, and may run a finalizer that frees any tensor. So the handles for results are made
+ * before the body runs, and a body returns a status instead of raising. Between reading a tensor and its last use of
+ * it, a body allocates nothing in Lua, unless tl_hold() has it. A body that runs out of memory is run again after a
+ * collection.
+ */
+#ifndef TL_CALL_H
+#define TL_CALL_H
+
+#include "core/status.h"
+#include "state.h"
+
+enum { TL_ANY = 1 << 30, TL_MAX_RESULTS = 2, TL_MAX_TEMPORARIES = 8, TL_NAME_SIZE = 32 };
+
+/* clang-format off */
+#define TL_OPTIONS(X) \
+    X(dim) X(keepdim) X(out) X(dtype) X(device) X(requires_grad) X(generator) X(unbiased) X(correction) X(p) X(min) \
+    X(max) X(approximate) X(nan) X(posinf) X(neginf) X(rtol) X(atol) X(equal_nan) X(replacement) X(offset) X(mean) X(std)
+/* clang-format on */
+
+typedef enum tl_option {
+#define X(name) TL_OPTION_##name,
+    TL_OPTIONS(X)
+#undef X
+        TL_OPTION_COUNT
+} tl_option;
+
+#define TL_WITH(name) (1u << TL_OPTION_##name)
+#define TL_WITH_PLACEMENT (TL_WITH(dtype) | TL_WITH(device) | TL_WITH(requires_grad))
+
+/* Where a function can be reached. */
+typedef enum tl_place { TL_BOTH, TL_MODULE, TL_METHOD, TL_FIELD, TL_METAMETHOD, TL_CUDA } tl_place;
+
+typedef struct tl_call tl_call;
+
+typedef struct tl_entry {
+    const char *name;
+    tide_status (*body)(tl_call *c);
+    int most;    /* positional arguments, or TL_ANY */
+    int results; /* how many handles to make beforehand */
+    uint32_t options;
+    tl_place place;
+    int variant; /* for a body that serves several functions */
+} tl_entry;
+
+/* An entry bound to a state: the first upvalue of its closure. */
+typedef struct tl_function {
+    tl_state *state;
+    tl_entry entry;
+    const tide_op *op;
+    char name[TL_NAME_SIZE]; /* as errors give it */
+} tl_function;
+
+struct tl_call {
+    lua_State *L;
+    tide_context *ctx;
+    const tl_function *function;
+    int total;                    /* arguments */
+    int positional;               /* the same, less a last table that has no list part */
+    int next;                     /* the argument to take next */
+    int returned;                 /* values on top of the stack, or -1 to return the handles */
+    uint32_t given;               /* options */
+    int options[TL_OPTION_COUNT]; /* the stack index of each given one's value */
+    tl_handle *results[TL_MAX_RESULTS];
+    int temporary_count;
+    tide_tensor *temporaries[TL_MAX_TEMPORARIES];
+};
+
+/* Keeps a cause, which the error will give after the function's name. */
+#define tl_refuse(c, ...) td_fail((c)->ctx, TIDE_BAD_ARGUMENT, __VA_ARGS__)
+
+/* Where to put a tensor that is to be returned. */
+static inline tide_tensor **tl_result(tl_call *c, int number)
+{
+    return &c->results[number]->tensor;
+}
+
+/* Returns the `count` values on top of the stack rather than handles. */
+static inline tide_status tl_return(tl_call *c, int count)
+{
+    c->returned = count;
+    return TIDE_OK;
+}
+
+/* Returns the value at a stack index, if `status` is good. */
+tide_status tl_return_index(tl_call *c, tide_status status, int index);
+/* Returns a list of integers as a table. */
+tide_status tl_return_list(tl_call *c, tide_list list);
+void tl_push_scalar(lua_State *L, tide_scalar value);
+/* Keeps a tensor alive in an empty handle that no script can reach, so that the body may allocate in Lua. */
+void tl_hold(tl_call *c, tl_handle *handle, const tide_tensor *x);
+/* Grows Lua's stack enough for a call's options, or to walk the deepest list. It runs no finalizer. */
+tide_status tl_make_room(tl_call *c);
+/* Releases a tensor when the call ends. */
+const tide_tensor *tl_temporary(tl_call *c, tide_tensor *x);
+
+/* Runs a function on the arguments on the stack. */
+int tl_dispatch(lua_State *L, const tl_function *function);
+/* Raises "file:line: name: cause", with the line of the nearest Lua caller. */
+int tl_raise(lua_State *L, const char *name, const char *cause);
+
+/* Pushes a tl_function as a userdata. */
+tl_function *tl_push_function(lua_State *L, tl_state *state, const tl_entry *entry);
+/* Replaces the tl_function on top of the stack by a closure that runs it. */
+void tl_close_over(lua_State *L, int metatable);
+
+#endif

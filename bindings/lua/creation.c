@@ -1,0 +1,191 @@
+/* Making tensors, and copying or converting them. */
+#include "creation.h"
+
+#include <string.h>
+
+#include "core/dtype.h"
+#include "module.h"
+#include "nested.h"
+
+enum { ZEROS, ONES, EMPTY, FULL };
+
+tide_status tl_take_new_shape(tl_call *c, int spare, tide_list *shape, tide_dtype *dtype)
+{
+    if (c->function->entry.variant & TL_LIKE) {
+        const tide_tensor *x;
+        TD_TRY(tl_take_tensor(c, &x));
+        *shape = tide_shape(x);
+        *dtype = tide_dtype_of(x);
+    } else {
+        TD_TRY(tl_take_list(c, "a size", spare, shape));
+    }
+    return tl_option_placement(c, dtype);
+}
+
+static tide_status filled(tl_call *c)
+{
+    int sort = c->function->entry.variant & ~TL_LIKE;
+    tide_list shape;
+    tide_dtype dtype = TIDE_AUTO;
+    tide_scalar value = td_integer(sort == ONES);
+    TD_TRY(tl_take_new_shape(c, sort == FULL, &shape, &dtype));
+    if (sort == FULL)
+        TD_TRY(tl_read_scalar(c, tl_take_optional(c), "the value", &value));
+    if (sort == EMPTY)
+        return tide_empty(c->ctx, &shape, dtype, tl_result(c, 0));
+    return tide_full(c->ctx, &shape, value, dtype, tl_result(c, 0));
+}
+
+static tide_status tensor(tl_call *c)
+{
+    tide_dtype dtype = TIDE_AUTO;
+    TD_TRY(tl_option_placement(c, &dtype));
+    int type = c->total > 0 ? lua_type(c->L, 1) : LUA_TNONE;
+    if (type == LUA_TTABLE || type == LUA_TNUMBER || type == LUA_TBOOLEAN) {
+        tl_dtypes dtypes = tl_dtypes_or_usual(c, dtype);
+        return tl_nested_to_tensor(c, 1, &dtypes, tl_result(c, 0));
+    }
+    const tide_tensor *x;
+    if (type == LUA_TNONE)
+        return tl_mismatch(c, 0, "the data", "a number or a list");
+    TD_TRY(tl_read_tensor(c, 1, "the data", &x));
+    if (dtype == TIDE_AUTO || dtype == tide_dtype_of(x))
+        return tide_clone(c->ctx, x, tl_result(c, 0));
+    return tide_to(c->ctx, x, dtype, tl_result(c, 0));
+}
+
+static tide_status eye(tl_call *c)
+{
+    int64_t rows;
+    tide_dtype dtype = TIDE_AUTO;
+    TD_TRY(tl_take_integer(c, "the number of rows", &rows));
+    int64_t columns = rows;
+    TD_TRY(tl_take_optional_integer(c, "the number of columns", &columns));
+    TD_TRY(tl_option_placement(c, &dtype));
+    return tide_eye(c->ctx, rows, columns, dtype, tl_result(c, 0));
+}
+
+static tide_status linspace(tl_call *c)
+{
+    double first, last;
+    int64_t count;
+    tide_dtype dtype = TIDE_AUTO;
+    TD_TRY(tl_read_number(c, tl_take_optional(c), "the first value", &first));
+    TD_TRY(tl_read_number(c, tl_take_optional(c), "the last value", &last));
+    TD_TRY(tl_take_integer(c, "the count", &count));
+    TD_TRY(tl_option_placement(c, &dtype));
+    return tide_linspace(c->ctx, first, last, count, dtype, tl_result(c, 0));
+}
+
+static tide_status read_bound(tl_call *c, int index, const char *what, tide_scalar *value)
+{
+    double checked;
+    TD_TRY(tl_read_number(c, index, what, &checked));
+    return tl_read_scalar(c, index, what, value);
+}
+
+static tide_status range(tl_call *c)
+{
+    tide_scalar first = td_integer(1), last, step = td_integer(1);
+    tide_dtype dtype = TIDE_AUTO;
+    int one = tl_take_optional(c), two = tl_take_optional(c), three = tl_take_optional(c);
+    if (two != 0)
+        TD_TRY(read_bound(c, one, "the first value", &first));
+    TD_TRY(read_bound(c, two != 0 || three != 0 ? two : one, "the last value", &last));
+    if (three != 0)
+        TD_TRY(read_bound(c, three, "the step", &step));
+    TD_TRY(tl_option_placement(c, &dtype));
+    return tide_range(c->ctx, first, last, step, dtype, tl_result(c, 0));
+}
+
+static tide_status frombytes(tl_call *c)
+{
+    int bytes = tl_take(c);
+    if (bytes == 0 || lua_type(c->L, bytes) != LUA_TSTRING)
+        return tl_mismatch(c, bytes, "the first argument", "a string of bytes");
+    tide_dtype dtype;
+    if (!tl_has(c, TL_OPTION_dtype))
+        TD_TRY(tl_read_dtype(c, tl_take_optional(c), &dtype));
+    TD_TRY(tl_option_placement(c, &dtype));
+    /* A bare {} is the 0-d shape, but a table of nothing but options is no shape. */
+    bool has_shape = c->next <= (c->given ? c->positional : c->total) && !lua_isnil(c->L, c->next);
+    tide_list shape;
+    if (has_shape)
+        TD_TRY(tl_take_list(c, "a size", 0, &shape));
+    return tide_from_bytes(c->ctx, lua_tostring(c->L, bytes), lua_rawlen(c->L, bytes), dtype, has_shape ? &shape : NULL,
+                           tl_result(c, 0));
+}
+
+static bool names_device(lua_State *L, int index)
+{
+    const char *name = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "";
+    return strncmp(name, "cpu", 3) == 0 || strncmp(name, "cuda", 4) == 0 || strncmp(name, "gpu", 3) == 0;
+}
+
+/* to(x, dtype or device or a tensor to take both from, ...) */
+static tide_status to(tl_call *c)
+{
+    const tide_tensor *x, *other;
+    tide_dtype dtype = TIDE_AUTO;
+    TD_TRY(tl_take_tensor(c, &x));
+    if (c->positional < 2 && !c->given)
+        return tl_mismatch(c, 0, "the target", "a dtype or a device");
+    for (int index = c->next; index <= c->positional; index++) {
+        if (tl_to_handle(c->L, c->function->state, index)) {
+            TD_TRY(tl_read_handle(c, index, "the other tensor", &other));
+            dtype = tide_dtype_of(other);
+        } else if (index == 2 || !lua_isnil(c->L, index)) {
+            TD_TRY(names_device(c->L, index) ? tl_read_device(c, index) : tl_read_dtype(c, index, &dtype));
+        }
+    }
+    TD_TRY(tl_option_placement(c, &dtype));
+    return tide_to(c->ctx, x, dtype, tl_result(c, 0));
+}
+
+static tide_status copy_of(tl_call *c)
+{
+    const tide_tensor *x;
+    TD_TRY(tl_take_tensor(c, &x));
+    return tide_clone(c->ctx, x, tl_result(c, 0));
+}
+
+static tide_status contiguous(tl_call *c)
+{
+    const tide_tensor *x;
+    TD_TRY(tl_take_tensor(c, &x));
+    return tide_contiguous(c->ctx, x, tl_result(c, 0));
+}
+
+/* copy_, fill_, and zero_, which takes no value. */
+static tide_status overwrite(tl_call *c)
+{
+    const tide_tensor *x;
+    tide_value source = {.number = td_integer(0)};
+    TD_TRY(tl_take_destination(c, &x));
+    if (c->function->entry.most > 1)
+        TD_TRY(tl_read_value(c, tl_take(c), "the value", &source));
+    return tl_return_index(c, tide_copy(c->ctx, x, source), 1);
+}
+
+const tl_entry tl_creation_entries[] = {
+    {"tensor", tensor, 1, 1, TL_WITH_PLACEMENT, .place = TL_MODULE},
+    {"zeros", filled, TL_ANY, 1, TL_WITH_PLACEMENT, TL_MODULE, ZEROS},
+    {"ones", filled, TL_ANY, 1, TL_WITH_PLACEMENT, TL_MODULE, ONES},
+    {"empty", filled, TL_ANY, 1, TL_WITH_PLACEMENT, TL_MODULE, EMPTY},
+    {"full", filled, TL_ANY, 1, TL_WITH_PLACEMENT, TL_MODULE, FULL},
+    {"zeros_like", filled, 1, 1, TL_WITH_PLACEMENT, TL_BOTH, ZEROS | TL_LIKE},
+    {"ones_like", filled, 1, 1, TL_WITH_PLACEMENT, TL_BOTH, ONES | TL_LIKE},
+    {"empty_like", filled, 1, 1, TL_WITH_PLACEMENT, TL_BOTH, EMPTY | TL_LIKE},
+    {"full_like", filled, 2, 1, TL_WITH_PLACEMENT, TL_BOTH, FULL | TL_LIKE},
+    {"eye", eye, 2, 1, TL_WITH_PLACEMENT, .place = TL_MODULE},
+    {"linspace", linspace, 3, 1, TL_WITH_PLACEMENT, .place = TL_MODULE},
+    {"range", range, 3, 1, TL_WITH_PLACEMENT, .place = TL_MODULE},
+    {"frombytes", frombytes, TL_ANY, 1, TL_WITH_PLACEMENT, .place = TL_MODULE},
+    {"to", to, 3, 1, .options = TL_WITH(dtype) | TL_WITH(device)},
+    {"clone", copy_of, 1, .results = 1},
+    {"contiguous", contiguous, 1, .results = 1},
+    {"copy_", overwrite, .most = 2},
+    {"fill_", overwrite, .most = 2},
+    {"zero_", overwrite, .most = 1},
+    {0},
+};

@@ -1,0 +1,102 @@
+/* Builds the table that `require "tide"` gives. */
+#include "module.h"
+
+#include <stdio.h>
+
+#include "core/util.h"
+#include "suggest.h"
+#include "tide_lua.h"
+
+/* Their addresses are keys in the registry. */
+static const char MODULE_KEY, STATE_KEY;
+
+tl_function *tl_add(const tl_module *m, const char *key, const tl_entry *entry)
+{
+    lua_State *L = m->L;
+    tl_function *function = tl_push_function(L, m->state, entry);
+    if (entry->place != TL_FIELD)
+        tl_close_over(L, m->metatable);
+    if (entry->place == TL_BOTH) {
+        lua_pushvalue(L, -1);
+        lua_setfield(L, m->functions, key);
+    }
+    int table = entry->place == TL_MODULE       ? m->functions
+                : entry->place == TL_METAMETHOD ? m->metatable
+                : entry->place == TL_CUDA       ? m->cuda
+                                                : m->methods;
+    lua_setfield(L, table, key);
+    return function;
+}
+
+int tl_raise_unknown(lua_State *L, const char *owner, const char *sort, int names)
+{
+    tl_suggestion suggestion = {.wanted = lua_tostring(L, 2)};
+    for (lua_pushnil(L); lua_next(L, names); lua_pop(L, 1))
+        if (lua_type(L, -2) == LUA_TSTRING)
+            tl_consider(&suggestion, lua_tostring(L, -2));
+    char cause[512];
+    (void)snprintf(cause, sizeof cause, "there is no %s '%.40s'%s", sort, suggestion.wanted,
+                   tl_suggestion_text(&suggestion).chars);
+    return tl_raise(L, owner, cause);
+}
+
+static int unknown_function(lua_State *L)
+{
+    return lua_type(L, 1) == LUA_TTABLE && lua_type(L, 2) == LUA_TSTRING ? tl_raise_unknown(L, "tide", "function", 1)
+                                                                         : 0;
+}
+
+static int push_table(lua_State *L)
+{
+    lua_newtable(L);
+    return lua_gettop(L);
+}
+
+static void add_families(const tl_module *m)
+{
+    static const tl_entry *const families[] = {tl_access_entries,   tl_creation_entries, tl_file_entries,
+                                               tl_join_entries,     tl_random_entries,   tl_reduction_entries,
+                                               tl_settings_entries, tl_view_entries};
+    for (int i = 0; i < TD_COUNT(families); i++)
+        for (const tl_entry *entry = families[i]; entry->name; entry++)
+            tl_add(m, entry->name, entry);
+    tl_add_elementwise(m);
+    tl_add_generators(m);
+    tl_add_indexing(m);
+    tl_add_lifetime(m);
+    tl_add_printing(m);
+}
+
+static void set_string(lua_State *L, int table, const char *key, const char *value)
+{
+    lua_pushstring(L, value);
+    lua_setfield(L, table, key);
+}
+
+int luaopen_tide(lua_State *L)
+{
+    luaL_checkversion(L);
+    if (lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULE_KEY) == LUA_TTABLE)
+        return 1;
+    tl_module m = {.L = L, .state = tl_push_new_state(L)};
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &STATE_KEY);
+    m.methods = push_table(L);
+    m.metatable = push_table(L);
+    m.cuda = push_table(L);
+    m.functions = push_table(L);
+    add_families(&m);
+
+    set_string(L, m.metatable, "__name", "tensor");
+    set_string(L, m.metatable, "__metatable", "tensor"); /* so that no script can take the finalizer away */
+    set_string(L, m.functions, "version", TIDE_VERSION);
+    lua_pushvalue(L, m.cuda);
+    lua_setfield(L, m.functions, "cuda");
+
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, unknown_function);
+    lua_setfield(L, -2, "__index");
+    lua_setmetatable(L, m.functions);
+    lua_pushvalue(L, m.functions);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &MODULE_KEY);
+    return 1;
+}

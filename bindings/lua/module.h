@@ -1,0 +1,30 @@
+/* What each family of functions gives to the module. */
+#ifndef TL_MODULE_H
+#define TL_MODULE_H
+
+#include "call.h"
+
+/* The tables being filled, by stack index. */
+typedef struct tl_module {
+    lua_State *L;
+    tl_state *state;
+    int functions, methods, metatable, cuda;
+} tl_module;
+
+/* Puts a function where its entry says, under `key`. It stays valid for as long as the Lua state. */
+tl_function *tl_add(const tl_module *m, const char *key, const tl_entry *entry);
+
+/* Each ends with an entry that has no name. */
+extern const tl_entry tl_access_entries[], tl_creation_entries[], tl_file_entries[], tl_join_entries[],
+    tl_random_entries[], tl_reduction_entries[], tl_settings_entries[], tl_view_entries[];
+
+void tl_add_elementwise(const tl_module *m);
+void tl_add_generators(const tl_module *m);
+void tl_add_indexing(const tl_module *m);
+void tl_add_lifetime(const tl_module *m);
+void tl_add_printing(const tl_module *m);
+
+/* Raises for the string key at index 2 that the table at `names` lacks, suggesting the nearest that it has. */
+int tl_raise_unknown(lua_State *L, const char *owner, const char *sort, int names);
+
+#endif

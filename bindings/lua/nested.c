@@ -1,0 +1,157 @@
+#include "nested.h"
+
+#include <inttypes.h>
+
+#include "core/shape.h"
+#include "read.h"
+
+const tl_dtypes TL_EXACT_DTYPES = {{TIDE_BOOL, TIDE_INT64, TIDE_FLOAT64}, TIDE_BOOL};
+
+tl_dtypes tl_dtypes_or_usual(const tl_call *c, tide_dtype dtype)
+{
+    tide_dtype numbers = dtype != TIDE_AUTO ? dtype : tide_get_default_dtype(c->ctx);
+    return (tl_dtypes){{dtype != TIDE_AUTO ? dtype : TIDE_BOOL, numbers, numbers}, numbers};
+}
+
+/* How many entries the lists of a shape have in all, down to `depth` levels. */
+static double count_entries(const tide_list *shape, int depth)
+{
+    double total = 0, level = 1;
+    for (int axis = 0; axis < depth; axis++) {
+        level *= (double)shape->items[axis];
+        total += level;
+    }
+    return total;
+}
+
+typedef struct filling {
+    tl_call *c;
+    const tl_dtypes *dtypes;
+    tide_list shape;
+    tide_dtype dtype;
+    tide_kind kind; /* the highest met so far */
+    char *cursor;
+} filling;
+
+static bool needs_wider_dtype(const filling *f)
+{
+    return f->dtypes->by_kind[f->kind] != f->dtype;
+}
+
+/* Takes the shape, and a first guess at the kind, from the first entry of each level. */
+static tide_status survey(filling *f, int index)
+{
+    lua_State *L = f->c->L;
+    int top = lua_gettop(L);
+    for (lua_pushvalue(L, index); lua_type(L, -1) == LUA_TTABLE; lua_rawgeti(L, -1, 1)) {
+        if (f->shape.count == TIDE_MAX_DIMS)
+            return tl_refuse(f->c, "the list has more than %d levels, or contains itself", TIDE_MAX_DIMS);
+        f->shape.items[f->shape.count++] = (int64_t)lua_rawlen(L, -1);
+    }
+    tide_scalar first = {.kind = TIDE_KIND_BOOL};
+    tl_to_scalar(L, -1, &first);
+    f->kind = first.kind;
+    lua_settop(L, top);
+    /* Lists that share their sublists can stand for more than could ever be walked. */
+    if (count_entries(&f->shape, f->shape.count - 1) > TL_MOST_TABLE_ENTRIES)
+        return tl_refuse(f->c, "a list of shape %s has more than 2^27 sublists", td_list_text(&f->shape).chars);
+    return TIDE_OK;
+}
+
+static tide_status fill_element(filling *f)
+{
+    tide_scalar value;
+    if (!tl_to_scalar(f->c->L, -1, &value)) {
+        if (lua_type(f->c->L, -1) == LUA_TTABLE)
+            return tl_refuse(f->c, "the list is ragged: level %d has both numbers and lists", f->shape.count);
+        const tl_handle *handle = tl_to_handle(f->c->L, f->c->function->state, -1);
+        if (handle && handle->tensor && tide_ndim(handle->tensor) > 0)
+            return tl_refuse(f->c, "the list holds a tensor that is not 0-d; stack joins tensors");
+        TD_TRY(tl_read_scalar(f->c, -1, "an entry of the list", &value));
+    }
+    f->kind = value.kind > f->kind ? value.kind : f->kind;
+    if (needs_wider_dtype(f))
+        return TIDE_OK;
+    TD_TRY(tide_encode_scalar(f->c->ctx, value, f->dtype, f->cursor));
+    f->cursor += tide_dtype_size(f->dtype);
+    return TIDE_OK;
+}
+
+/* Reads the value on top of the stack, which is `level` lists deep. It stops early when the dtype must widen. */
+static tide_status fill(filling *f, int level) /* NOLINT(misc-no-recursion): at most TIDE_MAX_DIMS deep */
+{
+    lua_State *L = f->c->L;
+    if (level == f->shape.count)
+        return fill_element(f);
+    int64_t length = f->shape.items[level];
+    if (lua_type(L, -1) != LUA_TTABLE)
+        return tl_refuse(f->c, "the list is ragged: level %d has a %s among its lists", level, luaL_typename(L, -1));
+    if (lua_rawlen(L, -1) != (lua_Unsigned)length)
+        return tl_refuse(f->c, "the list is ragged: at level %d, one has %" PRId64 " entries and another %llu",
+                         level + 1, length, lua_rawlen(L, -1));
+    /* The outermost list of an ordinary call has been checked already, and may carry options. */
+    if (level > 0 || f->c->function->entry.place == TL_METAMETHOD)
+        TD_TRY(tl_check_list_end(f->c, -1, (lua_Unsigned)length));
+    for (int64_t i = 1; i <= length && !needs_wider_dtype(f); i++) {
+        lua_rawgeti(L, -1, i);
+        TD_TRY(fill(f, level + 1));
+        lua_pop(L, 1);
+    }
+    return TIDE_OK;
+}
+
+tide_status tl_nested_to_tensor(tl_call *c, int index, const tl_dtypes *dtypes, tide_tensor **out)
+{
+    filling f = {.c = c, .dtypes = dtypes};
+    TD_TRY(tl_make_room(c));
+    TD_TRY(survey(&f, index));
+    tl_dtypes of_nothing = tl_dtypes_or_usual(c, dtypes->when_empty);
+    if (f.shape.count > 0 && f.shape.items[f.shape.count - 1] == 0)
+        f.dtypes = &of_nothing;
+    for (;;) {
+        tide_tensor *x;
+        f.dtype = f.dtypes->by_kind[f.kind];
+        TD_TRY(tide_empty(c->ctx, &f.shape, f.dtype, &x));
+        f.cursor = tide_data(x);
+        lua_pushvalue(c->L, index);
+        tide_status status = fill(&f, 0);
+        lua_pop(c->L, 1);
+        if (status == TIDE_OK && !needs_wider_dtype(&f)) {
+            *out = x;
+            return TIDE_OK;
+        }
+        tide_release(c->ctx, x);
+        TD_TRY(status);
+    }
+}
+
+typedef struct reading {
+    lua_State *L;
+    tide_dtype dtype;
+    tide_list shape, strides;
+} reading;
+
+static void push_level(const reading *r, const char *first, int axis) /* NOLINT(misc-no-recursion): as above */
+{
+    if (axis == r->shape.count) {
+        tl_push_scalar(r->L, tide_decode_scalar(r->dtype, first));
+        return;
+    }
+    int64_t size = r->shape.items[axis], step = r->strides.items[axis] * (int64_t)tide_dtype_size(r->dtype);
+    lua_createtable(r->L, (int)size, 0);
+    for (int64_t i = 0; i < size; i++) {
+        push_level(r, first + i * step, axis + 1);
+        lua_rawseti(r->L, -2, i + 1);
+    }
+}
+
+tide_status tl_push_nested(tl_call *c, const tide_tensor *x)
+{
+    reading r = {c->L, tide_dtype_of(x), tide_shape(x), tide_numel(x) > 0 ? tide_strides(x) : (tide_list){0}};
+    if (count_entries(&r.shape, r.shape.count) > TL_MOST_TABLE_ENTRIES)
+        return tl_refuse(c, "%s would make more than 2^27 table entries; take a part of it, or use tobytes",
+                         td_list_text(&r.shape).chars);
+    TD_TRY(tl_make_room(c));
+    push_level(&r, tide_data(x), 0);
+    return TIDE_OK;
+}

@@ -1,0 +1,25 @@
+/* Nested Lua lists to tensors and back. */
+#ifndef TL_NESTED_H
+#define TL_NESTED_H
+
+#include "call.h"
+
+enum { TL_MOST_TABLE_ENTRIES = 1 << 27 };
+
+/* The dtype that data makes, by the highest kind of number in it. */
+typedef struct tl_dtypes {
+    tide_dtype by_kind[TIDE_KIND_FLOAT + 1];
+    tide_dtype when_empty;
+} tl_dtypes;
+
+/* Those that lose nothing. */
+extern const tl_dtypes TL_EXACT_DTYPES;
+/* Always `dtype`; or for TIDE_AUTO, bool for booleans and the default float for numbers. */
+tl_dtypes tl_dtypes_or_usual(const tl_call *c, tide_dtype dtype);
+
+/* Makes a tensor of the number, boolean or nested list at `index`. It allocates nothing in Lua. */
+tide_status tl_nested_to_tensor(tl_call *c, int index, const tl_dtypes *dtypes, tide_tensor **out);
+/* Pushes a held tensor's elements as nested lists, or as one number if it is 0-d. */
+tide_status tl_push_nested(tl_call *c, const tide_tensor *x);
+
+#endif

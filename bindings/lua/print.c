@@ -1,0 +1,167 @@
+/* tostring(x) and `..`: the elements, aligned and abridged when there are many, then the dtype, shape and device. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/dtype.h"
+#include "core/shape.h"
+#include "module.h"
+#include "read.h"
+
+enum { MOST_SHOWN = 1000, EDGE = 3, LINE_WIDTH = 100, CELL_SIZE = 48 };
+
+typedef struct printer {
+    tide_dtype dtype;
+    tide_list shape, strides;
+    int64_t edge;             /* how many positions are shown at each end of a dim */
+    double largest, smallest; /* of the finite magnitudes shown, other than 0 */
+    bool whole;               /* whether they all are whole numbers */
+    int width, column;
+    luaL_Buffer *buffer;
+} printer;
+
+typedef void (*visitor)(printer *p, tide_scalar value);
+
+static void format_cell(const printer *p, tide_scalar value, char cell[CELL_SIZE])
+{
+    bool scientific = p->largest >= 1e8 || (!p->whole && (p->smallest < 1e-4 || p->largest > 1e4 * p->smallest));
+    if (value.kind == TIDE_KIND_BOOL)
+        (void)snprintf(cell, CELL_SIZE, "%s", value.integer ? "true" : "false");
+    else if (value.kind == TIDE_KIND_INTEGER)
+        (void)snprintf(cell, CELL_SIZE, "%" PRId64, value.integer);
+    else if (isnan(value.real))
+        (void)snprintf(cell, CELL_SIZE, "nan");
+    else if (scientific)
+        (void)snprintf(cell, CELL_SIZE, "%.4e", value.real);
+    else
+        (void)snprintf(cell, CELL_SIZE, "%.*f", p->whole ? 1 : 4, value.real);
+}
+
+static void note_magnitude(printer *p, tide_scalar value)
+{
+    double size = fabs(td_as_real(value));
+    if (size == 0 || !isfinite(size))
+        return;
+    p->largest = fmax(p->largest, size);
+    p->smallest = fmin(p->smallest, size);
+    p->whole &= size == floor(size);
+}
+
+static void note_width(printer *p, tide_scalar value)
+{
+    char cell[CELL_SIZE];
+    format_cell(p, value, cell);
+    p->width = (int)td_max(p->width, (int64_t)strlen(cell));
+}
+
+/* Writes `text` and then `spaces`, unless this pass only measures. */
+static void put(printer *p, const char *text, int spaces)
+{
+    if (!p->buffer)
+        return;
+    luaL_addstring(p->buffer, text);
+    const char *line = strrchr(text, '\n');
+    p->column = (line ? (int)strlen(line + 1) : p->column + (int)strlen(text)) + spaces;
+    while (spaces-- > 0)
+        luaL_addchar(p->buffer, ' ');
+}
+
+static void put_cell(printer *p, tide_scalar value)
+{
+    char cell[CELL_SIZE];
+    format_cell(p, value, cell);
+    put(p, "", p->width - (int)strlen(cell));
+    put(p, cell, 0);
+}
+
+static void put_separator(printer *p, int axis)
+{
+    int inner = p->shape.count - 1 - axis;
+    if (inner == 0 && p->column + p->width + 3 <= LINE_WIDTH)
+        put(p, ",", 1);
+    else
+        put(p, inner > 1 ? ",\n\n" : ",\n", axis + 1);
+}
+
+static void walk(printer *p, const char *first, int axis,
+                 visitor visit) /* NOLINT(misc-no-recursion): one level a dim */
+{
+    if (axis == p->shape.count) {
+        visit(p, tide_decode_scalar(p->dtype, first));
+        return;
+    }
+    int64_t size = p->shape.items[axis];
+    put(p, "[", 0);
+    for (int64_t i = 0; i < size; i++) {
+        if (i > 0)
+            put_separator(p, axis);
+        if (i == p->edge && size - i > p->edge) {
+            put(p, "...", 0);
+            put_separator(p, axis);
+            i = size - p->edge;
+        }
+        walk(p, first + i * p->strides.items[axis] * (int64_t)tide_dtype_size(p->dtype), axis + 1, visit);
+    }
+    put(p, "]", 0);
+}
+
+static int64_t choose_edge(const tide_tensor *x, const tide_list *shape)
+{
+    if (tide_numel(x) <= MOST_SHOWN)
+        return MOST_SHOWN;
+    for (int64_t edge = EDGE;; edge--) {
+        int64_t shown = 1;
+        for (int axis = 0; axis < shape->count; axis++)
+            shown *= td_min(shape->items[axis], 2 * edge);
+        if (shown <= MOST_SHOWN || edge == 1)
+            return edge;
+    }
+}
+
+static tide_status to_text(tl_call *c)
+{
+    const tide_tensor *x;
+    const tl_handle *handle = tl_to_handle(c->L, c->function->state, 1);
+    if (handle && !handle->tensor) {
+        lua_pushliteral(c->L, "(freed tensor)");
+        return tl_return(c, 1);
+    }
+    TD_TRY(tl_read_handle(c, 1, "the tensor", &x));
+    tl_hold(c, c->results[0], x);
+    printer p = {tide_dtype_of(x), tide_shape(x), tide_strides(x), .smallest = INFINITY, .whole = true};
+    p.edge = choose_edge(x, &p.shape);
+    luaL_Buffer buffer;
+    luaL_buffinit(c->L, &buffer);
+    if (tide_numel(x) > 0) {
+        walk(&p, tide_data(x), 0, note_magnitude);
+        walk(&p, tide_data(x), 0, note_width);
+        p.buffer = &buffer;
+        walk(&p, tide_data(x), 0, put_cell);
+    } else {
+        luaL_addstring(&buffer, "[]");
+    }
+    luaL_addchar(&buffer, luaL_bufflen(&buffer) > (size_t)p.column && p.buffer ? '\n' : ' ');
+    lua_pushfstring(c->L, "(%s %s cpu)", tide_dtype_name(p.dtype), td_list_text(&p.shape).chars);
+    luaL_addvalue(&buffer);
+    luaL_pushresult(&buffer);
+    tl_free_handle(c->function->state, c->results[0]);
+    return tl_return(c, 1);
+}
+
+static tide_status concatenate(tl_call *c)
+{
+    for (int index = 1; index <= 2; index++)
+        if (!lua_isstring(c->L, index) && !tl_to_handle(c->L, c->function->state, index))
+            return tl_mismatch(c, index, "the other side of ..", "a string, a number or a tensor");
+    luaL_tolstring(c->L, 1, NULL);
+    luaL_tolstring(c->L, 2, NULL);
+    lua_concat(c->L, 2);
+    return tl_return(c, 1);
+}
+
+void tl_add_printing(const tl_module *m)
+{
+    tl_add(m, "__tostring", &(tl_entry){"tostring", to_text, 1, 1, .place = TL_METAMETHOD});
+    tl_add(m, "__concat", &(tl_entry){"concatenation", concatenate, 2, .place = TL_METAMETHOD});
+}

@@ -1,0 +1,184 @@
+/* Random numbers, and the generators that scripts hold. */
+#include "creation.h"
+#include "module.h"
+
+enum { UNIFORM, NORMAL };
+
+typedef struct generator_handle {
+    const char *tag;
+    tide_generator *generator; /* NULL once collected */
+} generator_handle;
+
+static generator_handle *to_generator(lua_State *L, const tl_state *state, int index)
+{
+    return tl_tagged(L, index, sizeof(generator_handle), &state->generator_tag);
+}
+
+static tide_status read_generator(tl_call *c, int index, tide_generator **generator)
+{
+    const generator_handle *handle = index != 0 ? to_generator(c->L, c->function->state, index) : NULL;
+    if (!handle || !handle->generator)
+        return tl_mismatch(c, index, "the generator", "made by tide.Generator(seed)");
+    *generator = handle->generator;
+    return TIDE_OK;
+}
+
+static tide_status option_generator(tl_call *c, tide_generator **generator)
+{
+    *generator = NULL;
+    return tl_has(c, TL_OPTION_generator) ? read_generator(c, c->options[TL_OPTION_generator], generator) : TIDE_OK;
+}
+
+static tide_status fill(tl_call *c, const tide_tensor *x, double a, double b)
+{
+    tide_generator *generator;
+    TD_TRY(option_generator(c, &generator));
+    bool uniform = (c->function->entry.variant & ~TL_LIKE) == UNIFORM;
+    return (uniform ? tide_fill_uniform : tide_fill_normal)(c->ctx, generator, x, a, b);
+}
+
+static tide_status fresh(tl_call *c)
+{
+    tide_list shape;
+    tide_dtype dtype = TIDE_AUTO;
+    TD_TRY(tl_take_new_shape(c, 0, &shape, &dtype));
+    TD_TRY(tide_empty(c->ctx, &shape, dtype, tl_result(c, 0)));
+    return fill(c, *tl_result(c, 0), 0, 1);
+}
+
+static tide_status in_place(tl_call *c)
+{
+    const tide_tensor *x;
+    double a = 0, b = 1;
+    bool uniform = c->function->entry.variant == UNIFORM;
+    TD_TRY(tl_take_destination(c, &x));
+    TD_TRY(tl_take_optional_number(c, uniform ? TL_OPTION_min : TL_OPTION_mean, &a));
+    TD_TRY(tl_take_optional_number(c, uniform ? TL_OPTION_max : TL_OPTION_std, &b));
+    return tl_return_index(c, fill(c, x, a, b), 1);
+}
+
+static tide_status randint(tl_call *c)
+{
+    int64_t low, high;
+    tide_list shape;
+    tide_dtype dtype = TIDE_INT64;
+    tide_generator *generator;
+    TD_TRY(tl_take_integer(c, "the low end", &low));
+    TD_TRY(tl_take_integer(c, "the high end", &high));
+    TD_TRY(tl_take_new_shape(c, 0, &shape, &dtype));
+    TD_TRY(option_generator(c, &generator));
+    TD_TRY(tide_empty(c->ctx, &shape, dtype, tl_result(c, 0)));
+    return tide_fill_integers(c->ctx, generator, *tl_result(c, 0), low, high);
+}
+
+static tide_status read_draw_options(tl_call *c, tide_dtype *dtype, tide_generator **generator)
+{
+    *dtype = TIDE_AUTO;
+    TD_TRY(tl_option_placement(c, dtype));
+    return option_generator(c, generator);
+}
+
+static tide_status randperm(tl_call *c)
+{
+    int64_t count;
+    tide_dtype dtype;
+    tide_generator *generator;
+    TD_TRY(tl_take_integer(c, "the count", &count));
+    TD_TRY(read_draw_options(c, &dtype, &generator));
+    return tide_randperm(c->ctx, generator, count, dtype, tl_result(c, 0));
+}
+
+static tide_status bernoulli(tl_call *c)
+{
+    const tide_tensor *p;
+    tide_dtype dtype;
+    tide_generator *generator;
+    TD_TRY(tl_take_tensor(c, &p));
+    TD_TRY(read_draw_options(c, &dtype, &generator));
+    return tide_bernoulli(c->ctx, generator, p, dtype, tl_result(c, 0));
+}
+
+static tide_status multinomial(tl_call *c)
+{
+    const tide_tensor *weights;
+    int64_t count;
+    bool replacement = false;
+    tide_generator *generator;
+    TD_TRY(tl_take_tensor(c, &weights));
+    TD_TRY(tl_take_integer(c, "the count", &count));
+    TD_TRY(tl_option_boolean(c, TL_OPTION_replacement, &replacement));
+    TD_TRY(option_generator(c, &generator));
+    return tide_multinomial(c->ctx, generator, weights, count, replacement, tl_result(c, 0));
+}
+
+/* tide.seed(n), and generator:seed(n), which takes one argument more. */
+static tide_status seed(tl_call *c)
+{
+    tide_generator *generator = NULL;
+    int64_t number;
+    if (c->function->entry.most == 2)
+        TD_TRY(read_generator(c, tl_take(c), &generator));
+    TD_TRY(tl_take_integer(c, "the seed", &number));
+    tide_seed(c->ctx, generator, number);
+    return TIDE_OK;
+}
+
+static tide_status new_generator(tl_call *c)
+{
+    const tl_state *state = c->function->state;
+    int64_t number;
+    TD_TRY(tl_take_integer(c, "the seed", &number));
+    generator_handle *handle = lua_newuserdatauv(c->L, sizeof *handle, 0);
+    *handle = (generator_handle){&state->generator_tag, NULL};
+    lua_rawgetp(c->L, LUA_REGISTRYINDEX, &state->generator_tag);
+    lua_setmetatable(c->L, -2);
+    return tl_return_index(c, tide_generator_new(c->ctx, number, &handle->generator), -1);
+}
+
+static int collect_generator(lua_State *L)
+{
+    const tl_state *state = lua_touserdata(L, lua_upvalueindex(1));
+    generator_handle *handle = to_generator(L, state, 1);
+    if (handle && state->ctx) {
+        tide_generator_free(state->ctx, handle->generator);
+        handle->generator = NULL;
+    }
+    return 0;
+}
+
+void tl_add_generators(const tl_module *m)
+{
+    lua_State *L = m->L;
+    lua_createtable(L, 0, 4);
+    lua_pushlightuserdata(L, m->state);
+    lua_pushcclosure(L, collect_generator, 1);
+    lua_setfield(L, -2, "__gc");
+    lua_pushliteral(L, "generator");
+    lua_setfield(L, -2, "__name");
+    lua_pushliteral(L, "generator");
+    lua_setfield(L, -2, "__metatable");
+    lua_createtable(L, 0, 1);
+    tl_push_function(L, m->state, &(tl_entry){"seed", seed, .most = 2});
+    tl_close_over(L, m->metatable);
+    lua_setfield(L, -2, "seed");
+    lua_setfield(L, -2, "__index");
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &m->state->generator_tag);
+}
+
+#define DRAWN (TL_WITH_PLACEMENT | TL_WITH(generator))
+
+const tl_entry tl_random_entries[] = {
+    {"seed", seed, 1, .place = TL_MODULE},
+    {"Generator", new_generator, 1, .place = TL_MODULE},
+    {"rand", fresh, TL_ANY, 1, DRAWN, TL_MODULE, UNIFORM},
+    {"randn", fresh, TL_ANY, 1, DRAWN, TL_MODULE, NORMAL},
+    {"rand_like", fresh, 1, 1, DRAWN, TL_BOTH, UNIFORM | TL_LIKE},
+    {"randn_like", fresh, 1, 1, DRAWN, TL_BOTH, NORMAL | TL_LIKE},
+    {"uniform_", in_place, 3, 0, TL_WITH(generator), TL_BOTH, UNIFORM},
+    {"normal_", in_place, 3, 0, TL_WITH(generator) | TL_WITH(mean) | TL_WITH(std), TL_BOTH, NORMAL},
+    {"randint", randint, TL_ANY, 1, DRAWN, .place = TL_MODULE},
+    {"randperm", randperm, 1, 1, DRAWN, .place = TL_MODULE},
+    {"bernoulli", bernoulli, 1, 1, .options = DRAWN},
+    {"multinomial", multinomial, 2, 1, .options = TL_WITH(generator) | TL_WITH(replacement)},
+    {0},
+};

@@ -1,0 +1,213 @@
+#include "read.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "core/dtype.h"
+#include "core/shape.h"
+#include "nested.h"
+#include "suggest.h"
+
+static int type_at(const tl_call *c, int index)
+{
+    return index == 0 ? LUA_TNONE : lua_type(c->L, index);
+}
+
+static tl_handle *handle_at(const tl_call *c, int index)
+{
+    return index == 0 ? NULL : tl_to_handle(c->L, c->function->state, index);
+}
+
+td_text tl_describe(const tl_call *c, int index)
+{
+    td_text text;
+    const tl_handle *handle = handle_at(c, index);
+    int type = type_at(c, index);
+    if (handle && handle->tensor) {
+        tide_list shape = tide_shape(handle->tensor);
+        (void)snprintf(text.chars, sizeof text.chars, "a tensor of %s %.340s",
+                       tide_dtype_name(tide_dtype_of(handle->tensor)), td_list_text(&shape).chars);
+    } else if (type == LUA_TNUMBER) {
+        (void)snprintf(text.chars, sizeof text.chars, "%.14g", lua_tonumber(c->L, index));
+    } else if (type == LUA_TSTRING) {
+        (void)snprintf(text.chars, sizeof text.chars, "the string '%.40s'", lua_tostring(c->L, index));
+    } else {
+        const char *name = handle ? "freed tensor" : type == LUA_TNONE ? "missing" : lua_typename(c->L, type);
+        (void)snprintf(text.chars, sizeof text.chars, "%s%s", type > LUA_TNIL ? "a " : "", name);
+    }
+    return text;
+}
+
+bool tl_to_scalar(lua_State *L, int index, tide_scalar *value)
+{
+    int type = lua_type(L, index);
+    if (type == LUA_TNUMBER)
+        *value = lua_isinteger(L, index) ? td_integer(lua_tointeger(L, index)) : td_real(lua_tonumber(L, index));
+    else if (type == LUA_TBOOLEAN)
+        *value = (tide_scalar){.kind = TIDE_KIND_BOOL, .integer = lua_toboolean(L, index)};
+    return type == LUA_TNUMBER || type == LUA_TBOOLEAN;
+}
+
+static bool scalar_at(const tl_call *c, int index, tide_scalar *value)
+{
+    if (index != 0 && tl_to_scalar(c->L, index, value))
+        return true;
+    const tl_handle *handle = handle_at(c, index);
+    return handle && handle->tensor && tide_ndim(handle->tensor) == 0 &&
+           tide_item(c->ctx, handle->tensor, value) == TIDE_OK;
+}
+
+tide_status tl_read_scalar(tl_call *c, int index, const char *what, tide_scalar *value)
+{
+    return scalar_at(c, index, value) ? TIDE_OK : tl_mismatch(c, index, what, "a number or a boolean");
+}
+
+tide_status tl_read_number(tl_call *c, int index, const char *what, double *value)
+{
+    tide_scalar scalar;
+    if (!scalar_at(c, index, &scalar) || scalar.kind == TIDE_KIND_BOOL)
+        return tl_mismatch(c, index, what, "a number");
+    *value = td_as_real(scalar);
+    return TIDE_OK;
+}
+
+tide_status tl_read_integer(tl_call *c, int index, const char *what, int64_t *value)
+{
+    tide_scalar scalar;
+    if (!scalar_at(c, index, &scalar) || scalar.kind == TIDE_KIND_BOOL ||
+        (scalar.kind == TIDE_KIND_FLOAT && type_at(c, index) != LUA_TNUMBER))
+        return tl_mismatch(c, index, what, "an integer");
+    if (td_as_integer(scalar, value))
+        return TIDE_OK;
+    return tl_mismatch(c, index, what,
+                       scalar.real >= 0x1p63 || scalar.real < -0x1p63 ? "an integer that does not overflow 64 bits"
+                                                                      : "an integer");
+}
+
+tide_status tl_read_boolean(tl_call *c, int index, const char *what, bool *value)
+{
+    if (type_at(c, index) != LUA_TBOOLEAN)
+        return tl_mismatch(c, index, what, "true or false");
+    *value = lua_toboolean(c->L, index);
+    return TIDE_OK;
+}
+
+tide_status tl_read_string(tl_call *c, int index, const char *what, const char **text)
+{
+    if (type_at(c, index) != LUA_TSTRING)
+        return tl_mismatch(c, index, what, "a string");
+    *text = lua_tostring(c->L, index);
+    return strlen(*text) == lua_rawlen(c->L, index) ? TIDE_OK : tl_refuse(c, "%s contains a zero byte", what);
+}
+
+tide_status tl_read_dtype(tl_call *c, int index, tide_dtype *dtype)
+{
+    tl_suggestion suggestion = {0};
+    TD_TRY(tl_read_string(c, index, "the dtype", &suggestion.wanted));
+    for (*dtype = TIDE_BOOL; *dtype <= TIDE_FLOAT64; ++*dtype)
+        if (strcmp(suggestion.wanted, tide_dtype_name(*dtype)) == 0)
+            return TIDE_OK;
+    for (tide_dtype known = TIDE_BOOL; known <= TIDE_FLOAT64; known++)
+        tl_consider(&suggestion, tide_dtype_name(known));
+    return td_fail(c->ctx, TIDE_BAD_DTYPE, "unknown dtype '%.40s'%s", suggestion.wanted,
+                   tl_suggestion_text(&suggestion).chars);
+}
+
+tide_status tl_read_device(tl_call *c, int index)
+{
+    const char *name;
+    TD_TRY(tl_read_string(c, index, "the device", &name));
+    if (strcmp(name, "cpu") == 0)
+        return TIDE_OK;
+    if (strncmp(name, "cuda", 4) == 0)
+        return td_fail(c->ctx, TIDE_UNAVAILABLE, "the device '%.40s' is not available: %s", name, TL_NO_CUDA);
+    return tl_refuse(c, "unknown device '%.40s'; the devices are 'cpu', 'cuda' and 'cuda:N'", name);
+}
+
+tide_status tl_read_list(tl_call *c, int index, const char *what, tide_list *list)
+{
+    list->count = 1;
+    if (type_at(c, index) != LUA_TTABLE)
+        return tl_read_integer(c, index, what, &list->items[0]);
+    lua_Unsigned count = lua_rawlen(c->L, index);
+    if (count > TIDE_MAX_DIMS)
+        return tl_refuse(c, "%llu dims were given, but a tensor has at most %d", count, TIDE_MAX_DIMS);
+    list->count = (int)count;
+    for (int i = 0; i < list->count; i++) {
+        lua_rawgeti(c->L, index, i + 1);
+        TD_TRY(tl_read_integer(c, -1, what, &list->items[i]));
+        lua_pop(c->L, 1);
+    }
+    return TIDE_OK;
+}
+
+static tide_status open_handle(tl_call *c, const tl_handle *handle, const char *what, const tide_tensor **x)
+{
+    *x = handle->tensor;
+    return *x ? TIDE_OK : tl_refuse(c, "%s has been freed, by free(), <close> or the end of a scope", what);
+}
+
+tide_status tl_read_handle(tl_call *c, int index, const char *what, const tide_tensor **x)
+{
+    const tl_handle *handle = handle_at(c, index);
+    return handle ? open_handle(c, handle, what, x) : tl_mismatch(c, index, what, "a tensor");
+}
+
+static tide_status refuse_operand(tl_call *c, int index, const char *what)
+{
+    if (c->total == 0)
+        return tl_refuse(c, "it got no arguments; a method is called with a colon, as in x:%s()", c->function->name);
+    return tl_mismatch(c, index, what, "a tensor, a number or a list");
+}
+
+tide_status tl_read_value(tl_call *c, int index, const char *what, tide_value *value)
+{
+    const tl_handle *handle = handle_at(c, index);
+    value->tensor = NULL;
+    value->weak = !handle;
+    if (handle)
+        return open_handle(c, handle, what, &value->tensor);
+    if (type_at(c, index) != LUA_TTABLE)
+        return index != 0 && tl_to_scalar(c->L, index, &value->number) ? TIDE_OK : refuse_operand(c, index, what);
+    tide_tensor *list;
+    TD_TRY(tl_nested_to_tensor(c, index, &TL_EXACT_DTYPES, &list));
+    value->tensor = tl_temporary(c, list);
+    return TIDE_OK;
+}
+
+tide_status tl_read_tensor(tl_call *c, int index, const char *what, const tide_tensor **x)
+{
+    const tl_handle *handle = handle_at(c, index);
+    if (handle)
+        return open_handle(c, handle, what, x);
+    int type = type_at(c, index);
+    if (type != LUA_TTABLE && type != LUA_TNUMBER && type != LUA_TBOOLEAN)
+        return refuse_operand(c, index, what);
+    tide_tensor *made;
+    tl_dtypes dtypes = tl_dtypes_or_usual(c, TIDE_AUTO);
+    TD_TRY(tl_nested_to_tensor(c, index, &dtypes, &made));
+    *x = tl_temporary(c, made);
+    return TIDE_OK;
+}
+
+tide_status tl_check_list_key(tl_call *c, lua_Unsigned length)
+{
+    if (lua_isinteger(c->L, -1) && (lua_Unsigned)lua_tointeger(c->L, -1) - 1 < length)
+        return TIDE_OK;
+    return tl_refuse(c, "a list must have the keys 1, 2, 3 and so on with no gaps, but one key is %s",
+                     tl_describe(c, -1).chars);
+}
+
+tide_status tl_check_list_end(tl_call *c, int index, lua_Unsigned length)
+{
+    index = lua_absindex(c->L, index);
+    if (length > 0)
+        lua_pushinteger(c->L, (lua_Integer)length);
+    else
+        lua_pushnil(c->L);
+    while (lua_next(c->L, index)) {
+        lua_pop(c->L, 1);
+        TD_TRY(tl_check_list_key(c, length));
+    }
+    return TIDE_OK;
+}

@@ -1,0 +1,41 @@
+/* Reading one value on Lua's stack. `what` names it in errors; index 0 is a missing argument. Tables are read raw. */
+#ifndef TL_READ_H
+#define TL_READ_H
+
+#include "call.h"
+
+#define TL_NO_CUDA "this version of Tide has no CUDA back end"
+
+/* Fails with "what must be expected, but is ...". A macro for the same reason as td_fail(). */
+#define tl_mismatch(c, index, what, expected) \
+    tl_refuse(c, "%s must be %s, but is %s", what, expected, tl_describe(c, index).chars)
+td_text tl_describe(const tl_call *c, int index);
+
+/* False when the value is no number or boolean. */
+bool tl_to_scalar(lua_State *L, int index, tide_scalar *value);
+/* A number, a boolean, or a 0-d tensor. */
+tide_status tl_read_scalar(tl_call *c, int index, const char *what, tide_scalar *value);
+tide_status tl_read_number(tl_call *c, int index, const char *what, double *value);
+/* 2.0 serves as 2. */
+tide_status tl_read_integer(tl_call *c, int index, const char *what, int64_t *value);
+tide_status tl_read_boolean(tl_call *c, int index, const char *what, bool *value);
+tide_status tl_read_string(tl_call *c, int index, const char *what, const char **text);
+tide_status tl_read_dtype(tl_call *c, int index, tide_dtype *dtype);
+/* Checks that the value names a device that this build has. */
+tide_status tl_read_device(tl_call *c, int index);
+/* A list of integers, or one alone. */
+tide_status tl_read_list(tl_call *c, int index, const char *what, tide_list *list);
+
+/* A tensor and nothing else, as a destination must be. */
+tide_status tl_read_handle(tl_call *c, int index, const char *what, const tide_tensor **x);
+/* A tensor, or a number, boolean or nested list that takes its dtype from the tensors beside it. */
+tide_status tl_read_value(tl_call *c, int index, const char *what, tide_value *value);
+/* A tensor, or a number, boolean or nested list made into one for the length of the call. */
+tide_status tl_read_tensor(tl_call *c, int index, const char *what, const tide_tensor **x);
+
+/* Fails unless the key on top of the stack is a position in a list of this length. */
+tide_status tl_check_list_key(tl_call *c, lua_Unsigned length);
+/* Fails if a table that is to be a plain list has other keys after its last position. */
+tide_status tl_check_list_end(tl_call *c, int index, lua_Unsigned length);
+
+#endif

@@ -1,0 +1,46 @@
+#include "state.h"
+
+tl_handle *tl_push_handle(lua_State *L, tl_state *state)
+{
+    tl_handle *handle = lua_newuserdatauv(L, sizeof *handle, 0);
+    *handle = (tl_handle){&state->tensor_tag, NULL, false};
+    lua_pushvalue(L, TL_METATABLE_UPVALUE);
+    lua_setmetatable(L, -2);
+    if (state->scope_depth > 0) {
+        lua_rawgetp(L, LUA_REGISTRYINDEX, &state->scope_depth);
+        lua_pushvalue(L, -2);
+        lua_pushboolean(L, true);
+        lua_rawset(L, -3);
+        lua_pop(L, 1);
+    }
+    return handle;
+}
+
+void tl_free_handle(const tl_state *state, tl_handle *handle)
+{
+    if (state->ctx)
+        tide_release(state->ctx, handle->tensor);
+    handle->tensor = NULL;
+}
+
+/* Finalizers that were set up before the module run after this one, and find the context gone. */
+static int close_state(lua_State *L)
+{
+    tl_state *state = lua_touserdata(L, 1);
+    tide_close(state->ctx);
+    state->ctx = NULL;
+    return 0;
+}
+
+tl_state *tl_push_new_state(lua_State *L)
+{
+    tl_state *state = lua_newuserdatauv(L, sizeof *state, 0);
+    *state = (tl_state){.auto_collect = true};
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, close_state);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, -2);
+    if (tide_open(&state->ctx) != TIDE_OK)
+        luaL_error(L, "tide: %s", tide_error(state->ctx));
+    return state;
+}

@@ -1,0 +1,55 @@
+/* What the binding keeps for one Lua state, and the handles through which Lua holds tensors. */
+#ifndef TL_STATE_H
+#define TL_STATE_H
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#include "tide.h"
+
+/* Every function of the binding is a closure whose first upvalues are these. */
+#define TL_FUNCTION_UPVALUE lua_upvalueindex(1)
+#define TL_METATABLE_UPVALUE lua_upvalueindex(2)
+
+/* The addresses of its fields serve as tags and as keys in the registry, since nothing else can have them. */
+typedef struct tl_state {
+    tide_context *ctx; /* NULL once the Lua state is closing */
+    bool auto_collect;
+    int64_t least_weight;   /* of all tensors, since the collector was last driven */
+    int64_t step_growth;    /* how far past that it is driven again */
+    int64_t settled_weight; /* the least since the last full collection */
+    int scope_depth;        /* its registry entry is the set of handles made in the innermost scope */
+    char tensor_tag, generator_tag;
+} tl_state;
+
+typedef struct tl_handle {
+    const char *tag;
+    tide_tensor *tensor; /* NULL once freed */
+    bool kept;           /* no scope frees it */
+} tl_handle;
+
+/* The userdata at `index` if it has this size and starts with this tag, or NULL. A metatable could be forged. */
+static inline void *tl_tagged(lua_State *L, int index, size_t size, const char *tag)
+{
+    const char **block = lua_touserdata(L, index);
+    return block && lua_rawlen(L, index) == size && *block == tag ? (void *)block : NULL;
+}
+
+static inline tl_handle *tl_to_handle(lua_State *L, const tl_state *state, int index)
+{
+    return tl_tagged(L, index, sizeof(tl_handle), &state->tensor_tag);
+}
+
+/* Pushes a handle that has no tensor yet. Like anything that allocates in Lua, it may run finalizers or raise. */
+tl_handle *tl_push_handle(lua_State *L, tl_state *state);
+void tl_free_handle(const tl_state *state, tl_handle *handle);
+
+/* Pushes the state of this Lua state, which a finalizer closes. Raises when no context can be made. */
+tl_state *tl_push_new_state(lua_State *L);
+
+/* Runs Lua's collector if tensors have grown enough since the last time. */
+void tl_relieve_pressure(lua_State *L, tl_state *state);
+/* Collects all that can be, and says whether the host allows that. */
+bool tl_collect_all(lua_State *L, tl_state *state);
+
+#endif
