@@ -26,6 +26,13 @@ if(TIDE_SANITIZE)
   add_link_options(-fsanitize=${TIDE_SANITIZE})
 endif()
 
+# An op on a few elements crosses a dozen files, and inlining across them takes a good part off its time.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_inline_across_files)
+if(can_inline_across_files AND NOT TIDE_SANITIZE AND NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE)
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+endif()
+
 add_subdirectory(runtime)
 if(TIDE_LUA)
   add_subdirectory(bindings)

@@ -25,6 +25,10 @@ function(add_loops isa)
   target_link_libraries(tide_${isa} PRIVATE tide_headers)
   target_compile_definitions(tide_${isa} PRIVATE TD_ISA=${isa})
   target_compile_options(tide_${isa} PRIVATE -fopenmp-simd ${ARGN} $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
+  set_target_properties(tide_${isa} PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
+  # GCC's -O3 unrolls every loop's tail, which doubles the code for no gain; what must be unrolled says so.
+  target_compile_options(tide_${isa} PRIVATE
+    "$<$<AND:$<C_COMPILER_ID:GNU>,$<NOT:$<CONFIG:Debug>>>:-O2;-ftree-vectorize;-fvect-cost-model=dynamic>")
   if(with_sleef)
     target_compile_definitions(tide_${isa} PRIVATE TD_SLEEF)
     target_include_directories(tide_${isa} SYSTEM PRIVATE ${SLEEF_INCLUDE_DIR})

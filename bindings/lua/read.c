@@ -104,7 +104,7 @@ tide_status tl_read_dtype(tl_call *c, int index, tide_dtype *dtype)
 {
     tl_suggestion suggestion = {0};
     TD_TRY(tl_read_string(c, index, "the dtype", &suggestion.wanted));
-    for (*dtype = TIDE_BOOL; *dtype <= TIDE_FLOAT64; ++*dtype)
+    for (*dtype = TIDE_BOOL; *dtype <= TIDE_FLOAT64; *dtype += 1)
         if (strcmp(suggestion.wanted, tide_dtype_name(*dtype)) == 0)
             return TIDE_OK;
     for (tide_dtype known = TIDE_BOOL; known <= TIDE_FLOAT64; known++)
@@ -150,7 +150,9 @@ static tide_status open_handle(tl_call *c, const tl_handle *handle, const char *
 tide_status tl_read_handle(tl_call *c, int index, const char *what, const tide_tensor **x)
 {
     const tl_handle *handle = handle_at(c, index);
-    return handle ? open_handle(c, handle, what, x) : tl_mismatch(c, index, what, "a tensor");
+    if (!handle)
+        return tl_mismatch(c, index, what, "a tensor");
+    return open_handle(c, handle, what, x);
 }
 
 static tide_status refuse_operand(tl_call *c, int index, const char *what)

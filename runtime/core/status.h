@@ -8,7 +8,7 @@
 void td_set_error(tide_context *ctx, const char *format, ...) __attribute__((format(printf, 2, 3), cold));
 
 /* Keeps a cause and gives `status`. A macro, so that compilers and analysers see which status comes back. */
-#define td_fail(ctx, status, ...) (td_set_error(ctx, __VA_ARGS__), (status))
+#define td_fail(ctx, status, ...) (td_set_error(ctx, __VA_ARGS__), (tide_status)(status))
 
 /* Returns from the calling function when `call` fails. Only for places that own nothing. */
 #define TD_TRY(call)                 \

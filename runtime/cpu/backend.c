@@ -5,10 +5,11 @@
 
 #include "core/system.h"
 #include "cpu/float_mode.h"
+#include "kernel/plan.h"
 
 enum {
-    STACK_SCRATCH = 20 << 10, /* holds the registers of a plain elementwise op, which so allocates only its result */
-    TASK_COST = 256 << 10     /* a few microseconds */
+    STACK_SCRATCH = TD_REGISTER_BYTES + 1024, /* so that a plain elementwise op allocates only its result */
+    TASK_COST = TD_PARALLEL_COST / 2
 };
 
 typedef struct spread {

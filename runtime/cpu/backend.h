@@ -20,6 +20,9 @@ tide_status td_cpu_open(tide_context *ctx);
 tide_status td_cpu_map(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage);
 tide_status td_cpu_fold(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage);
 
+/* Work of this cost takes some microseconds, and is the least that pays for a second thread. */
+enum { TD_PARALLEL_COST = 512 << 10 };
+
 /* Work that can be done in any order, by workers that each need some scratch memory. */
 typedef struct td_work {
     void (*run)(const void *argument, int64_t first, int64_t end, char *scratch);

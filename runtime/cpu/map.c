@@ -27,6 +27,33 @@ static void map_tiles(const void *argument, int64_t first, int64_t end, char *sc
         m->program.loops->copies->fence();
 }
 
+/* Runs one op on contiguous operands as a single call to its loop, unless it is worth more than one thread. */
+static bool map_contiguous(const td_loops *loops, const td_kernel *kernel, const td_stage *stage)
+{
+    const td_instruction *store = &kernel->instructions[stage->end - 1], *op = store - 1;
+    if (stage->end - stage->first < 3 || store->arguments[0] != stage->end - 2 ||
+        (op->code != TD_APPLY && op->code != TD_CAST))
+        return false;
+    for (int i = stage->first; i < stage->end - 2; i++)
+        if (kernel->instructions[i].code != TD_LOAD)
+            return false;
+    int64_t count = 1;
+    for (int axis = kernel->rank - 1; axis >= 0; count *= kernel->sizes[axis--])
+        for (int operand = 0; kernel->sizes[axis] > 1 && operand < kernel->operand_count; operand++)
+            if (kernel->operands[operand].strides[axis] != count)
+                return false;
+    int64_t cost = 0;
+    for (int i = stage->first; i < stage->end; i++)
+        cost += td_instruction_cost(&kernel->instructions[i]);
+    if (count > TD_PARALLEL_COST || count * cost >= TD_PARALLEL_COST)
+        return false;
+    const void *in[TIDE_MAX_ARITY];
+    for (int i = 0; i < TIDE_MAX_ARITY; i++)
+        in[i] = kernel->operands[kernel->instructions[op->arguments[i]].what].data;
+    td_loop_for(loops, kernel, op)(kernel->operands[store->what].data, in, (size_t)count);
+    return true;
+}
+
 /* Runs a space of a few elements as one tile, in row-major order: planning would cost more than any order can. */
 static bool map_small(td_program *program, td_nest *nest)
 {
@@ -59,7 +86,7 @@ tide_status td_cpu_map(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, 
 {
     mapping m;
     td_program_start(&m.program, kernel, &m.plan.nest, cpu->loops, stage->first, stage->end);
-    if (map_small(&m.program, &m.plan.nest))
+    if (map_contiguous(cpu->loops, kernel, stage) || map_small(&m.program, &m.plan.nest))
         return TIDE_OK;
 
     td_plan_stage(kernel, stage, &m.plan);

@@ -1,7 +1,5 @@
 #include "cpu/program.h"
 
-enum { COSTLY_OP = 16 }; /* a transcendental takes about as long as moving this many times its bytes */
-
 void td_program_prepare(td_program *program, int64_t capacity)
 {
     const td_kernel *kernel = program->kernel;
@@ -13,15 +11,9 @@ void td_program_prepare(td_program *program, int64_t capacity)
         const td_instruction *instruction = &kernel->instructions[i];
         struct td_step *step = &program->steps[i];
         int64_t bytes = td_dtype_bytes(instruction->dtype);
-        program->cost += bytes;
-        if (instruction->code == TD_CAST) {
-            step->loop = program->loops->casts[td_value_dtype(kernel, instruction->arguments[0])][instruction->dtype];
-        } else if (instruction->code == TD_APPLY) {
-            const tide_op *op = &td_ops[instruction->what];
-            step->loop =
-                program->loops->ops[td_value_dtype(kernel, instruction->arguments[op->rule == TD_RULE_WHERE])][op->id];
-            program->cost += op->costly ? COSTLY_OP * bytes : 0;
-        }
+        program->cost += td_instruction_cost(instruction);
+        if (instruction->code == TD_CAST || instruction->code == TD_APPLY)
+            step->loop = td_loop_for(program->loops, kernel, instruction);
         step->reg = program->register_bytes;
         /* The spare line keeps registers from lying a multiple of 4 KB apart, which stalls loads behind stores. */
         if (instruction->code <= TD_APPLY)

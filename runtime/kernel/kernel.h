@@ -67,6 +67,12 @@ static inline tide_dtype td_value_dtype(const td_kernel *kernel, td_value value)
     return (tide_dtype)kernel->instructions[value].dtype;
 }
 
+/* The dtype that a TD_APPLY works in: that of its arguments, other than a condition. */
+static inline tide_dtype td_apply_dtype(const td_kernel *kernel, const td_instruction *apply)
+{
+    return td_value_dtype(kernel, apply->arguments[td_ops[apply->what].rule == TD_RULE_WHERE]);
+}
+
 /* ---- Building. The programs are fixed in the runtime's source and fit the limits above, so nothing here fails. ----
  */
 

@@ -2,7 +2,7 @@
 
 enum {
     /* Maps */
-    SHORT_ROW_BYTES = 1024,   /* rows shorter than this share a tile */
+
     CROSS_RUN_BYTES = 256,    /* where orders disagree, the unbroken run of each operand within a tile */
     CROSS_TILE_BYTES = 65536, /* such a tile lives in the second level of cache */
     /* Folds */
@@ -118,12 +118,25 @@ static bool orders_disagree(const td_kernel *kernel, const td_plan *plan)
     return false;
 }
 
+/* The most elements, as a power of two, for which all the stage's values fit in the registers. */
+static int64_t register_room(const td_kernel *kernel, const td_stage *stage)
+{
+    int64_t bytes = 0, room = TD_REGISTER_BYTES / 4;
+    for (td_value value = stage->first; value < stage->end; value++)
+        bytes += kernel->instructions[value].code == TD_STORE ? 0 : td_dtype_bytes(td_value_dtype(kernel, value));
+    while (room * bytes > TD_REGISTER_BYTES)
+        room /= 2;
+    return room;
+}
+
 static void plan_map(const td_kernel *kernel, const td_stage *stage, td_plan *plan)
 {
     const td_nest *nest = &plan->nest;
     td_axes all = td_all_axes(nest->rank);
     int width = widest_value(kernel, stage->first, stage->end);
-    fill_tile(plan, nest->sizes[0] * width < SHORT_ROW_BYTES ? all : 1, TD_REGISTER_BYTES / width);
+    int64_t room = register_room(kernel, stage);
+    /* A long row has a tile to itself, so that an operand with gaps between its rows needs no packing. */
+    fill_tile(plan, nest->sizes[0] < room / 4 ? all : 1, room);
     if (nest->rank == 1 || !orders_disagree(kernel, plan))
         return;
 
@@ -134,7 +147,7 @@ static void plan_map(const td_kernel *kernel, const td_stage *stage, td_plan *pl
         if (kernel->operands[nest->operands[i]].data)
             widen_for(plan, nest->operands[i], CROSS_RUN_BYTES / width, CROSS_TILE_BYTES / width);
     /* When the other operands' runs are short, as in [3, N] beside its transpose, there is room left over. */
-    widen_for(plan, nest->operands[0], TD_REGISTER_BYTES / width, 4 * TD_REGISTER_BYTES / width);
+    widen_for(plan, nest->operands[0], room, 2 * room);
 }
 
 /* ---- Folds ---- */

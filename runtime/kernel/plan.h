@@ -8,8 +8,8 @@
 
 #include "kernel/nest.h"
 
-/* The bytes of one value over a mapped tile: several of them fit in the first level of cache. */
-enum { TD_REGISTER_BYTES = 4096 };
+/* The bytes of all values over a mapped tile, which fit in the first level of cache. */
+enum { TD_REGISTER_BYTES = 32 << 10 };
 /* The longest run that one call to a fold takes, so that 16-bit integers can be summed in 32 bits. */
 enum { TD_LONGEST_RUN = 32768 };
 

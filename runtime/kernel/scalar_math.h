@@ -40,10 +40,11 @@ TD_SCALAR float td_power_of_two(uint32_t n)
 TD_SCALAR float td_expf(float x)
 {
     uint32_t n;
-    float bounded = x < -104.0f ? -104.0f : x;
-    float e = 1.0f + td_exp_reduced(bounded > 89.0f ? 89.0f : bounded, &n);
+    float e = 1.0f + td_exp_reduced(x, &n);
     /* In two halves, since 2^n itself may overflow or be subnormal when the result is not. */
-    return e * td_power_of_two(n >> 1) * td_power_of_two(n - (n >> 1));
+    float result = td_bits_float(td_float_bits(e) + (n >> 1 << 23)) * td_power_of_two(n - (n >> 1));
+    float outside = x < 0.0f ? 0.0f : x + INFINITY;
+    return fabsf(x) < 104.0f ? result : outside;
 }
 
 TD_SCALAR float td_logf(float x)

@@ -7,12 +7,6 @@
 #include <immintrin.h>
 #endif
 
-#if defined(__clang__)
-#define SHUFFLE(Vector, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define SHUFFLE(Vector, a, b, ...) __builtin_shuffle(a, b, (Vector){__VA_ARGS__})
-#endif
-
 /* ZIP_n(i, side) takes n lanes from each of two vectors of `side` lanes in turn, from lane i on. */
 #define ZIP_1(i, side) (i), (i) + (side)
 #define ZIP_2(i, side) ZIP_1(i, side), ZIP_1((i) + 1, side)
@@ -35,6 +29,7 @@
 #if defined(__x86_64__)
 INLINE void stream_line(char *to, const char *from)
 {
+    UNROLL
     for (int i = 0; i < TD_CACHE_LINE; i += VECTOR_BYTES) {
 #if VECTOR_BYTES == 64
         _mm512_stream_si512((void *)(to + i), _mm512_loadu_si512(from + i));

@@ -23,17 +23,21 @@ static void PER_DTYPE(one_by_one)(td_plane p)
 INLINE void PER_DTYPE(transpose_square)(T *to, int64_t to_row, const T *from, int64_t from_row)
 {
     PER_DTYPE(line) lines[SIDE], zipped[SIDE];
+    UNROLL
     for (int64_t i = 0; i < SIDE; i++)
         memcpy(&lines[i], from + i * from_row, 16);
-#pragma GCC unroll 4
+    UNROLL
     for (int round = 1; round < SIDE; round *= 2) {
+        UNROLL
         for (size_t i = 0; i < SIDE / 2; i++) {
             zipped[2 * i] = SHUFFLE(PER_DTYPE(line), lines[i], lines[i + SIDE / 2], ZIP(0, SIDE));
             zipped[2 * i + 1] = SHUFFLE(PER_DTYPE(line), lines[i], lines[i + SIDE / 2], ZIP(SIDE / 2, SIDE));
         }
+        UNROLL
         for (int i = 0; i < SIDE; i++)
             lines[i] = zipped[i];
     }
+    UNROLL
     for (int64_t i = 0; i < SIDE; i++)
         memcpy(to + i * to_row, &lines[i], 16);
 }
@@ -57,8 +61,9 @@ INLINE void PER_DTYPE(split)(td_plane p, const int64_t width)
 {
     TD_SIMD
     for (int64_t c = 0; c < p.columns; c++)
-        for (int64_t r = 0; r < width; r++)
-            ((T *)p.to)[r * p.to_row + c] = ((const T *)p.from)[c * width + r];
+        UNROLL
+    for (int64_t r = 0; r < width; r++)
+        ((T *)p.to)[r * p.to_row + c] = ((const T *)p.from)[c * width + r];
 }
 
 /* One row per field to records; a column stride of 0 repeats one row. */
@@ -66,8 +71,9 @@ INLINE void PER_DTYPE(weave)(td_plane p, const int64_t width, int64_t from_colum
 {
     TD_SIMD
     for (int64_t r = 0; r < p.rows; r++)
-        for (int64_t c = 0; c < width; c++)
-            ((T *)p.to)[r * width + c] = ((const T *)p.from)[c * from_column + r];
+        UNROLL
+    for (int64_t c = 0; c < width; c++)
+        ((T *)p.to)[r * width + c] = ((const T *)p.from)[c * from_column + r];
 }
 
 INLINE bool PER_DTYPE(narrow)(td_plane p, const int64_t width)
@@ -83,13 +89,41 @@ INLINE bool PER_DTYPE(narrow)(td_plane p, const int64_t width)
     return true;
 }
 
-INLINE void PER_DTYPE(by_rows)(td_plane p, const int64_t from_column)
+/* Copies or fills rows of at least `bytes`, that many at a time. A row's last piece overlaps the one before. */
+INLINE void PER_DTYPE(in_pieces)(td_plane p, const size_t bytes, const bool fill)
+{
+    typedef PASTE(uint, DTYPE, _t) vector __attribute__((vector_size(VECTOR_BYTES)));
+    size_t last = (size_t)p.columns * sizeof(T) - bytes;
+    for (int64_t r = 0; r < p.rows; r++) {
+        char *to = (char *)((T *)p.to + r * p.to_row);
+        const T *from = (const T *)p.from + r * p.from_row;
+        vector repeated = (vector){0} + (PASTE(uint, DTYPE, _t)) * from;
+#pragma GCC unroll 2
+        for (size_t done = 0; done < last; done += bytes)
+            memcpy(to + done, fill ? (const char *)&repeated : (const char *)from + done, bytes);
+        memcpy(to + last, fill ? (const char *)&repeated : (const char *)from + last, bytes);
+    }
+}
+
+INLINE bool PER_DTYPE(whole_rows)(td_plane p, const bool fill)
+{
+    size_t bytes = (size_t)p.columns * sizeof(T);
+    if (bytes >= VECTOR_BYTES)
+        PER_DTYPE(in_pieces)(p, VECTOR_BYTES, fill);
+    else if (bytes >= 16)
+        PER_DTYPE(in_pieces)(p, 16, fill);
+    else if (bytes >= 8)
+        PER_DTYPE(in_pieces)(p, 8, fill);
+    return bytes >= 8;
+}
+
+static void PER_DTYPE(every_other)(td_plane p)
 {
     for (int64_t r = 0; r < p.rows; r++) {
         T *restrict to = (T *)p.to + r * p.to_row;
         const T *restrict from = (const T *)p.from + r * p.from_row;
         for (int64_t c = 0; c < p.columns; c++)
-            to[c] = from[c * from_column];
+            to[c] = from[2 * c];
     }
 }
 
@@ -101,13 +135,12 @@ static void PER_DTYPE(plane)(const td_plane *plane)
     bool contiguous = p.to_column == 1, crosswise = contiguous && p.from_row == 1 && p.from_column != 1;
     if (crosswise && (PER_DTYPE(narrow)(p, 2) || PER_DTYPE(narrow)(p, 3) || PER_DTYPE(narrow)(p, 4)))
         return;
-    bool by_rows = contiguous && (p.columns >= 8 || p.rows == 1);
-    if (by_rows && p.from_column == 0)
-        PER_DTYPE(by_rows)(p, 0);
-    else if (by_rows && p.from_column == 1)
-        PER_DTYPE(by_rows)(p, 1);
-    else if (by_rows && p.from_column == 2)
-        PER_DTYPE(by_rows)(p, 2);
+    if (contiguous && p.from_column == 0 && PER_DTYPE(whole_rows)(p, true))
+        return;
+    if (contiguous && p.from_column == 1 && PER_DTYPE(whole_rows)(p, false))
+        return;
+    if (contiguous && p.from_column == 2 && p.columns >= 16)
+        PER_DTYPE(every_other)(p);
     else if (crosswise && p.rows >= SIDE && p.columns >= SIDE)
         PER_DTYPE(transpose)(p);
     else

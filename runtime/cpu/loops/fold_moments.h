@@ -22,6 +22,15 @@ INLINE double finite_or_zero(double x)
     return x - x == 0 ? x : 0;
 }
 
+INLINE double sum_of_four(const doubles four[4])
+{
+    doubles one = (four[0] + four[1]) + (four[2] + four[3]);
+    UNROLL
+    for (size_t half = VECTOR_BYTES / 2; half >= sizeof(double); half /= 2)
+        one += (doubles)bring_down((words)one, half);
+    return one[0];
+}
+
 /* How many more elements a lane takes before its centre moves; the first move comes at `first`. */
 INLINE size_t until_move(double count, double first)
 {
@@ -98,6 +107,7 @@ static void finish_moments(td_lanes lanes, size_t count)
 INLINE void PER_DTYPE(add_few)(td_lanes lanes, size_t lane, double centre, const T *x, const size_t count, size_t gap)
 {
     double sum = (double)x[0] - centre, squares = sum * sum;
+    UNROLL
     for (size_t i = 1; i < count; i++) {
         double deviation = (double)x[i * gap] - centre;
         sum += deviation;
@@ -107,40 +117,38 @@ INLINE void PER_DTYPE(add_few)(td_lanes lanes, size_t lane, double centre, const
     FIELD(double, lanes, SQUARES)[lane] += squares;
 }
 
-static void PER_DTYPE(add_run)(td_lanes lanes, size_t lane, const T *x, size_t count, bool streaming)
+INLINE void PER_DTYPE(add_vector)(doubles *sums, doubles *squares, double centre, const T *x, size_t seen)
 {
-    enum { ONE = VECTOR_BYTES / sizeof(double), FOUR = 4 * ONE };
-    double centre = centre_for(lanes, lane, x[0]), sums[FOUR], squares[FOUR], sum = 0, square = 0;
-    size_t i = 0;
-    TD_SIMD
-    for (size_t j = 0; j < FOUR; j++)
-        sums[j] = squares[j] = 0;
-    for (; i + FOUR <= count; i += FOUR) {
-        if (streaming)
-            fetch_ahead(x + i, FOUR * sizeof(T));
-        TD_SIMD
-        for (size_t j = 0; j < FOUR; j++) {
-            double deviation = (double)x[i + j] - centre;
-            sums[j] += deviation;
-            squares[j] = ADD_SQUARE(squares[j], deviation);
-        }
-    }
-    for (; i < count; i++) {
-        double deviation = (double)x[i] - centre;
-        sum += deviation;
-        square += deviation * deviation;
-    }
-#pragma GCC unroll 6
-    for (size_t half = FOUR / 2; half > 0; half /= 2) {
-        TD_SIMD
-        for (size_t j = 0; j < half; j++) {
-            sums[j] += sums[j + half];
-            squares[j] += squares[j + half];
-        }
-    }
-    FIELD(double, lanes, SUM)[lane] += sums[0] + sum;
-    FIELD(double, lanes, SQUARES)[lane] += squares[0] + square;
+    doubles deviations = PER_DTYPE(load_partials)(x, seen, centre) - centre;
+    *sums += deviations;
+    *squares = add_squares(*squares, deviations);
+}
+
+INLINE void PER_DTYPE(add_run)(td_lanes lanes, size_t lane, const T *x, size_t count, bool streaming)
+{
+    const size_t step = TOTAL_STEP;
+    double centre = centre_for(lanes, lane, x[0]);
     FIELD(double, lanes, COUNT)[lane] += (double)count;
+    if (count < step) {
+        for (size_t i = 0; i < count; i++)
+            PER_DTYPE(add_few)(lanes, lane, centre, x + i, 1, 0);
+        return;
+    }
+    doubles sums[4] = {{0}}, squares[4] = {{0}};
+    size_t i = 0;
+    for (; i + 4 * step <= count; i += 4 * step) {
+        if (streaming)
+            fetch_ahead(x + i, 4 * step * sizeof(T));
+        UNROLL
+        for (size_t j = 0; j < 4; j++)
+            PER_DTYPE(add_vector)(&sums[j], &squares[j], centre, x + i + j * step, 0);
+    }
+    for (; i + step <= count; i += step)
+        PER_DTYPE(add_vector)(&sums[0], &squares[0], centre, x + i, 0);
+    if (i < count)
+        PER_DTYPE(add_vector)(&sums[1], &squares[1], centre, x + count - step, i + step - count);
+    FIELD(double, lanes, SUM)[lane] += sum_of_four(sums);
+    FIELD(double, lanes, SQUARES)[lane] += sum_of_four(squares);
 }
 
 INLINE void PER_DTYPE(moments_narrow)(td_lanes lanes, const td_block *block, const size_t width)
@@ -160,7 +168,8 @@ INLINE void PER_DTYPE(moments_narrow)(td_lanes lanes, const td_block *block, con
 static void PASTE(PER_DTYPE(moments), _, across)(td_lanes lanes, const td_block *block)
 {
     enum { LONGEST = 4096 }; /* so that no vector lane's sum runs long */
-    RETURN_IF_NARROW(PER_DTYPE(moments_narrow), lanes, block)
+    if (fold_narrow(PER_DTYPE(moments_narrow), sizeof(T), lanes, block))
+        return;
     for (size_t r = 0; r < block->rows; r++) {
         const T *x = (const T *)block->data + r * block->row_stride;
         for (size_t done = 0, count; done < block->width; done += count) {

@@ -21,14 +21,18 @@
                                    int64_t position, int64_t step)                                            \
     {                                                                                                         \
         T best = FIELD(T, lanes, 1)[lane];                                                                    \
-        int64_t place = FIELD(int64_t, lanes, 0)[lane];                                                       \
+        PER_DTYPE(bits) winner = -1; /* as narrow as the elements, to fill the vectors alike */               \
+        UNROLL                                                                                                \
         for (size_t i = 0; i < count; i++) {                                                                  \
             T element = x[i * gap];                                                                           \
-            place = beats(element, best) ? position + (int64_t)i * step : place;                              \
-            best = beats(element, best) ? element : best;                                                     \
+            bool wins = beats(element, best);                                                                 \
+            winner ^= (PER_DTYPE(bits))((winner ^ (PER_DTYPE(bits))i) & -(PER_DTYPE(bits))wins);              \
+            best = PER_DTYPE(choose)(wins, element, best);                                                    \
         }                                                                                                     \
+        int64_t old = FIELD(int64_t, lanes, 0)[lane],                                                         \
+                place = position + (int64_t)((uint64_t)(uint32_t)winner * (uint32_t)step);                    \
         FIELD(T, lanes, 1)[lane] = best;                                                                      \
-        FIELD(int64_t, lanes, 0)[lane] = place;                                                               \
+        FIELD(int64_t, lanes, 0)[lane] = old ^ ((old ^ place) & -(int64_t)(winner >= 0));                     \
     }                                                                                                         \
     INLINE void PASTE(f, _, narrow)(td_lanes lanes, const td_block *block, const size_t width)                \
     {                                                                                                         \
@@ -41,7 +45,8 @@
     static void PASTE(f, _, across)(td_lanes lanes, const td_block *block)                                    \
     {                                                                                                         \
         enum { PIECE = 2048 / sizeof(T) };                                                                    \
-        RETURN_IF_NARROW(PASTE(f, _, narrow), lanes, block)                                                   \
+        if (fold_narrow(PASTE(f, _, narrow), sizeof(T), lanes, block))                                        \
+            return;                                                                                           \
         size_t width = block->width;                                                                          \
         for (size_t r = 0; r < block->rows; r++) {                                                            \
             const T *x = (const T *)block->data + r * block->row_stride;                                      \
@@ -64,8 +69,8 @@
         TD_SIMD                                                                                               \
         for (size_t c = 0; c < b.width; c++)                                                                  \
             PASTE(f, _, offer)                                                                                \
-            (lanes, c, (const T *)b.data + r * b.row_stride + c, count, b.row_stride,                         \
-             b.position + (int64_t)r * b.row_step, b.row_step);                                               \
+        (lanes, c, (const T *)b.data + r * b.row_stride + c, count, b.row_stride,                             \
+         b.position + (int64_t)r * b.row_step, b.row_step);                                                   \
     }                                                                                                         \
     static void PASTE(f, _, down)(td_lanes lanes, const td_block *block)                                      \
     {                                                                                                         \

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "cpu/loops/isa.h"
+#include "cpu/loops/words.h"
 
 /*
  * One core reads memory fastest as four streams at once. Folding down gets them by taking a row from each quarter of
@@ -10,34 +10,47 @@
  */
 enum { STREAMS = 4, AHEAD_BYTES = 65536 };
 
-INLINE void fetch_ahead(const void *reading, size_t bytes)
+INLINE void fetch_line(const char *reading)
 {
-    for (size_t done = 0; done < bytes; done += TD_CACHE_LINE) {
-        uintptr_t address = (uintptr_t)reading + done, line = address % AHEAD_BYTES / TD_CACHE_LINE;
-        uintptr_t ahead = address - address % AHEAD_BYTES + AHEAD_BYTES + line % STREAMS * (AHEAD_BYTES / STREAMS) +
-                          line / STREAMS * TD_CACHE_LINE;
-        __builtin_prefetch((const void *)ahead, 0, 2); /* NOLINT(performance-no-int-to-ptr): it may lie past the end */
-    }
+    uintptr_t address = (uintptr_t)reading, line = address % AHEAD_BYTES / TD_CACHE_LINE;
+    uintptr_t ahead = address - address % AHEAD_BYTES + AHEAD_BYTES + line % STREAMS * (AHEAD_BYTES / STREAMS) +
+                      line / STREAMS * TD_CACHE_LINE;
+    __builtin_prefetch((const void *)ahead, 0, 2); /* NOLINT(performance-no-int-to-ptr): it may lie past the end */
+}
+
+/* For a few lines, known when compiling. */
+INLINE void fetch_ahead(const void *reading, const size_t bytes)
+{
+    UNROLL
+    for (size_t done = 0; done < bytes; done += TD_CACHE_LINE)
+        fetch_line((const char *)reading + done);
 }
 
 #define FIELD(Type, lanes, number) ((Type *)((lanes).base + (number) * (lanes).pitch) + (lanes).first)
-#define IS_NAN(x) (IS_FLOAT && (x) != (x))
 
-/* Calls `function` with a constant width if the rows are narrow and dense, so that it vectorises over rows. */
-#define RETURN_IF_NARROW(function, lanes, block)                          \
-    switch ((block)->row_stride == (block)->width ? (block)->width : 0) { \
-    case 2:                                                               \
-        function(lanes, block, 2);                                        \
-        return;                                                           \
-    case 3:                                                               \
-        function(lanes, block, 3);                                        \
-        return;                                                           \
-    case 4:                                                               \
-        function(lanes, block, 4);                                        \
-        return;                                                           \
-    default:                                                              \
-        break;                                                            \
+typedef void (*narrow_loop)(td_lanes lanes, const td_block *block, size_t width);
+
+/* Folds across narrow, dense rows with a constant width, so that `loop` vectorises over rows. False if they are not. */
+INLINE bool fold_narrow(narrow_loop loop, size_t element_bytes, td_lanes lanes, const td_block *block)
+{
+    enum { BATCH = 16 }; /* rows between fetches */
+    if (block->row_stride != block->width || block->width < 2 || block->width > 4)
+        return false;
+    td_block part = *block;
+    for (size_t done = 0; done < block->rows; done += part.rows, lanes.first += part.rows) {
+        part.data = (const char *)block->data + done * part.width * element_bytes;
+        part.rows = part.streaming && block->rows - done > BATCH ? BATCH : block->rows - done;
+        for (size_t byte = 0; part.streaming && byte < part.rows * part.width * element_bytes; byte += TD_CACHE_LINE)
+            fetch_line((const char *)part.data + byte);
+        if (part.width == 2)
+            loop(lanes, &part, 2);
+        else if (part.width == 3)
+            loop(lanes, &part, 3);
+        else
+            loop(lanes, &part, 4);
     }
+    return true;
+}
 
 #include "cpu/loops/fold_position.h"
 #include "cpu/loops/fold_simple.h"

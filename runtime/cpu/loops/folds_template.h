@@ -1,28 +1,6 @@
 /* The loops of folds.def for one dtype, and their table. */
 
-/* The place of the first element that equals `wanted`, or is NaN if that is. There must be one. */
-static size_t PER_DTYPE(first_equal)(const T *x, size_t count, T wanted)
-{
-    typedef T group __attribute__((vector_size(VECTOR_BYTES)));
-    typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES)));
-    size_t i = 0;
-    for (; !IS_NAN(wanted) && i + VECTOR_BYTES / sizeof(T) <= count; i += VECTOR_BYTES / sizeof(T)) {
-        group elements;
-        memcpy(&elements, x + i, VECTOR_BYTES);
-        words matches = (words)(elements == wanted);
-        uint64_t any = 0;
-        for (int word = 0; word < VECTOR_BYTES / 8; word++)
-            any |= matches[word];
-        if (any)
-            break;
-    }
-    while (x[i] != wanted && !IS_NAN(x[i]))
-        i++;
-    return i;
-}
-
 #if IS_FLOAT
-#include "cpu/loops/fold_moments.h"
 #define IF_FLOAT KEEP
 #define IF_PRODUCT KEEP
 #define WIDE double
@@ -38,11 +16,16 @@ static size_t PER_DTYPE(first_equal)(const T *x, size_t count, T wanted)
 #endif
 #endif
 
+#include "cpu/loops/fold_vectors.h"
+#if IS_FLOAT
+#include "cpu/loops/fold_moments.h"
+#endif
+
 #define COMPENSATED (IS_FLOAT && sizeof(T) == 8)
-#define MAKE_TOTAL(f, ...) SIMPLE_FOLD(f, PARTIAL, WIDE, COMPENSATED, __VA_ARGS__)
+#define MAKE_TOTAL(f, ...) SIMPLE_FOLD(f, PARTIAL, WIDE, COMPENSATED, COMBINE, __VA_ARGS__)
 #define MAKE_FLOAT(f, ...) IF_FLOAT(MAKE_TOTAL(f, __VA_ARGS__))
-#define MAKE_PRODUCT(f, ...) IF_PRODUCT(SIMPLE_FOLD(f, WIDE, WIDE, false, __VA_ARGS__))
-#define MAKE_ELEMENT(f, ...) SIMPLE_FOLD(f, T, T, false, __VA_ARGS__)
+#define MAKE_PRODUCT(f, ...) IF_PRODUCT(SIMPLE_FOLD(f, WIDE, WIDE, false, COMBINE, __VA_ARGS__))
+#define MAKE_ELEMENT(f, ...) SIMPLE_FOLD(f, T, T, false, CHOOSE, __VA_ARGS__)
 #define MAKE_POSITION(f, start, best, beats) POSITION_FOLD(f, start, PER_DTYPE(best), beats)
 #define MAKE_MOMENTS(...)
 #define FOLD(name, state, ...) MAKE_##state(PER_DTYPE(name), __VA_ARGS__)

@@ -22,7 +22,15 @@
 
 /* The next loop's iterations do not depend on each other, even where its output is one of its inputs. */
 #define TD_SIMD _Pragma("omp simd")
+#define UNROLL _Pragma("GCC unroll 16")
+
 #define INLINE static inline __attribute__((always_inline))
+
+#if defined(__clang__)
+#define SHUFFLE(Vector, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(Vector, a, b, ...) __builtin_shuffle(a, b, (Vector){__VA_ARGS__})
+#endif
 
 /* For a template to take or leave a row of a table. */
 #define KEEP(...) __VA_ARGS__
