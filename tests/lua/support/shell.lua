@@ -1,0 +1,80 @@
+-- Child processes and scratch files.
+local shell = {}
+
+local scratch
+
+local function quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
+
+local function first_line(command)
+  local pipe <close> = assert(io.popen(command))
+  return assert(pipe:read "l")
+end
+
+function shell.absolute(path) return path:find "^/" and path or first_line "pwd" .. "/" .. path end
+
+--- A path in a folder that lasts until the end of the run.
+function shell.path(name)
+  scratch = scratch or first_line "mktemp -d"
+  return scratch .. "/" .. name
+end
+
+function shell.clean_up()
+  if scratch then os.execute("rm -r " .. quote(scratch)) end
+  scratch = nil
+end
+
+function shell.read(path)
+  local file <close> = assert(io.open(path, "rb"))
+  return file:read "a"
+end
+
+--- Writes a scratch file and gives its path.
+function shell.write(name, bytes)
+  local file <close> = assert(io.open(shell.path(name), "wb"))
+  assert(file:write(bytes))
+  return shell.path(name)
+end
+
+--- Runs a list of words, with `input` and in `folder` if the list names them. Gives { status, output, errors }.
+function shell.run(words)
+  local quoted = {}
+  for i, word in ipairs(words) do
+    quoted[i] = quote(word)
+  end
+  local input, errors = shell.write("stdin", words.input or ""), shell.path "stderr"
+  local line = "cd %s && exec %s <%s 2>%s"
+  local pipe = assert(io.popen(line:format(quote(words.folder or "."), table.concat(quoted, " "), quote(input), quote(errors))))
+  local output = pipe:read "a"
+  local _, how, status = pipe:close()
+  return { status = how == "exit" and status or how .. " " .. status, output = output, errors = shell.read(errors) }
+end
+
+local function interpreter()
+  local first = 0
+  while arg[first - 1] do
+    first = first - 1
+  end
+  return arg[first]:find "/" and shell.absolute(arg[first]) or arg[first]
+end
+
+local function module_folder()
+  local path = not package.preload.tide and package.searchpath("tide", package.cpath)
+  return path and shell.absolute(path):match "^(.*)/"
+end
+
+--- As `run`, with the words as arguments to the interpreter that is running the tests.
+function shell.lua(words)
+  local line = { "env", "LUA_CPATH=" .. (module_folder() or ".") .. "/?.so", interpreter() }
+  line.input, line.folder = words.input, words.folder
+  return shell.run(table.move(words, 1, #words, #line + 1, line))
+end
+
+--- The path of the `tide` command: the running one, or else the one beside the module, if there is one.
+function shell.tide_command()
+  if package.preload.tide then return interpreter() end
+  local path = module_folder() .. "/tide"
+  local file <close> = io.open(path)
+  return file and path
+end
+
+return shell

@@ -1,0 +1,154 @@
+-- Scripts that meddle through metamethods, finalizers and odd arguments get errors or right answers.
+local lu = require "luaunit"
+local tide = require "tide"
+local arrays = require "support.arrays"
+local check = require "support.check"
+local shell = require "support.shell"
+
+local suite = { cpu_only = true }
+
+local function trap() error "a metamethod ran" end
+local TRAPS = { __index = trap, __len = trap, __pairs = trap, __newindex = trap, __tostring = trap, __eq = trap }
+
+local function trapped(list) return setmetatable(list, TRAPS) end
+
+function suite.test_tables_are_read_raw()
+  local x = tide.tensor(trapped { trapped { 1, 2 }, trapped { 3, 4 } }, trapped {})
+  check.tensor(x:sum(trapped { 1 }, trapped { keepdim = true }), { { 4, 6 } })
+  check.tensor(x[trapped { trapped { 2, 2 }, 1 }], { 3 })
+  check.tensor(tide.cat(trapped { x[1], trapped { 5 } }), { 1, 2, 5 })
+  check.tensor(tide.scope(function() return trapped { x + 1 } end)[1][1], { 2, 3 })
+end
+
+function suite.test_the_metatable_is_out_of_a_scripts_reach()
+  lu.assertIsString(getmetatable(tide.ones(1)))
+  lu.assertIsString(getmetatable(tide.Generator(1)))
+end
+
+function suite.test_other_userdata_is_not_taken_for_a_tensor()
+  local x = tide.ones(1)
+  for _, impostor in ipairs { io.stdout, tide.Generator(1), debug.upvalueid(trapped, 1) } do
+    check.fails(function() x:add(impostor) end, "add", "userdata")
+    check.fails(function() tide.free(impostor) end, "free", "tensor")
+    check.fails(function() debug.getmetatable(x).__len(impostor) end, "userdata")
+  end
+end
+
+function suite.test_a_list_that_shares_its_sublists_cannot_stand_for_endless_work()
+  local list = {}
+  for _ = 1, 15 do
+    local inner = list
+    list = arrays.list(100, function() return inner end)
+  end
+  check.fails(function() tide.tensor(list) end, "tensor", "2^27")
+end
+
+-- Runs `action` while a finalizer calls `meddle` in every cycle of the collector.
+local function with_finalizer(meddle, action)
+  local running, calls = true, 0
+  local function arm()
+    setmetatable({}, {
+      __gc = function()
+        if not running then return end
+        calls = calls + 1
+        arm()
+        meddle()
+      end,
+    })
+  end
+  collectgarbage "generational"
+  arm()
+  local ok, problem = pcall(function()
+    while calls < 30 do
+      action()
+    end
+  end)
+  running = false
+  assert(ok, problem)
+end
+
+local READERS = {
+  totable = function(x) return x:totable()[200][20] == 7 end,
+  tostring = function(x) return not tostring(x):find "9" end,
+  tobytes = function(x) return x.T:tobytes() == ("\7"):rep(4000) end,
+  add = function(x) return (x + x):get(-1, -1) == 14 end,
+  stack = function(x) return tide.stack({ x, x }):get(2, -1, -1) == 7 end,
+  broadcast_tensors = function(x) return select(3, tide.broadcast_tensors(x, 1, x)):get(-1, -1) == 7 end,
+}
+
+for name, reads_sevens in pairs(READERS) do
+  suite[("test_a_finalizer_that_frees_the_input_of_%s_cannot_corrupt_it"):format(name)] = function()
+    local x
+    local function meddle()
+      if x then x:free() end
+      tide.full({ 200, 20 }, 9, { dtype = "uint8" }):free()
+      tide.empty_cache()
+    end
+    with_finalizer(meddle, function()
+      x = tide.full({ 200, 20 }, 7, { dtype = "uint8" })
+      local ok, answer = pcall(reads_sevens, x)
+      lu.assertTrue(answer == true or (not ok and answer:find "freed" ~= nil), answer)
+    end)
+  end
+end
+
+function suite.test_a_finalizer_that_empties_a_list_cannot_corrupt_a_join()
+  local parts = {}
+  local function meddle()
+    for i = #parts, 2, -1 do
+      parts[i] = nil
+    end
+  end
+  with_finalizer(meddle, function()
+    parts = arrays.list(50, function() return { 1 } end)
+    local ok, got = pcall(tide.cat, parts)
+    lu.assertTrue(ok and got:sum():item() == #got or not ok and got:find "cat: " ~= nil)
+  end)
+end
+
+function suite.test_a_resurrected_tensor_is_freed_not_dangling()
+  local zombie
+  setmetatable({ tide.ones(4) }, { __gc = function(holder) zombie = holder[1] end })
+  collectgarbage()
+  check.fails(function() zombie:sum() end, "freed")
+end
+
+function suite.test_finalizers_may_call_in_while_the_state_closes()
+  local code = [[
+    local tide, x, generator
+    EARLY = setmetatable({}, { __gc = function()
+      pcall(tide.ones, 3) pcall(tostring, x) pcall(tide.rand, { 3, generator = generator }) pcall(tide.memory)
+      pcall(tide.scope, tide.Generator, 1)
+      io.write "early"
+    end })
+    tide = require "tide"
+    x, generator = tide.ones(3), tide.Generator(1)
+    LATE = setmetatable({}, { __gc = function() io.write(tostring((x + 1):sum():item()), " ") end })]]
+  lu.assertEquals(shell.lua { "-e", code }, { status = 0, output = "6.0 early", errors = "" })
+end
+
+function suite.test_any_arguments_give_a_result_or_an_error_that_names_the_function()
+  local names, freed = {}, tide.ones(1)
+  for name, value in pairs(tide) do
+    local changes_state = name:find "^set_" or name == "free" or name == "scope" or name == "load"
+    if type(value) == "function" and not changes_state then names[#names + 1] = name end
+  end
+  table.sort(names)
+  freed:free()
+  local values = { 0, 1, 2, -1, 0.5, 0 / 0, math.maxinteger, math.mininteger, true, "int8", "", print, freed }
+  local more = { {}, { 1, 2 }, { -1, 0 }, { { true } }, { dim = 1 }, { dtype = "bool" }, { math.maxinteger, 0 } }
+  local tensors = { tide.ones(2, 3), tide.ones(0, 2), tide.tensor(1, { dtype = "int64" }), tide.ones(2):gt(0) }
+  table.move(more, 1, #more, #values + 1, values)
+  table.move(tensors, 1, #tensors, #values + 1, values)
+  local roll = arrays.dice(1)
+  for _, name in ipairs(names) do
+    for _ = 1, 200 do
+      local arguments = arrays.list(4, function() return values[roll(#values + 1)] end)
+      if roll(2) == 1 then arguments[1] = tensors[roll(#tensors)] end
+      local ok, message = pcall(tide[name], table.unpack(arguments, 1, roll(5) - 1))
+      if not ok then lu.assertStrContains(message, name .. ": ") end
+    end
+  end
+end
+
+return suite
