@@ -34,6 +34,7 @@ void sim_object_free(sim_object *object)
 
 void *sim_handle(const sim_object *object, sim_kind kind)
 {
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     return (void *)((uintptr_t)kind << KIND_SHIFT | object->slot << SLOT_SHIFT);
 }
 

@@ -22,7 +22,7 @@ static void expose_libraries(void)
         (void)dlopen("libubsan.so.1", RTLD_NOW | RTLD_GLOBAL | RTLD_NOLOAD);
 }
 
-/* Shared arrays are the zero-initialised variables, less the simulator's and those that the tools add. */
+/* Shared arrays are the zero-initialised variables, and have mangled names, unlike the prelude's and ASan's. */
 static bool is_shared_array(const Elf64_Sym *symbol, const char *name, const Elf64_Ehdr *header,
                             const Elf64_Shdr *sections)
 {
@@ -60,6 +60,7 @@ static bool read_symbols(sim_kernel *kernel, const char *object)
             const char *name = object + sections[table->sh_link].sh_offset + symbols[i].st_name;
             kernel->cooperates |= strstr(name, "sim_meet_others") != NULL;
             if (is_shared_array(&symbols[i], name, header, sections) &&
+                /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
                 !add_shared_array(kernel, (unsigned char *)(map->l_addr + symbols[i].st_value), symbols[i].st_size))
                 return false;
         }

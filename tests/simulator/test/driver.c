@@ -100,6 +100,7 @@ static void copies_and_frees_need_a_live_allocation(void)
     BREAKS(cuMemcpyHtoDAsync_v2(address + 2, host, 9, g.stream), CUDA_ERROR_INVALID_VALUE, "within");
     BREAKS(cuMemcpyDtoHAsync_v2(host, address - 1, 2, g.stream), CUDA_ERROR_INVALID_VALUE, "within");
     BREAKS(cuMemcpyDtoHAsync_v2(host, (uintptr_t)host, 2, g.stream), CUDA_ERROR_INVALID_VALUE, "not a device");
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     BREAKS(cuMemcpyDtoHAsync_v2((void *)address, address, 2, g.stream), CUDA_ERROR_INVALID_VALUE, "not a host");
     BREAKS(cuMemFreeAsync(address + 1, g.stream), CUDA_ERROR_INVALID_VALUE, "start");
     OK(cuMemFreeAsync(address, g.stream));
@@ -115,6 +116,7 @@ static void the_host_cannot_touch_device_memory(void)
     CUdeviceptr address = allocate(g, 4);
     OK(launch(g, load(kernels[POKE]), 1, 1, (parameters){.out = address}));
     (void)fputs("reading on the host\n", stderr);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
     (void)*(volatile int *)address;
 }
 

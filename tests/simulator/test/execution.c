@@ -124,6 +124,19 @@ static void a_misaligned_load_is_caught(void)
     check_failure(MISBEHAVE, 1, 6, CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned");
 }
 
+/* Clang does not check the alignment of a struct that is copied whole. */
+#ifndef __clang__
+static void a_misaligned_vector_load_is_caught(void)
+{
+    check_failure(MISBEHAVE, 1, 9, CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned");
+}
+
+static void a_misaligned_vector_store_is_caught(void)
+{
+    check_failure(MISBEHAVE, 1, 10, CUDA_ERROR_MISALIGNED_ADDRESS, "misaligned");
+}
+#endif
+
 static void a_write_past_the_end_is_caught(void)
 {
     check_failure(POKE, 1, 256, CUDA_ERROR_ILLEGAL_ADDRESS, "outside");
@@ -164,6 +177,10 @@ const test execution_tests[] = {
     TEST(bad_barriers_and_shuffles_fail),
     TEST(a_kernel_cannot_use_freed_memory),
     TEST_WITH(a_misaligned_load_is_caught, NULL, SIM_UBSAN ? "misaligned address" : NULL),
+#ifndef __clang__
+    TEST_WITH(a_misaligned_vector_load_is_caught, NULL, SIM_UBSAN ? "misaligned address" : NULL),
+    TEST_WITH(a_misaligned_vector_store_is_caught, NULL, SIM_UBSAN ? "misaligned address" : NULL),
+#endif
     TEST_WITH(a_write_past_the_end_is_caught, NULL, SIM_ASAN ? "AddressSanitizer" : NULL),
     TEST_WITH(a_write_before_the_start_is_caught, NULL, SIM_ASAN ? "AddressSanitizer" : NULL),
 #if SIM_ASAN

@@ -17,9 +17,11 @@ const char *const kernels[KERNEL_COUNT] = {
         "if (p.n == 3) p.out[t] = __shfl_xor_sync(1u, t, 1);\n"
         "if (p.n == 4) p.out[t] = __shfl_xor_sync(~0u, t, 1, 12);\n"
         "if (p.n == 5) p.out[t] = __shfl_xor_sync(~0u, t, 1);\n"
-        "if (p.n == 6) { Four four = *(const Four *)(p.out + 1); p.out[0] = four.v[3]; }\n"
+        "if (p.n == 6) p.out[0] = ((const Four *)(p.out + 1))->v[3];\n"
         "if (p.n == 7) { int *volatile cells = small; cells[t] = t; }\n"
-        "if (p.n == 8) { __syncthreads(); p.out[t] = p.in[t]; }"),
+        "if (p.n == 8) { __syncthreads(); p.out[t] = p.in[t]; }\n"
+        "if (p.n == 9) { Four four = *(const Four *)(p.out + 2); p.out[0] = four.v[3]; }\n"
+        "if (p.n == 10) { Four four = {{t, t, t, t}}; *(Four *)(p.out + 2) = four; }"),
 
     /* With n = 0 the barriers in the loop are left out. */
     [SHARED_SUM] = KERNEL(
