@@ -75,7 +75,9 @@ local function remember_settings()
   end
 end
 
-local function with_traceback(problem) return (debug.traceback(tostring(problem), 2):gsub("\n%s*%[C%]: in function 'xpcall'.*", "")) end
+local function with_traceback(problem)
+  return (debug.traceback(tostring(problem), 2):gsub("\n%s*%[C%]: in function 'xpcall'.*", ""))
+end
 
 local function run_test(name, test)
   local restore = remember_settings()

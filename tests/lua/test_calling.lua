@@ -35,7 +35,8 @@ end
 function suite.test_dims_and_options_may_be_given_in_every_documented_way()
   local x = tide.ones(2, 3, 4)
   local keep = { keepdim = true }
-  for _, y in ipairs { x:sum({ 1, 3 }, keep), x:sum { -1, 1.0, keepdim = true }, x:sum { dim = { 3, 1 }, keepdim = true } } do
+  local riding, named = x:sum { -1, 1.0, keepdim = true }, x:sum { dim = { 3, 1 }, keepdim = true }
+  for _, y in ipairs { x:sum({ 1, 3 }, keep), riding, named } do
     check.tensor(y, { { { 8 }, { 8 }, { 8 } } })
   end
   lu.assertEquals({ x:sum(keep).shape, x:sum(nil, keep).shape }, { { 1, 1, 1 }, { 1, 1, 1 } })

@@ -21,7 +21,8 @@ local function check_failure(words, status, cause)
 end
 
 function suite.test_a_script_gets_its_arguments_and_the_module()
-  local script = shell.write("script.lua", '#!/usr/bin/env tide\nprint(require("tide").sum({ 1, 2 }):item(), arg[0], #arg, ...)')
+  local code = '#!/usr/bin/env tide\nprint(require("tide").sum({ 1, 2 }):item(), arg[0], #arg, ...)'
+  local script = shell.write("script.lua", code)
   check_output({ script, "a b", "-v" }, ("3.0\t%s\t2\ta b\t-v\n"):format(script))
 end
 
@@ -39,7 +40,8 @@ function suite.test_two_dashes_end_the_options()
 end
 
 function suite.test_version_and_help_go_to_standard_output()
-  for flag, text in pairs { ["-v"] = tide.version, ["--version"] = tide.version, ["-h"] = "usage:", ["--help"] = "usage:" } do
+  local texts = { ["-v"] = tide.version, ["--version"] = tide.version, ["-h"] = "usage:", ["--help"] = "usage:" }
+  for flag, text in pairs(texts) do
     local child = run { flag }
     lu.assertEquals({ child.status, child.errors }, { 0, "" })
     lu.assertStrContains(child.output, text)
@@ -60,8 +62,8 @@ function suite.test_a_failing_script_exits_with_1_and_says_where()
 end
 
 function suite.test_a_script_may_choose_its_status_while_threads_are_running()
-  local code = 'local tide = require "tide"; tide.set_num_threads(3); tide.ones(1 << 20):sum(); os.exit(7, %s)'
-  lu.assertEquals(run({ "-e", code:format(true) }).status, 7)
+  local code = 'local tide = require "tide"; tide.set_num_threads(3); tide.ones(1 << 20):sum(); os.exit(7, true)'
+  lu.assertEquals(run({ "-e", code }).status, 7)
 end
 
 return suite

@@ -83,6 +83,7 @@ function suite.test_range_counts_like_a_for_loop()
     check.tensor(tide.range(case[1], case[2], case[3], options()), wanted, whole and "int64" or "float32")
   end
   check.tensor(device.range(3), { 1, 2, 3 }, "int64")
+  check.tensor(tide.range(0, 0.3, 0.1, options "float64"), { 0, 0.1, 0.2 }) -- three steps of 0.1 pass 0.3
 end
 
 function suite.test_impossible_ranges_are_errors()

@@ -11,7 +11,9 @@ local suite = {}
 
 local FORMS = { "plain", "in place", "out" }
 local SMALL_SHAPES = { {}, { 0 }, { 2, 0, 3 }, { 67 }, { 3, 5, 7 } }
-local TILED_SHAPE = { 67, 71 } -- more than one tile, even of bytes
+
+-- More than one tile, which holds at most 8,192 narrow elements or 4,096 wide ones.
+local function tiled_shape(dtype) return { 67, dtypes.facts[dtype].bits < 32 and 127 or 71 } end
 
 -- Operands are drawn from pools of one size, so that each answer is worked out once and then looked up.
 local POOL_SIZE = 16
@@ -140,7 +142,8 @@ for turn, row in ipairs(rows) do
     end
     for i, case in ipairs(device.cases({ accepted, arrays.layouts }, 1, turn + 1)) do
       local changes_kind = row[3] == "float" and not dtypes.is_float(case[1])
-      run_case(row, answers, case[1], case[2], TILED_SHAPE, changes_kind and "plain" or FORMS[(i + turn) % 3 + 1])
+      local form = changes_kind and "plain" or FORMS[(i + turn) % 3 + 1]
+      run_case(row, answers, case[1], case[2], tiled_shape(case[1]), form)
     end
   end
 
@@ -170,6 +173,13 @@ function suite.test_writing_to_a_stepped_view_leaves_the_gaps_alone()
   local x = device.zeros({ 3, 2001 }, "int32")
   x[{ {}, { 2, -1, 2 } }]:add_(1)
   check.lists(arrays.elements(x), arrays.list(6003, function(i) return (i - 1) % 2001 % 2 end))
+end
+
+function suite.test_long_rows_with_gaps_between_them_are_read_and_written_in_place()
+  local x = device.counting({ 3, 9001 }, "int32")
+  x[{ {}, { 2, -2 } }]:neg_()
+  local function wanted(i) return i % 9001 <= 1 and i or -i end
+  check.lists(arrays.elements(x), arrays.list(3 * 9001, wanted))
 end
 
 function suite.test_crossing_orders_agree_across_many_tiles()

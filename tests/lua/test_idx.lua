@@ -8,7 +8,9 @@ local shell = require "support.shell"
 
 local suite = { cpu_only = true }
 
-local function header(code, shape) return string.pack(">I2BB" .. ("I4"):rep(#shape), 0, code, #shape, table.unpack(shape)) end
+local function header(code, shape)
+  return string.pack(">I2BB" .. ("I4"):rep(#shape), 0, code, #shape, table.unpack(shape))
+end
 
 local function gzip(bytes)
   local child = shell.run { "gzip", "-c", input = bytes }
@@ -92,8 +94,9 @@ function suite.test_a_header_that_is_not_idx_is_an_error()
 end
 
 function suite.test_an_oversized_header_is_refused_before_anything_is_allocated()
+  local shapes = { { 1 << 28 }, { 0xffffffff, 0xffffffff, 0xffffffff }, { 1 << 16, 1 << 16, 1 << 16, 1 << 16 } }
   local peak = memory.peak_of(function()
-    for _, shape in ipairs { { 1 << 28 }, { 0xffffffff, 0xffffffff, 0xffffffff }, { 1 << 16, 1 << 16, 1 << 16, 1 << 16 } } do
+    for _, shape in ipairs(shapes) do
       check_refused("a-ubyte", header(8, shape), "cannot hold")
       check_refused("a-ubyte.gz", gzip(header(8, shape)), "cannot hold")
     end

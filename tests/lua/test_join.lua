@@ -57,9 +57,10 @@ function suite.test_one_part_is_copied()
   check.tensor(x, { 1, 1 })
 end
 
-function suite.test_thousands_of_parts_join()
+function suite.test_many_parts_join_in_order()
   local x, count = device.counting { 3000 }, device.scaled(3000, 100)
-  check.tensor(tide.stack(arrays.list(count, function(i) return x[i] end)), arrays.list(count, function(i) return i end))
+  local parts = arrays.list(count, function(i) return x[i] end)
+  check.tensor(tide.stack(parts), arrays.list(count, function(i) return i end))
 end
 
 function suite.test_parts_that_do_not_fit_are_errors_that_show_their_shapes()

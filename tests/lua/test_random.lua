@@ -90,7 +90,8 @@ end
 
 function suite.test_randperm_favours_no_order()
   local from = seeded(10)
-  local orders = arrays.list(device.scaled(6000, 300), function() return table.concat(tide.randperm(3, from):totable()) end)
+  local function draw() return table.concat(tide.randperm(3, from):totable()) end
+  local orders = arrays.list(device.scaled(6000, 300), draw)
   check_frequencies(orders, { ["123"] = 1 / 6, ["132"] = 1 / 6, ["213"] = 1 / 6, ["231"] = 1 / 6, ["312"] = 1 / 6 })
 end
 
@@ -106,11 +107,12 @@ function suite.test_multinomial_draws_positions_by_weight()
   local with = weights:multinomial(COUNT, { replacement = true, generator = generator })
   check_frequencies(with:totable(), { 0.25, 0, 0.75 })
   local without = weights:expand(4000, 3):multinomial(2, { generator = generator }):totable()
-  check_frequencies(arrays.list(4000, function(i) return table.concat(without[i]) end), { ["13"] = 0.25, ["31"] = 0.75 })
+  local orders = arrays.list(4000, function(i) return table.concat(without[i]) end)
+  check_frequencies(orders, { ["13"] = 0.25, ["31"] = 0.75 })
 end
 
 function suite.test_a_seed_replays_the_same_draws_and_each_call_moves_on()
-  local function draw() return device.rand({ 5 }):tobytes() .. device.randn({ 5 }):tobytes() .. device.randperm(9):tobytes() end
+  local function draw() return { device.rand(5):totable(), device.randn(5):totable(), device.randperm(9):totable() } end
   tide.seed(13)
   local first, second = draw(), draw()
   tide.seed(13)

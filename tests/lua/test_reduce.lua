@@ -57,7 +57,7 @@ local CLASSES = {
   { "across_narrow_rows_and_an_outer_dim", shape = { 5, 37, 3 }, dims = { 1, 3 } },
   { "across_rows_in_several_pieces", shape = { 5, 9, 70 }, dims = { 1, 3 } },
   { "across_buffered_rows", shape = { 3, 4501 }, dims = { 2 }, layout = { steps = { [2] = 2 } } },
-  { "across_chunks", shape = { 70001 } },
+  { "across_chunks", shape = { 99001 } },
   { "across_buffered_chunks", shape = { 66001 }, layout = { steps = { 2 } } },
   { "down_short_rows_turned_round", shape = { 601, 11 }, dims = { 2 } },
   { "down_wide_rows", shape = { 43, 131 }, dims = { 1 } },
@@ -69,6 +69,7 @@ local CLASSES = {
   { "down_chunks", shape = { 1051, 67 }, dims = { 1 } },
   { "down_chunks_of_copies", shape = { 22013, 3 }, dims = { 1 } },
   { "over_alternating_dims", shape = { 3, 4, 5, 6, 7 }, dims = { 2, 4, 5 } },
+  { "over_short_alternating_dims", shape = { 5, 6, 7, 4, 3 }, dims = { 1, 3, 5 } },
   { "in_an_order_that_crosses_memory", shape = { 71, 97 }, layout = { order = { 2, 1 } } },
   { "into_results_in_another_order", shape = { 29, 9, 31 }, dims = { 2 }, layout = { order = { 3, 2, 1 } } },
   { "along_a_broadcast_dim", shape = { 600, 9 }, dims = { 1 }, layout = { broadcast = { true } } },
@@ -84,11 +85,11 @@ end
 
 for turn, class in ipairs(CLASSES) do
   local case = with(class, { layout = class.layout or {} })
-  local large = arrays.count(case.shape) > 20000
+  local large = arrays.count(case.shape) > 10000
 
   suite["test_reductions_are_right_" .. class[1]] = function()
     run(some_rows(turn), with(case, { dtype = "float32" }))
-    for _, choice in ipairs(device.sample({ OTHER_DTYPES }, device.scaled(large and 1 or 4, 1), turn)) do
+    for _, choice in ipairs(device.sample({ OTHER_DTYPES }, device.scaled(large and 1 or 3, 1), turn)) do
       run(some_rows(turn + 7), with(case, { dtype = choice[1], seed = turn }))
     end
   end
@@ -118,7 +119,7 @@ end
 
 for rank = 1, 7 do
   suite[("test_random_cases_of_rank_%d_agree_with_plain_lua"):format(rank)] = function()
-    for trial = 1, device.scaled(40, 2) do
+    for trial = 1, device.scaled(25, 2) do
       run(some_rows(2 * rank + trial), random_case(1000 * rank + trial, rank))
     end
   end

@@ -1,6 +1,5 @@
 -- The runner itself, on made-up suites in a scratch copy, and the helpers that every suite trusts.
 local lu = require "luaunit"
-local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
@@ -10,6 +9,7 @@ local shell = require "support.shell"
 local suite = { cpu_only = true }
 
 local PASSES = "return { test_it = function() end }"
+local SKIPS = 'return { test_it = function() require("luaunit").skip "there is no moon" end }'
 local copies = 0
 
 -- Runs a copy of the runner from another folder. Gives its status, its last line and all of its output.
@@ -39,7 +39,7 @@ end
 
 function suite.test_no_tests_is_a_failure()
   check_run(1, "0 passed, 0 failed, 0 skipped", {})
-  check_run(1, "0 passed, 0 failed, 1 skipped", { a = 'return { test_it = function() require("luaunit").skip "no" end }' })
+  check_run(1, "0 passed, 0 failed, 1 skipped", { a = SKIPS })
 end
 
 function suite.test_256_failures_are_a_failure()
@@ -59,8 +59,7 @@ function suite.test_a_suite_that_does_not_load_is_a_failure()
 end
 
 function suite.test_a_skip_prints_its_reason()
-  local code = 'return { test_it = function() require("luaunit").skip "there is no moon" end }'
-  local output = check_run(0, "1 passed, 0 failed, 1 skipped", { a = code, b = PASSES })
+  local output = check_run(0, "1 passed, 0 failed, 1 skipped", { a = SKIPS, b = PASSES })
   lu.assertStrContains(output, "SKIP a.test_it: there is no moon")
 end
 

@@ -22,7 +22,8 @@ end
 function suite.test_reductions_give_the_same_bits_with_1_2_and_7_threads()
   -- float64, since rounding a result to float32 would hide a change in the order of its sums.
   local x = tide.randn { 61, 103, 97, dtype = "float64", generator = tide.Generator(1) }
-  local inputs = { x, x.T, x[{ "...", { 1, -1, 2 } }], x:reshape(-1, 1, 1)[{ { 1, 600000 } }]:reshape(-1, 2, 3), x:to "float32" }
+  local narrow = x:flatten():narrow(1, 1, 600000):reshape(-1, 2, 3)
+  local inputs = { x, x.T, x[{ "...", { 1, -1, 2 } }], narrow, x:to "float32" }
   check_same_bits(function(note)
     for i, input in ipairs(inputs) do
       for _, dims in ipairs { { 1, 2, 3 }, { 1 }, { 3 }, { 1, 2 }, { 1, 3 } } do

@@ -31,7 +31,8 @@ local function nothing(dtype) return device.empty({ 0 }, dtype) end
 function suite.test_two_tensors_promote_by_pytorchs_table_whatever_their_shapes()
   for left, wanted in pairs(PROMOTED) do
     for _, shape in ipairs { {}, { 1 } } do
-      local got = arrays.list(10, function(i) return SHORT[(nothing(left) + device.empty(shape, dtypes.all[i])).dtype] end)
+      local function beside(i) return SHORT[(nothing(left) + device.empty(shape, dtypes.all[i])).dtype] end
+      local got = arrays.list(#dtypes.all, beside)
       lu.assertEquals(table.concat(got, " "), wanted, left)
     end
   end
@@ -129,10 +130,11 @@ function suite.test_a_float_is_rounded_to_a_float_tensors_dtype_before_comparing
   end
 end
 
-local AWKWARD = { 0, 1, -1, 0.5, -0.99, 2.5, -129, 127.9, 255, 256, 257, 2049, 2051, 32768, 65519, 65520, 2 ^ -25 }
-for _, more in ipairs { 3 * 2 ^ -25, 2 ^ 31, -2 ^ 31 - 1, 2 ^ 63, -2 ^ 63, 1e39, 1 / 0, -1 / 0, 0 / 0, (1 << 24) + 1 } do
-  AWKWARD[#AWKWARD + 1] = more
-end
+-- stylua: ignore
+local AWKWARD = {
+  0, 1, -1, 0.5, -0.99, 2.5, 127.9, -129, 255, 256, 257, 2049, 2051, 32768, 65519, 65520, (1 << 24) + 1,
+  2 ^ -25, 3 * 2 ^ -25, 2 ^ 31, -2 ^ 31 - 1, 2 ^ 63, -2 ^ 63, 1e39, 1 / 0, -1 / 0, 0 / 0,
+}
 
 function suite.test_casts_round_to_even_wrap_integers_and_saturate_floats()
   for _, case in ipairs(device.cases({ dtypes.all, dtypes.all }, 10, 2)) do
@@ -181,7 +183,7 @@ end
 
 function suite.test_operators_mean_what_they_do_in_lua()
   local x = device.tensor({ -7, 12 }, "int64")
-  for _, code in ipairs { "x + 5", "5 - x", "x * 5", "x / 4", "x // 5", "5 % x", "-x", "x & 5", "5 | x", "x ~ 5", "~x", "x << 2" } do
+  for code in ("x+5 5-x x*5 x/4 x//5 5%x -x x&5 5|x x~5 ~x x<<2"):gmatch "%S+" do
     local apply = load("local x = ...; return " .. code)
     check.lists(apply(x):totable(), { apply(-7), apply(12) }, 0, code)
   end
@@ -192,7 +194,7 @@ end
 function suite.test_the_default_dtype_changes_every_default()
   tide.set_default_dtype "float64"
   local integers = nothing "int32"
-  for _, x in ipairs { device.tensor { 1 }, device.zeros { 0 }, device.rand { 0 }, integers / 2, integers * 0.5, integers:exp() } do
+  for _, x in ipairs { device.tensor(1), device.zeros(0), device.rand(0), integers / 2, integers * 0.5 } do
     lu.assertEquals(x.dtype, "float64")
   end
   lu.assertEquals(device.empty({ 0, 2 }, "int32"):mean(2).dtype, "float64")

@@ -5,11 +5,14 @@ dtypes.integers = { "uint8", "int8", "int16", "int32", "int64" }
 dtypes.floats = { "float16", "bfloat16", "float32", "float64" }
 dtypes.all = { "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64" }
 
-local function integer(bits, least) return { kind = "integer", bits = bits, least = least, most = least + (1 << bits) - 1 } end
+local function integer(bits, least)
+  return { kind = "integer", bits = bits, least = least, most = least + (1 << bits) - 1 }
+end
 
 local function float(bits, digits, top)
   local epsilon = 2.0 ^ (1 - digits)
-  return { kind = "float", bits = bits, epsilon = epsilon, most = (2 - epsilon) * 2.0 ^ top, tiny = 2.0 ^ (1 - top) * epsilon }
+  local most, tiny = (2 - epsilon) * 2.0 ^ top, 2.0 ^ (1 - top) * epsilon
+  return { kind = "float", bits = bits, epsilon = epsilon, most = most, tiny = tiny }
 end
 
 --- `epsilon` is the gap above 1, and `tiny` the least subnormal.

@@ -86,8 +86,8 @@ local function run_row(row, case, input)
     options.out = row.second and { device.ones(shape, dtype), device.ones(shape, dtype) } or device.ones(shape, dtype)
   end
   local dims = case.dims and arrays.text(case.dims) or "all"
-  local label = ("%s of %s %s with strides %s over %s, seed %d"):format(
-    row.label or row[1], case.dtype, arrays.text(case.shape), arrays.text(input.tensor:stride()), dims, case.seed or 1)
+  local form = case.dtype .. arrays.text(case.shape) .. " with strides " .. arrays.text(input.tensor:stride())
+  local label = ("%s of %s over %s, seed %d"):format(row.label or row[1], form, dims, case.seed or 1)
   local results = { tide[row[1]](input.tensor, options) }
   for i, reference in ipairs { row[4], row.second } do
     local got = case.out and (row.second and options.out[i] or options.out) or results[i]

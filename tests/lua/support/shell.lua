@@ -42,8 +42,8 @@ function shell.run(words)
     quoted[i] = quote(word)
   end
   local input, errors = shell.write("stdin", words.input or ""), shell.path "stderr"
-  local line = "cd %s && exec %s <%s 2>%s"
-  local pipe = assert(io.popen(line:format(quote(words.folder or "."), table.concat(quoted, " "), quote(input), quote(errors))))
+  local command = ("%s <%s 2>%s"):format(table.concat(quoted, " "), quote(input), quote(errors))
+  local pipe = assert(io.popen(("cd %s && exec %s"):format(quote(words.folder or "."), command)))
   local output = pipe:read "a"
   local _, how, status = pipe:close()
   return { status = how == "exit" and status or how .. " " .. status, output = output, errors = shell.read(errors) }
