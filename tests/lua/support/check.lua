@@ -44,7 +44,10 @@ function check.tensor(x, data, dtype, slack)
 end
 
 --- A number is within a relative distance of another.
-function check.near(got, wanted, relative, label) check.lists({ got }, { wanted }, math.abs(wanted) * relative, label) end
+function check.near(got, wanted, relative, label)
+  local slack = math.abs(wanted) * relative
+  check.lists({ got }, { wanted }, slack, label)
+end
 
 function check.at_most(got, most, label)
   if got > most or got ~= got then lu.fail(("%s is %s, over %s"):format(label or "it", show(got), show(most))) end
