@@ -163,7 +163,7 @@ static tide_status overwrite(tl_call *c)
     tide_value source = {.number = td_integer(0)};
     TD_TRY(tl_take_destination(c, &x));
     if (c->function->entry.most > 1)
-        TD_TRY(tl_read_value(c, tl_take(c), "the value", &source));
+        TD_TRY(tl_read_source(c, tl_take(c), tide_dtype_of(x), &source));
     return tl_return_index(c, tide_copy(c->ctx, x, source), 1);
 }
 

@@ -27,7 +27,7 @@ static tide_status apply_entry(tl_call *c, const tide_tensor *x, int dim, tide_t
         return tide_select(c->ctx, x, dim, position, out);
     }
     lua_Unsigned length = lua_rawlen(c->L, -1);
-    TD_TRY(tl_check_list_end(c, -1, length));
+    TD_TRY(tl_check_list_keys(c, -1, length));
     if (length == 0) {
         *out = tide_retain(x);
         return TIDE_OK;
@@ -61,7 +61,7 @@ static tide_status apply_entries(tl_call *c, tide_tensor **view)
 {
     lua_Unsigned length = lua_rawlen(c->L, 2);
     int rank = tide_ndim(*view), count = length > TIDE_MAX_DIMS + 1 ? TIDE_MAX_DIMS + 2 : (int)length, ellipsis;
-    TD_TRY(tl_check_list_end(c, 2, length));
+    TD_TRY(tl_check_list_keys(c, 2, length));
     TD_TRY(find_ellipsis(c, count, &ellipsis));
     if (count - (ellipsis != 0) > rank)
         return tl_refuse(c, "there are %llu indices, but the tensor has %d dims", length - (ellipsis != 0), rank);
@@ -118,7 +118,7 @@ static tide_status write_index(tl_call *c)
     tl_temporary(c, place);
     TD_TRY(status);
     tide_value value;
-    TD_TRY(tl_read_value(c, 3, "the value", &value));
+    TD_TRY(tl_read_source(c, 3, tide_dtype_of(place), &value));
     TD_TRY(drop_leading_ones(c, tide_ndim(place), &value));
     return tide_copy(c->ctx, place, value);
 }

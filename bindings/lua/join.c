@@ -36,7 +36,7 @@ static tide_status read_parts(tl_call *c, tide_tensor **parts, size_t count)
         if (parts[i])
             continue;
         if (lua_rawgeti(L, 1, (lua_Integer)i + 1) == LUA_TTABLE)
-            TD_TRY(tl_check_list_end(c, -1, lua_rawlen(L, -1)));
+            TD_TRY(tl_check_list_keys(c, -1, lua_rawlen(L, -1)));
         TD_TRY(tl_nested_to_tensor(c, lua_gettop(L), &dtypes, &parts[i]));
         lua_pop(L, 1);
     }

@@ -5,8 +5,6 @@
 #include "core/shape.h"
 #include "read.h"
 
-const tl_dtypes TL_EXACT_DTYPES = {{TIDE_BOOL, TIDE_INT64, TIDE_FLOAT64}, TIDE_BOOL};
-
 tl_dtypes tl_dtypes_or_usual(const tl_call *c, tide_dtype dtype)
 {
     tide_dtype numbers = dtype != TIDE_AUTO ? dtype : tide_get_default_dtype(c->ctx);
@@ -91,7 +89,7 @@ static tide_status fill(filling *f, int level) /* NOLINT(misc-no-recursion): at 
                          level + 1, length, lua_rawlen(L, -1));
     /* The outermost list of an ordinary call has been checked already, and may carry options. */
     if (level > 0 || f->c->function->entry.place == TL_METAMETHOD)
-        TD_TRY(tl_check_list_end(f->c, -1, (lua_Unsigned)length));
+        TD_TRY(tl_check_list_keys(f->c, -1, (lua_Unsigned)length));
     for (int64_t i = 1; i <= length && !needs_wider_dtype(f); i++) {
         lua_rawgeti(L, -1, i);
         TD_TRY(fill(f, level + 1));

@@ -12,8 +12,6 @@ typedef struct tl_dtypes {
     tide_dtype when_empty;
 } tl_dtypes;
 
-/* Those that lose nothing. */
-extern const tl_dtypes TL_EXACT_DTYPES;
 /* Always `dtype`; or for TIDE_AUTO, bool for booleans and the default float for numbers. */
 tl_dtypes tl_dtypes_or_usual(const tl_call *c, tide_dtype dtype);
 

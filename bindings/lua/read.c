@@ -162,7 +162,7 @@ static tide_status refuse_operand(tl_call *c, int index, const char *what)
     return tl_mismatch(c, index, what, "a tensor, a number or a list");
 }
 
-tide_status tl_read_value(tl_call *c, int index, const char *what, tide_value *value)
+static tide_status read_value(tl_call *c, int index, const char *what, const tl_dtypes *dtypes, tide_value *value)
 {
     const tl_handle *handle = handle_at(c, index);
     value->tensor = NULL;
@@ -172,9 +172,21 @@ tide_status tl_read_value(tl_call *c, int index, const char *what, tide_value *v
     if (type_at(c, index) != LUA_TTABLE)
         return index != 0 && tl_to_scalar(c->L, index, &value->number) ? TIDE_OK : refuse_operand(c, index, what);
     tide_tensor *list;
-    TD_TRY(tl_nested_to_tensor(c, index, &TL_EXACT_DTYPES, &list));
+    TD_TRY(tl_nested_to_tensor(c, index, dtypes, &list));
     value->tensor = tl_temporary(c, list);
     return TIDE_OK;
+}
+
+tide_status tl_read_value(tl_call *c, int index, const char *what, tide_value *value)
+{
+    static const tl_dtypes losing_nothing = {{TIDE_BOOL, TIDE_INT64, TIDE_FLOAT64}, TIDE_BOOL};
+    return read_value(c, index, what, &losing_nothing, value);
+}
+
+tide_status tl_read_source(tl_call *c, int index, tide_dtype dtype, tide_value *value)
+{
+    tl_dtypes dtypes = tl_dtypes_or_usual(c, dtype);
+    return read_value(c, index, "the value", &dtypes, value);
 }
 
 tide_status tl_read_tensor(tl_call *c, int index, const char *what, const tide_tensor **x)
@@ -200,14 +212,10 @@ tide_status tl_check_list_key(tl_call *c, lua_Unsigned length)
                      tl_describe(c, -1).chars);
 }
 
-tide_status tl_check_list_end(tl_call *c, int index, lua_Unsigned length)
+tide_status tl_check_list_keys(tl_call *c, int index, lua_Unsigned length)
 {
     index = lua_absindex(c->L, index);
-    if (length > 0)
-        lua_pushinteger(c->L, (lua_Integer)length);
-    else
-        lua_pushnil(c->L);
-    while (lua_next(c->L, index)) {
+    for (lua_pushnil(c->L); lua_next(c->L, index);) {
         lua_pop(c->L, 1);
         TD_TRY(tl_check_list_key(c, length));
     }

@@ -30,12 +30,14 @@ tide_status tl_read_list(tl_call *c, int index, const char *what, tide_list *lis
 tide_status tl_read_handle(tl_call *c, int index, const char *what, const tide_tensor **x);
 /* A tensor, or a number, boolean or nested list that takes its dtype from the tensors beside it. */
 tide_status tl_read_value(tl_call *c, int index, const char *what, tide_value *value);
+/* As tl_read_value(), for what is to be written into a tensor of `dtype`. */
+tide_status tl_read_source(tl_call *c, int index, tide_dtype dtype, tide_value *value);
 /* A tensor, or a number, boolean or nested list made into one for the length of the call. */
 tide_status tl_read_tensor(tl_call *c, int index, const char *what, const tide_tensor **x);
 
 /* Fails unless the key on top of the stack is a position in a list of this length. */
 tide_status tl_check_list_key(tl_call *c, lua_Unsigned length);
-/* Fails if a table that is to be a plain list has other keys after its last position. */
-tide_status tl_check_list_end(tl_call *c, int index, lua_Unsigned length);
+/* Fails if a table that is to be a plain list has any other key. */
+tide_status tl_check_list_keys(tl_call *c, int index, lua_Unsigned length);
 
 #endif

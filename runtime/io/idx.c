@@ -91,7 +91,10 @@ static void to_native_order(char *elements, int64_t count, int size)
 static tide_status read_elements(const source *s, const tide_tensor *x)
 {
     TD_TRY(read_exactly(s, x->data, x->count * td_dtype_bytes(x->dtype), "elements"));
-    /* Reading on to the end also makes zlib verify its checksum. */
+    /* Reading on makes zlib verify its checksum. If it has already seen the end of the file, it must be made to forget
+     * that, or it would not notice a checksum that is missing. */
+    TD_TRY(check_stream(s));
+    gzclearerr(s->file);
     char extra;
     if (gzread(s->file, &extra, 1) > 0)
         return refuse(s, "there are more bytes than its shape %s calls for", td_dims_text(td_tensor_dims(x)).chars);

@@ -37,10 +37,11 @@ static tide_status lower_agree(tide_context *ctx, const td_node *node, td_loweri
     td_shape space;
     TD_TRY(td_broadcast_inputs(ctx, node, &space));
     td_kernel_start(k, td_shape_dims(&space));
-    td_value a = td_emit_operand(k, &how->eq, 0, node->inputs[0]), b = td_emit_operand(k, &how->eq, 1, node->inputs[1]);
-    td_value agrees = TD_EMIT(k, eq, a, b);
+    td_value sides[2];
+    td_emit_operands(k, &how->eq, node->inputs, 2, sides);
+    td_value agrees = td_emit_apply(k, TD_OP_eq, sides);
     if (!how->exact)
-        agrees = TD_EMIT(k, logical_or, agrees, emit_near(k, how, a, b));
+        agrees = TD_EMIT(k, logical_or, agrees, emit_near(k, how, sides[0], sides[1]));
     td_value all = td_emit_fold(k, TD_FOLD_min, agrees);
     td_start_finish(k, td_all_axes(space.rank));
     td_store_result(lowering, 0, td_all_axes(space.rank), td_emit_result(k, all, 0));
@@ -49,20 +50,14 @@ static tide_status lower_agree(tide_context *ctx, const td_node *node, td_loweri
 
 static const td_primitive AGREE = {"agree", infer_agree, .lower = lower_agree};
 
-static bool is_float_tensor(tide_value value)
-{
-    return value.tensor && !value.weak && td_is_float(value.tensor->dtype);
-}
-
 static tide_status agree(tide_context *ctx, tide_value a, tide_value b, agreement *how, bool *answer)
 {
     const tide_value operands[TIDE_MAX_ARITY] = {a, b};
     TD_TRY(td_type_op(ctx, &td_ops[TD_OP_eq], operands, &how->eq));
-    /* Nearness needs the numbers themselves, not the stand-ins that make equality exact. */
-    if (!how->exact && !is_float_tensor(a) && !is_float_tensor(b))
-        how->eq.operands = TIDE_FLOAT64;
+    if (!how->exact) /* breaking ties would replace the values whose size the tolerance depends on */
+        how->eq.int64_operand = -1;
     tide_tensor *result;
-    TD_TRY(td_apply(ctx, &(td_node){&AGREE, how->exact ? how->eq.values : operands, 2, 1, how}, NULL, &result));
+    TD_TRY(td_apply(ctx, &(td_node){&AGREE, operands, 2, 1, how}, NULL, &result));
     *answer = *result->data != 0;
     tide_release(ctx, result);
     return TIDE_OK;

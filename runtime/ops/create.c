@@ -138,9 +138,7 @@ static tide_status count_floats(tide_context *ctx, sequence *s, int64_t *count)
     if (!isfinite(first) || !isfinite(last) || !isfinite(step))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the ends and the step must be finite, but are %g, %g and %g", first,
                        last, step);
-    /* 0.3 / 0.1 is just under 3: an end that only rounding keeps out of reach is still included. */
-    double slack = fmin(0x1p-51 * fmax(fabs(first), fabs(last)) / fabs(step), 0.25);
-    double steps = floor((last - first) / step + slack);
+    double steps = floor((last - first) / step);
     if (!(steps < (double)TD_LARGEST_SIZE))
         return td_fail(ctx, TIDE_BAD_SHAPE, "the range is too large: its number of elements overflows");
     *count = steps < 0 ? 0 : (int64_t)steps + 1;

@@ -7,22 +7,21 @@ static tide_status infer_map(tide_context *ctx, const td_node *node, td_spec *re
     return td_broadcast_inputs(ctx, node, &result->shape);
 }
 
-/* A power that a product or a root gives many times faster, or -1. */
-static td_value emit_small_power(td_kernel *kernel, td_value x, double exponent)
+/* A power that a product or a root gives many times faster. */
+static bool is_small_power(const td_typed_op *typed, tide_value exponent)
 {
-    if (exponent == 1)
-        return x;
-    if (exponent == 2)
-        return TD_EMIT(kernel, square, x);
-    if (exponent == 3)
+    if (typed->op->id != TD_OP_pow || exponent.tensor)
+        return false;
+    double p = td_as_real(exponent.number);
+    return p == 2 || p == 3 || (td_is_float(typed->operands) && (p == 0.5 || p == -0.5 || p == -1));
+}
+
+static td_value emit_small_power(td_kernel *kernel, td_value x, double p)
+{
+    if (p == 3)
         return TD_EMIT(kernel, mul, TD_EMIT(kernel, square, x), x);
-    if (!td_is_float(td_value_dtype(kernel, x)))
-        return -1;
-    if (exponent == 0.5)
-        return TD_EMIT(kernel, sqrt, x);
-    if (exponent == -0.5)
-        return TD_EMIT(kernel, rsqrt, x);
-    return exponent == -1 ? TD_EMIT(kernel, reciprocal, x) : -1;
+    td_op op = p == 2 ? TD_OP_square : p == 0.5 ? TD_OP_sqrt : p == -1 ? TD_OP_reciprocal : TD_OP_rsqrt;
+    return td_emit_apply(kernel, op, &x);
 }
 
 static tide_status lower_map(tide_context *ctx, const td_node *node, td_lowering *lowering)
@@ -31,14 +30,11 @@ static tide_status lower_map(tide_context *ctx, const td_node *node, td_lowering
     const td_typed_op *typed = node->attributes;
     td_kernel *kernel = &lowering->kernel;
     td_kernel_start(kernel, td_shape_dims(&lowering->specs[0].shape));
-    td_value arguments[TIDE_MAX_ARITY] = {td_emit_operand(kernel, typed, 0, node->inputs[0])}, result = -1;
-    if (typed->op->id == TD_OP_pow && !node->inputs[1].tensor)
-        result = emit_small_power(kernel, arguments[0], td_as_real(node->inputs[1].number));
-    if (result < 0) {
-        for (int i = 1; i < node->input_count; i++)
-            arguments[i] = td_emit_operand(kernel, typed, i, node->inputs[i]);
-        result = td_emit_apply(kernel, typed->op->id, arguments);
-    }
+    td_value arguments[TIDE_MAX_ARITY];
+    bool small_power = is_small_power(typed, node->inputs[node->input_count - 1]);
+    td_emit_operands(kernel, typed, node->inputs, small_power ? 1 : node->input_count, arguments);
+    td_value result = small_power ? emit_small_power(kernel, arguments[0], td_as_real(node->inputs[1].number))
+                                  : td_emit_apply(kernel, typed->op->id, arguments);
     td_store_result(lowering, 0, 0, result);
     return TIDE_OK;
 }

@@ -59,45 +59,20 @@ tide_status td_require_value_fits(tide_context *ctx, tide_value value, tide_dtyp
 
 /* ---- Exact comparisons ---- */
 
-/*
- * A number that no element can equal lies between two neighbours, and comparing with the right one of them gives the
- * same answers: x < 2.5 is x < 3, and x <= 2.5 is x <= 2. Nothing is equal to it, as to NaN.
+/* A fraction lies between two integers, and one of them gives the same answers: x < 2.5 is x < 3, x <= 2.5 is x <= 2.
  */
-static double stand_in(td_op op, bool on_right, double below, double above)
+static tide_scalar whole_stand_in(td_op op, bool on_right, tide_scalar number)
 {
-    if (op == TD_OP_eq || op == TD_OP_ne)
-        return NAN;
-    return (op == TD_OP_lt || op == TD_OP_ge) == on_right ? above : below;
+    if (number.kind != TIDE_KIND_FLOAT || op == TD_OP_eq || op == TD_OP_ne)
+        return number;
+    return td_real((op == TD_OP_lt || op == TD_OP_ge) == on_right ? ceil(number.real) : floor(number.real));
 }
 
-static tide_dtype compare_integers_with(td_op op, bool on_right, tide_dtype dtype, tide_scalar *number)
+static bool is_exactly_in(tide_dtype dtype, tide_scalar number)
 {
-    if (dtype == TIDE_BOOL)
-        dtype = TIDE_UINT8;
-    int64_t integer;
-    if (!td_as_integer(*number, &integer)) {
-        double real = number->real;
-        *number =
-            td_real(fabs(real) >= 0x1p63 ? real * (double)INFINITY : stand_in(op, on_right, floor(real), ceil(real)));
-        if (!td_as_integer(*number, &integer))
-            return TIDE_FLOAT32; /* infinite or NaN, so that rounding the elements changes no answer */
-    }
-    *number = td_integer(integer);
-    return td_holds(dtype, *number) ? dtype : TIDE_INT64;
-}
-
-static tide_dtype compare_floats_with(td_op op, bool on_right, tide_dtype dtype, tide_scalar *number)
-{
-    int64_t wanted = number->integer, rounded;
-    if (td_as_integer(td_round_to(dtype, *number), &rounded) && rounded == wanted)
-        return dtype;
-    double nearest = (double)wanted;
-    bool in_range = td_as_integer(td_real(nearest), &rounded);
-    if (!in_range || rounded > wanted)
-        *number = td_real(stand_in(op, on_right, nextafter(nearest, -INFINITY), nearest));
-    else if (rounded < wanted)
-        *number = td_real(stand_in(op, on_right, nearest, nextafter(nearest, INFINITY)));
-    return TIDE_FLOAT64;
+    int64_t wanted, held;
+    return td_as_integer(number, &wanted) && td_holds(dtype, number) &&
+           td_as_integer(td_round_to(dtype, number), &held) && held == wanted;
 }
 
 /* Settles a comparison of a tensor with a number or a list, so that neither side is rounded or wraps. */
@@ -109,12 +84,26 @@ static void make_exact(td_typed_op *typed)
     tide_kind kind = kind_of(*weak);
     if (kind == TIDE_KIND_BOOL || (kind == TIDE_KIND_FLOAT && td_is_float(dtype)))
         return;
-    if (weak->tensor)
-        typed->operands = kind == TIDE_KIND_INTEGER && !td_is_float(dtype) ? TIDE_INT64 : TIDE_FLOAT64;
-    else if (td_is_float(dtype))
-        typed->operands = compare_floats_with(typed->op->id, on_right, dtype, &weak->number);
+    if (!weak->tensor)
+        weak->number = whole_stand_in(typed->op->id, on_right, weak->number);
+    if (!weak->tensor && is_exactly_in(dtype, weak->number))
+        typed->operands = dtype;
     else
-        typed->operands = compare_integers_with(typed->op->id, on_right, dtype, &weak->number);
+        typed->operands = kind == TIDE_KIND_FLOAT || td_is_float(dtype) ? TIDE_FLOAT64 : TIDE_INT64;
+    if (typed->operands == TIDE_FLOAT64 && dtype == TIDE_INT64)
+        typed->int64_operand = !on_right;
+    else if (td_is_float(dtype) && (weak->tensor || !is_exactly_in(TIDE_FLOAT64, weak->number)))
+        typed->int64_operand = on_right;
+}
+
+/* Rounding an int64 to float64 keeps its order with a float, unless it makes them equal; then what it lost decides. */
+static void break_ties(td_kernel *k, td_value integer, td_value *rounded, td_value *real)
+{
+    td_value tied = TD_EMIT(k, eq, *rounded, *real);
+    td_value past_int64 = td_emit_cast(k, TD_EMIT(k, ge, *real, td_emit_like(k, *real, 0x1p63)), TIDE_INT64);
+    td_value lost = TD_EMIT(k, sub, TD_EMIT(k, sub, integer, td_emit_cast(k, *real, TIDE_INT64)), past_int64);
+    *rounded = TD_EMIT(k, where, tied, td_emit_cast(k, lost, TIDE_FLOAT64), *rounded);
+    *real = TD_EMIT(k, where, tied, td_emit_like(k, *real, 0), *real);
 }
 
 /* ---- The rules ---- */
@@ -147,6 +136,7 @@ tide_status td_type_op(tide_context *ctx, const tide_op *op, const tide_value *o
 
     typed->op = op;
     typed->operands = dtype;
+    typed->int64_operand = -1;
     typed->result = op->rule == TD_RULE_COMPARE ? TIDE_BOOL : dtype;
     for (int i = 0; i < op->arity; i++)
         typed->values[i] = operands[i];
@@ -174,7 +164,7 @@ td_value td_emit_value(td_kernel *kernel, tide_value value, tide_dtype dtype)
     return td_emit_cast(kernel, td_emit_load(kernel, td_add_operand(kernel, value.tensor)), dtype);
 }
 
-td_value td_emit_operand(td_kernel *kernel, const td_typed_op *typed, int number, tide_value value)
+static td_value emit_operand(td_kernel *kernel, const td_typed_op *typed, int number, tide_value value)
 {
     td_rule rule = typed->op->rule;
     int condition = td_condition_operand(rule);
@@ -184,4 +174,16 @@ td_value td_emit_operand(td_kernel *kernel, const td_typed_op *typed, int number
     bool rounds_first = rule == TD_RULE_COMPARE && is_weak(value);
     tide_dtype dtype = td_arithmetic_dtype(typed->operands);
     return td_emit_cast(kernel, td_emit_value(kernel, value, rounds_first ? typed->operands : dtype), dtype);
+}
+
+void td_emit_operands(td_kernel *kernel, const td_typed_op *typed, const tide_value *values, int count,
+                      td_value *arguments)
+{
+    int wide = typed->int64_operand;
+    td_value integer = wide >= 0 ? td_emit_value(kernel, values[wide], TIDE_INT64) : 0;
+    for (int i = 0; i < count; i++)
+        arguments[i] =
+            i == wide ? td_emit_cast(kernel, integer, TIDE_FLOAT64) : emit_operand(kernel, typed, i, values[i]);
+    if (wide >= 0)
+        break_ties(kernel, integer, &arguments[wide], &arguments[!wide]);
 }

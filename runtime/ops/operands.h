@@ -9,6 +9,7 @@ typedef struct td_typed_op {
     const tide_op *op;
     tide_dtype operands; /* what all but a condition are converted to */
     tide_dtype result;
+    int int64_operand;                 /* which side of an exact comparison with floats is int64, or -1 */
     tide_value values[TIDE_MAX_ARITY]; /* a compared number may be swapped for one that gives the same answers */
 } td_typed_op;
 
@@ -26,7 +27,8 @@ static inline td_dims td_value_dims(tide_value value)
 tide_status td_broadcast_inputs(tide_context *ctx, const td_node *node, td_shape *shape);
 /* Loads a tensor or makes a constant, in `dtype`. */
 td_value td_emit_value(td_kernel *kernel, tide_value value, tide_dtype dtype);
-/* Makes input `number` of a typed op ready for its loop. */
-td_value td_emit_operand(td_kernel *kernel, const td_typed_op *typed, int number, tide_value value);
+/* Makes the first `count` operands of a typed op ready for its loop. */
+void td_emit_operands(td_kernel *kernel, const td_typed_op *typed, const tide_value *values, int count,
+                      td_value *arguments);
 
 #endif
