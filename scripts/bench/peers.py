@@ -1,0 +1,147 @@
+"""The peers' side of the benchmark. workloads.lua holds the same workloads, under the same names.
+
+usage: peers.py PEER DEVICE NAME...      prints "name seconds checksum" per workload
+PEER is numpy, torch, inductor (torch.compile), inductor1 (the same without vectors, which sometimes wins)
+or jax (jax.jit).
+"""
+
+import ctypes
+import math
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+SEVEN_D, GRID, MILLION = (7, 9, 11, 13, 15, 17, 19), (8192, 4096), 1 << 20
+
+
+def noise(shape: tuple[int, ...], salt: int, dtype: type = np.float32) -> np.ndarray:
+    wave = np.sin(np.arange(salt, salt + math.prod(shape), dtype=np.float64)) * 43758.5453
+    return (wave % 1).reshape(shape).astype(dtype)
+
+
+class NumPy:
+    """What the peers spell differently; everything else goes through `xp`."""
+
+    xp = np
+
+    def __init__(self, device: str) -> None: self.device = device
+    def put(self, array: np.ndarray) -> Any: return array
+    def fetch(self, result: Any) -> np.ndarray: return np.asarray(result)
+    def prepare(self, function: Callable) -> Callable: return function
+    def runner(self, function: Callable) -> Callable: return function
+    def wait(self) -> None: pass
+    def var(self, x: Any, dims: int | tuple[int, ...]) -> Any: return x.var(dims, ddof=1)
+
+
+class Torch(NumPy):
+    def __init__(self, device: str) -> None:
+        import torch
+        self.xp, self.device = torch, device
+
+    def put(self, array: np.ndarray) -> Any: return self.xp.from_numpy(np.asarray(array)).to(self.device)
+    def fetch(self, result: Any) -> np.ndarray: return result.cpu().numpy()
+    def wait(self) -> None: 
+        if self.device != "cpu":
+            self.xp.cuda.synchronize()
+    def var(self, x: Any, dims: int | tuple[int, ...]) -> Any: return x.var(dims)
+
+
+class Inductor(Torch):
+    def __init__(self, device: str) -> None:
+        # conda-forge's PyTorch keeps SLEEF apart; unless it is loaded, torch.compile quietly emits scalar code.
+        for sleef in Path(sys.prefix).glob("lib/libsleef.so.3"):
+            os.environ["LD_PRELOAD"] = str(sleef)
+            ctypes.CDLL(str(sleef), ctypes.RTLD_GLOBAL)
+        super().__init__(device)
+
+    def prepare(self, function: Callable) -> Callable: return self.xp.compile(function)
+
+
+class ScalarInductor(Inductor):
+    def prepare(self, function: Callable) -> Callable: return self.xp.compile(function, options={"cpp.simdlen": 1})
+
+
+class Jax(NumPy):
+    def __init__(self, device: str) -> None:
+        import jax
+        jax.config.update("jax_enable_x64", True)
+        self.jax, self.xp, self.device = jax, jax.numpy, jax.devices(device)[0]
+
+    def put(self, array: np.ndarray) -> Any: return self.jax.device_put(array, self.device)
+    def prepare(self, function: Callable) -> Callable: return self.jax.jit(function)
+    def runner(self, function: Callable) -> Callable: return lambda *inputs: function(*inputs).block_until_ready()
+
+
+def workloads(p: NumPy) -> dict[str, Callable[[], tuple]]:
+    """name -> a function that returns (the function to time, its arguments...)."""
+    xp = p.xp
+    add, mul = (lambda a, b: a + b), (lambda a, b: a * b)
+
+    def where(cond: Any, a: Any, b: Any) -> Any:
+        return xp.where(cond, a, b)
+
+    square = (4096, 4096)
+    return {
+        "var_7d": lambda: (lambda x: p.var(x, (1, 3, 4)), noise(SEVEN_D, 1, np.float64)),
+        "sum_all": lambda: (lambda x: x.sum(), noise(GRID, 1)),
+        "sum_rows": lambda: (lambda x: x.sum(1), noise(GRID, 1)),
+        "sum_cols": lambda: (lambda x: x.sum(0), noise(GRID, 1)),
+        "var_rows": lambda: (lambda x: p.var(x, 1), noise(GRID, 1)),
+        "var_cols": lambda: (lambda x: p.var(x, 0), noise(GRID, 1)),
+        "max_rows": lambda: (lambda x: xp.amax(x, 1), noise(GRID, 1)),
+        "argmax_rows": lambda: (lambda x: x.argmax(1), noise(GRID, 1)),
+        "mean_points": lambda: (lambda x: x.mean(0), noise((8 * MILLION, 3), 1)),
+        "sum_xyz": lambda: (lambda x: x.sum(1), noise((8 * MILLION, 3), 1)),
+        "add_bias": lambda: (add, noise(square, 1), noise((4096,), 2)),
+        "add_outer": lambda: (add, noise((4096, 1), 1), noise((1, 4096), 2)),
+        "add_transposed": lambda: (lambda x: x + x.T, noise((4000, 4000), 1)),
+        "scale_xyz": lambda: (mul, noise((4 * MILLION, 3), 1), noise((4 * MILLION, 1), 2)),
+        "where_full": lambda: (where, noise(square, 1) > 0.5, noise(square, 2), noise(square, 3)),
+        "where_broadcast": lambda: (where, noise((16, 1, 512, 512), 1) > 0.5, noise((16, 4, 512, 512), 2), noise((), 3)),
+        "exp": lambda: (lambda x: xp.exp(x), noise((MILLION,), 1)),
+        "tanh": lambda: (lambda x: xp.tanh(x), noise((MILLION,), 1)),
+        "add_16k": lambda: (add, noise((16384,), 1), noise((16384,), 2)),
+        "tiny_add": lambda: (add, noise((3,), 1), noise((3,), 2)),
+        "tiny_where": lambda: (where, noise((4, 1), 1) > 0.5, noise((4, 4), 2), noise((4,), 3)),
+        "tiny_var": lambda: (lambda x: p.var(x, 0), noise((8, 4), 1)),
+    }
+
+
+def measure(peer: NumPy, run: Callable, inputs: list) -> float:
+    """Best batch of calls over about a second."""
+    calls, best, spent, batches = 1, math.inf, 0.0, 0
+    while spent < 1 or batches < 5:
+        start = time.perf_counter()
+        for _ in range(calls):
+            run(*inputs)
+        peer.wait()
+        elapsed = time.perf_counter() - start
+        spent += elapsed
+        if elapsed < 0.05:
+            calls *= 2
+        else:
+            best, batches = min(best, elapsed / calls), batches + 1
+    return best
+
+
+def main(peer_name: str, device: str, *names: str) -> None:
+    peer = {"numpy": NumPy, "torch": Torch, "inductor": Inductor, "inductor1": ScalarInductor, "jax": Jax}[peer_name](device)
+    for name in names:
+        try:
+            function, *arrays = workloads(peer)[name]()
+            run, inputs = peer.runner(peer.prepare(function)), [peer.put(a) for a in arrays]
+            flat = np.abs(peer.fetch(run(*inputs)).astype(np.float64)).ravel()
+        except Exception as problem:  # A peer that cannot run a workload sits out.
+            print(f"{name}: {peer_name} sits out ({type(problem).__name__})", file=sys.stderr)
+            continue
+        checksum = float((flat * (np.arange(1, flat.size + 1) % 7 + 1)).sum())
+        print(f"{name} {measure(peer: NumPy, run: Callable, inputs: list) -> float:.6e} {checksum:.9e}", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

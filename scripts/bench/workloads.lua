@@ -1,0 +1,152 @@
+-- The Tide side of the benchmark. peers.py holds the same workloads, under the same names.
+-- usage: tide workloads.lua DEVICE NAME...      prints "name seconds checksum" per workload
+local tide = require "tide"
+
+local device = assert(arg[1], "usage: workloads.lua DEVICE NAME...")
+
+---Values in [0, 1) that both sides compute alike.
+---@param shape integer[]
+---@param salt integer
+---@param dtype? tide.DType
+---@return tide.Tensor
+local function noise(shape, salt, dtype)
+  local count = 1
+  for _, size in ipairs(shape) do
+    count = count * size
+  end
+  local wave = tide.range(salt, salt + count - 1, { dtype = "float64" }):sin() * 43758.5453
+  return (wave % 1):reshape(shape):to(dtype or "float32"):to(device)
+end
+
+---@alias Workload fun(...: tide.Tensor): tide.Tensor
+
+---@type Workload
+local function add(a, b) return a + b end
+---@type Workload
+local function mul(a, b) return a * b end
+---@type Workload
+local function where(cond, a, b) return tide.where(cond, a, b) end
+
+local SEVEN_D, GRID = { 7, 9, 11, 13, 15, 17, 19 }, { 8192, 4096 }
+local MILLION = 1048576
+
+---Each entry returns the function to time and its arguments.
+---@type table<string, fun(): Workload, ...: tide.Tensor>
+local W = {}
+
+function W.var_7d()
+  return function(x) return x:var { 2, 4, 5 } end, noise(SEVEN_D, 1, "float64")
+end
+
+function W.sum_all()
+  return function(x) return x:sum() end, noise(GRID, 1)
+end
+
+function W.sum_rows()
+  return function(x) return x:sum(2) end, noise(GRID, 1)
+end
+
+function W.sum_cols()
+  return function(x) return x:sum(1) end, noise(GRID, 1)
+end
+
+function W.var_rows()
+  return function(x) return x:var(2) end, noise(GRID, 1)
+end
+
+function W.var_cols()
+  return function(x) return x:var(1) end, noise(GRID, 1)
+end
+
+function W.max_rows()
+  return function(x) return x:max(2) end, noise(GRID, 1)
+end
+
+function W.argmax_rows()
+  return function(x) return x:argmax(2) end, noise(GRID, 1)
+end
+
+function W.mean_points()
+  return function(x) return x:mean(1) end, noise({ 8 * MILLION, 3 }, 1)
+end
+
+function W.sum_xyz()
+  return function(x) return x:sum(2) end, noise({ 8 * MILLION, 3 }, 1)
+end
+
+function W.add_bias() return add, noise({ 4096, 4096 }, 1), noise({ 4096 }, 2) end
+
+function W.add_outer() return add, noise({ 4096, 1 }, 1), noise({ 1, 4096 }, 2) end
+
+function W.add_transposed()
+  return function(x) return x + x:transpose(1, 2) end, noise({ 4000, 4000 }, 1)
+end
+
+function W.scale_xyz() return mul, noise({ 4 * MILLION, 3 }, 1), noise({ 4 * MILLION, 1 }, 2) end
+
+function W.where_full()
+  return where, noise({ 4096, 4096 }, 1):gt(0.5), noise({ 4096, 4096 }, 2), noise({ 4096, 4096 }, 3)
+end
+
+function W.where_broadcast()
+  return where, noise({ 16, 1, 512, 512 }, 1):gt(0.5), noise({ 16, 4, 512, 512 }, 2), noise({}, 3)
+end
+
+function W.exp()
+  return function(x) return x:exp() end, noise({ MILLION }, 1)
+end
+
+function W.tanh()
+  return function(x) return x:tanh() end, noise({ MILLION }, 1)
+end
+
+function W.add_16k() return add, noise({ 16384 }, 1), noise({ 16384 }, 2) end
+
+function W.tiny_add() return add, noise({ 3 }, 1), noise({ 3 }, 2) end
+
+function W.tiny_where() return where, noise({ 4, 1 }, 1):gt(0.5), noise({ 4, 4 }, 2), noise({ 4 }, 3) end
+
+function W.tiny_var()
+  return function(x) return x:var(1) end, noise({ 8, 4 }, 1)
+end
+
+---Best batch of calls over about a second. Results go to the garbage collector, as in a user's loop.
+---@param run Workload
+---@param ... tide.Tensor
+---@return number seconds
+local function measure(run, ...)
+  local calls, best, spent, batches = 1, math.huge, 0, 0
+  while spent < 1 or batches < 5 do
+    local start = tide.clock()
+    for _ = 1, calls do
+      run(...)
+    end
+    tide.synchronize()
+    local elapsed = tide.clock() - start
+    spent = spent + elapsed
+    if elapsed < 0.05 then
+      calls = calls * 2
+    else
+      best, batches = math.min(best, elapsed / calls), batches + 1
+    end
+  end
+  return best
+end
+
+---@param name string
+---@param run Workload
+---@param ... tide.Tensor
+local function report(name, run, ...)
+  local result = run(...):to("float64")
+  if name == "argmax_rows" then result = result - 1 end -- the peers count from 0
+  local ramp = tide.range(result:numel(), { dtype = "float64", device = device }) % 7 + 1
+  local checksum = (result:reshape { -1 }:abs() * ramp):sum():item()
+  print(string.format("%s %.6e %.9e", name, measure(run, ...), checksum))
+  io.stdout:flush()
+end
+
+for i = 2, #arg do
+  local ok, problem = pcall(function() report(arg[i], assert(W[arg[i]], "no such workload")()) end)
+  if not ok then io.stderr:write(arg[i], ": ", tostring(problem), "\n") end
+  collectgarbage()
+end

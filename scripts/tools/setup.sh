@@ -1,0 +1,86 @@
+# shellcheck shell=bash
+# Shared by scripts/run, scripts/test and .ci/run: installing what is missing, building, and adding up test results.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
+# Each argument is a Debian package, or PACKAGE:PROGRAM if having that program from anywhere will do.
+need() {
+  command -v dpkg-query >/dev/null || return 0 # elsewhere, CMake names what it cannot find
+  local wanted missing=() sudo=()
+  for wanted in "$@"; do
+    if [[ $wanted == *:* ]] && command -v "${wanted#*:}" >/dev/null; then continue; fi
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "${wanted%:*}" 2>/dev/null) == installed* ]] || missing+=("${wanted%:*}")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing missing packages: ${missing[*]}" >&2
+  ((EUID == 0)) || sudo=(sudo)
+  # One unreachable source fails the update, and need not stop the install.
+  "${sudo[@]}" apt-get update -qq >&2 || true
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2 || {
+    echo "Could not install them. As root, run: apt-get install ${missing[*]}" >&2
+    return 1
+  }
+}
+
+need_build_packages() {
+  need gcc:cc libc6-dev make:make cmake:cmake lua5.4 liblua5.4-dev lua-unit libsleef-dev zlib1g-dev
+}
+
+# build FOLDER TARGET [CMAKE_OPTION...]. It says nothing on standard output, which is the script's.
+build() {
+  local folder=$1 target=$2 log
+  shift 2
+  [[ -x $folder/tide ]] || echo "Building in $folder" >&2
+  if [[ ! -f $folder/compile_commands.json || $# -gt 0 ]]; then
+    log=$(cmake -S "$root" -B "$folder" "$@" 2>&1) || { echo "$log" >&2 && return 1; }
+  fi
+  log=$(cmake --build "$folder" --target "$target" --parallel "$(nproc)" 2>&1) || { echo "$log" >&2 && return 1; }
+}
+
+passed=0 failed=0 skipped=0
+
+# suite TITLE COMMAND...: adds the counts on the command's last line to the totals.
+# A command that fails without saying so, or that runs no test, is a failure.
+suite() {
+  local title=$1 output status=0 start=$SECONDS
+  shift
+  output=$("$@" 2>&1) || status=$?
+  local last=${output##*$'\n'} counts='^([0-9]+) passed, ([0-9]+) failed(, ([0-9]+) skipped)?$'
+  if [[ ! $last =~ $counts ]]; then
+    printf '%s\n[%s] FAILED with status %d before giving its counts\n' "$output" "$title" "$status"
+    failed=$((failed + 1))
+    return
+  fi
+  local good=${BASH_REMATCH[1]} bad=${BASH_REMATCH[2]} left_out=${BASH_REMATCH[4]:-0}
+  ((bad > 0 || (status == 0 && good + left_out > 0))) || bad=1
+  [[ $output == "$last" ]] || echo "${output%$'\n'*}"
+  echo "[$title] passed $good, failed $bad, skipped $left_out in $((SECONDS - start)) s"
+  passed=$((passed + good)) failed=$((failed + bad)) skipped=$((skipped + left_out))
+}
+
+# check TITLE COMMAND...: one test, which passes if the command does.
+check() {
+  local title=$1 output start=$SECONDS
+  shift
+  if output=$("$@" 2>&1); then
+    echo "[$title] passed in $((SECONDS - start)) s"
+    passed=$((passed + 1))
+  else
+    printf '%s\n[%s] FAILED\n' "$output" "$title"
+    failed=$((failed + 1))
+  fi
+}
+
+skip() {
+  echo "[$1] skipped: $2"
+  skipped=$((skipped + 1))
+}
+
+report() {
+  if ((skipped > 0)); then
+    echo "$passed passed, $failed failed, $skipped skipped"
+  else
+    echo "$passed passed, $failed failed"
+  fi
+  ((failed == 0 && passed > 0))
+}

@@ -1,0 +1,57 @@
+/* The C interface, where it differs from what Lua shows. */
+#include <string.h>
+
+#include "check.h"
+
+static void dims_count_from_one_as_in_lua(tide_context *ctx)
+{
+    tide_tensor *x = counting(ctx, (tide_list){2, {2, 3}}), *sums;
+    tide_reduce_options options = TIDE_REDUCE_DEFAULTS;
+    options.dims = &(tide_list){1, {1}};
+    CHECK_OK(tide_reduce(ctx, TIDE_SUM, x, &options, &sums));
+    const double *totals = tide_data(sums);
+    CHECK(tide_numel(sums) == 3 && totals[0] == 5 && totals[1] == 7 && totals[2] == 9);
+    options.dims = &(tide_list){1, {0}};
+    CHECK(tide_reduce(ctx, TIDE_SUM, x, &options, &sums) == TIDE_BAD_INDEX);
+}
+
+static void a_failed_call_leaves_its_output_alone(tide_context *ctx)
+{
+    tide_tensor *x = counting(ctx, (tide_list){1, {2}}), *y = counting(ctx, (tide_list){1, {3}}), *out = x;
+    CHECK(tide_map(ctx, tide_find_op("add"), (tide_value[]){{.tensor = x}, {.tensor = y}}, &out) == TIDE_BAD_SHAPE);
+    CHECK(out == x);
+    CHECK(strcmp(tide_error(ctx), "cannot broadcast [2] with [3]: dim -1 is 2 and 3") == 0);
+}
+
+static void values_outside_their_enums_are_errors(tide_context *ctx)
+{
+    tide_tensor *x = counting(ctx, (tide_list){1, {2}}), *out;
+    CHECK(tide_to(ctx, x, (tide_dtype)15, &out) == TIDE_BAD_DTYPE);
+    CHECK(tide_reduce(ctx, (tide_reduction)30, x, NULL, &out) == TIDE_BAD_ARGUMENT);
+    CHECK(tide_reduce(ctx, TIDE_SUM, x, &(tide_reduce_options){0}, &out) == TIDE_BAD_ARGUMENT);
+    CHECK(tide_empty(ctx, &(tide_list){.count = TIDE_MAX_DIMS + 1}, TIDE_AUTO, &out) == TIDE_BAD_SHAPE);
+    CHECK(tide_map(ctx, tide_find_op("no_such_op"), (tide_value[]){{.tensor = x}}, &out) == TIDE_BAD_ARGUMENT);
+}
+
+static void internal_ops_have_no_public_name(tide_context *ctx)
+{
+    (void)ctx;
+    CHECK(tide_find_op("random_bits") == NULL && tide_op_at(0) == NULL);
+    CHECK(tide_op_arity(tide_find_op("where")) == 3);
+}
+
+static void a_view_outlives_the_tensor_that_it_was_made_from(tide_context *ctx)
+{
+    tide_tensor *x = counting(ctx, (tide_list){1, {4}}), *third;
+    CHECK_OK(tide_select(ctx, x, 1, 3, &third));
+    tide_release(ctx, x);
+    CHECK(counting(ctx, (tide_list){1, {2}}) != NULL);
+    CHECK(number_in(ctx, third) == 3);
+}
+
+const test api_tests[] = {TEST(dims_count_from_one_as_in_lua),
+                          TEST(a_failed_call_leaves_its_output_alone),
+                          TEST(values_outside_their_enums_are_errors),
+                          TEST(internal_ops_have_no_public_name),
+                          TEST(a_view_outlives_the_tensor_that_it_was_made_from),
+                          {0}};

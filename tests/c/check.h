@@ -1,0 +1,38 @@
+/* A small harness for what Lua cannot reach. Each test gets a fresh context. */
+#ifndef CHECK_H
+#define CHECK_H
+
+#include "tide.h"
+
+typedef struct test {
+    const char *name;
+    void (*run)(tide_context *ctx);
+} test;
+
+/* clang-format off */
+#define TEST(function) {#function, function}
+/* clang-format on */
+
+/* Fails the test and leaves its function. Closing the context frees what it made. */
+#define CHECK(condition)                                  \
+    do {                                                  \
+        if (!(condition)) {                               \
+            check_failed(__FILE__, __LINE__, #condition); \
+            return;                                       \
+        }                                                 \
+    } while (0)
+
+#define CHECK_OK(call) CHECK((call) == TIDE_OK)
+
+void check_failed(const char *file, int line, const char *condition);
+/* Runs a list that ends with a test that has no name. */
+void run_tests(const test *tests);
+/* Prints the counts, and gives the exit status. */
+int report_tests(void);
+
+/* A float64 tensor that counts from 1 in row-major order, or NULL. */
+tide_tensor *counting(tide_context *ctx, tide_list shape);
+/* The one element of a tensor, or NaN. */
+double number_in(tide_context *ctx, const tide_tensor *x);
+
+#endif

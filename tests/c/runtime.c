@@ -1,0 +1,13 @@
+#include "check.h"
+
+extern const test api_tests[], host_tests[], kernel_tests[], memory_tests[], scalar_tests[];
+
+int main(void)
+{
+    run_tests(api_tests);
+    run_tests(host_tests);
+    run_tests(kernel_tests);
+    run_tests(memory_tests);
+    run_tests(scalar_tests);
+    return report_tests();
+}
