@@ -29,26 +29,46 @@ class NumPy:
 
     xp = np
 
-    def __init__(self, device: str) -> None: self.device = device
-    def put(self, array: np.ndarray) -> Any: return array
-    def fetch(self, result: Any) -> np.ndarray: return np.asarray(result)
-    def prepare(self, function: Callable) -> Callable: return function
-    def runner(self, function: Callable) -> Callable: return function
-    def wait(self) -> None: pass
-    def var(self, x: Any, dims: int | tuple[int, ...]) -> Any: return x.var(dims, ddof=1)
+    def __init__(self, device: str) -> None:
+        self.device = device
+
+    def put(self, array: np.ndarray) -> Any:
+        return array
+
+    def fetch(self, result: Any) -> np.ndarray:
+        return np.asarray(result)
+
+    def prepare(self, function: Callable) -> Callable:
+        return function
+
+    def runner(self, function: Callable) -> Callable:
+        return function
+
+    def wait(self) -> None:
+        pass
+
+    def var(self, x: Any, dims: int | tuple[int, ...]) -> Any:
+        return x.var(dims, ddof=1)
 
 
 class Torch(NumPy):
     def __init__(self, device: str) -> None:
         import torch
+
         self.xp, self.device = torch, device
 
-    def put(self, array: np.ndarray) -> Any: return self.xp.from_numpy(np.asarray(array)).to(self.device)
-    def fetch(self, result: Any) -> np.ndarray: return result.cpu().numpy()
-    def wait(self) -> None: 
+    def put(self, array: np.ndarray) -> Any:
+        return self.xp.from_numpy(np.asarray(array)).to(self.device)
+
+    def fetch(self, result: Any) -> np.ndarray:
+        return result.cpu().numpy()
+
+    def wait(self) -> None:
         if self.device != "cpu":
             self.xp.cuda.synchronize()
-    def var(self, x: Any, dims: int | tuple[int, ...]) -> Any: return x.var(dims)
+
+    def var(self, x: Any, dims: int | tuple[int, ...]) -> Any:
+        return x.var(dims)
 
 
 class Inductor(Torch):
@@ -59,22 +79,30 @@ class Inductor(Torch):
             ctypes.CDLL(str(sleef), ctypes.RTLD_GLOBAL)
         super().__init__(device)
 
-    def prepare(self, function: Callable) -> Callable: return self.xp.compile(function)
+    def prepare(self, function: Callable) -> Callable:
+        return self.xp.compile(function)
 
 
 class ScalarInductor(Inductor):
-    def prepare(self, function: Callable) -> Callable: return self.xp.compile(function, options={"cpp.simdlen": 1})
+    def prepare(self, function: Callable) -> Callable:
+        return self.xp.compile(function, options={"cpp.simdlen": 1})
 
 
 class Jax(NumPy):
     def __init__(self, device: str) -> None:
         import jax
+
         jax.config.update("jax_enable_x64", True)
         self.jax, self.xp, self.device = jax, jax.numpy, jax.devices(device)[0]
 
-    def put(self, array: np.ndarray) -> Any: return self.jax.device_put(array, self.device)
-    def prepare(self, function: Callable) -> Callable: return self.jax.jit(function)
-    def runner(self, function: Callable) -> Callable: return lambda *inputs: function(*inputs).block_until_ready()
+    def put(self, array: np.ndarray) -> Any:
+        return self.jax.device_put(array, self.device)
+
+    def prepare(self, function: Callable) -> Callable:
+        return self.jax.jit(function)
+
+    def runner(self, function: Callable) -> Callable:
+        return lambda *inputs: function(*inputs).block_until_ready()
 
 
 def workloads(p: NumPy) -> dict[str, Callable[[], tuple]]:
@@ -102,7 +130,12 @@ def workloads(p: NumPy) -> dict[str, Callable[[], tuple]]:
         "add_transposed": lambda: (lambda x: x + x.T, noise((4000, 4000), 1)),
         "scale_xyz": lambda: (mul, noise((4 * MILLION, 3), 1), noise((4 * MILLION, 1), 2)),
         "where_full": lambda: (where, noise(square, 1) > 0.5, noise(square, 2), noise(square, 3)),
-        "where_broadcast": lambda: (where, noise((16, 1, 512, 512), 1) > 0.5, noise((16, 4, 512, 512), 2), noise((), 3)),
+        "where_broadcast": lambda: (
+            where,
+            noise((16, 1, 512, 512), 1) > 0.5,
+            noise((16, 4, 512, 512), 2),
+            noise((), 3),
+        ),
         "exp": lambda: (lambda x: xp.exp(x), noise((MILLION,), 1)),
         "tanh": lambda: (lambda x: xp.tanh(x), noise((MILLION,), 1)),
         "add_16k": lambda: (add, noise((16384,), 1), noise((16384,), 2)),
@@ -130,7 +163,9 @@ def measure(peer: NumPy, run: Callable, inputs: list) -> float:
 
 
 def main(peer_name: str, device: str, *names: str) -> None:
-    peer = {"numpy": NumPy, "torch": Torch, "inductor": Inductor, "inductor1": ScalarInductor, "jax": Jax}[peer_name](device)
+    peer = {"numpy": NumPy, "torch": Torch, "inductor": Inductor, "inductor1": ScalarInductor, "jax": Jax}[peer_name](
+        device
+    )
     for name in names:
         try:
             function, *arrays = workloads(peer)[name]()
@@ -140,7 +175,7 @@ def main(peer_name: str, device: str, *names: str) -> None:
             print(f"{name}: {peer_name} sits out ({type(problem).__name__})", file=sys.stderr)
             continue
         checksum = float((flat * (np.arange(1, flat.size + 1) % 7 + 1)).sum())
-        print(f"{name} {measure(peer: NumPy, run: Callable, inputs: list) -> float:.6e} {checksum:.9e}", flush=True)
+        print(f"{name} {measure(peer, run, inputs):.6e} {checksum:.9e}", flush=True)
 
 
 if __name__ == "__main__":
