@@ -4,9 +4,18 @@ find_package(ZLIB REQUIRED)
 add_library(tide_headers INTERFACE)
 target_include_directories(tide_headers INTERFACE . include)
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.c kernel/*.c cpu/*.c record/*.c ops/*.c io/*.c)
-add_library(tide_runtime STATIC ${sources})
-target_link_libraries(tide_runtime PUBLIC tide_headers PRIVATE Threads::Threads ZLIB::ZLIB m)
+file(GLOB device_sources CONFIGURE_DEPENDS cuda/device/*.cuh cuda/parameters.h kernel/*.h core/half.h)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/cuda/embedded.h)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DRUNTIME=${CMAKE_CURRENT_SOURCE_DIR} -DOUTPUT=${embedded} -P cuda/embed.cmake
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  DEPENDS cuda/embed.cmake ${device_sources})
+
+file(GLOB sources CONFIGURE_DEPENDS core/*.c kernel/*.c cpu/*.c cuda/*.c record/*.c ops/*.c io/*.c)
+add_library(tide_runtime STATIC ${sources} ${embedded})
+target_include_directories(tide_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tide_runtime PUBLIC tide_headers PRIVATE Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS} m)
 
 if(TIDE_SLEEF AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|aarch64|arm64)$")
   find_path(SLEEF_INCLUDE_DIR sleef.h)

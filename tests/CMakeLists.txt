@@ -5,3 +5,5 @@ endfunction()
 
 add_c_test(runtime c/runtime.c c/api.c c/host.c c/kernel.c c/memory.c c/scalars.c)
 add_c_test(ulp c/ulp.c)
+
+add_subdirectory(simulator)

@@ -78,10 +78,12 @@ static tide_status check_count(tl_call *c)
         c->positional--;
     if (c->positional <= most)
         return TIDE_OK;
-    const char *hint = tl_has(c, TL_OPTION_dim)            ? " beside dim ="
-                       : entry->options & TL_WITH(keepdim) ? "; several dims go in a list, and options are named"
-                       : entry->options                    ? "; options are named keys in a last table"
-                                                           : "";
+    if (c->positional <= entry->most)
+        return tl_refuse(c, "the dims are given twice: as an argument, and by dim =");
+    most = entry->most;
+    const char *hint = entry->options & TL_WITH(keepdim) ? "; several dims go in a list, and options are named"
+                       : entry->options                  ? "; options are named keys in a last table"
+                                                         : "";
     return tl_refuse(c, "it takes at most %d argument%s, but got %d%s", most, most == 1 ? "" : "s", c->positional,
                      hint);
 }

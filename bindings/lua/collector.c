@@ -18,7 +18,8 @@ enum {
 
 static int64_t weight(const tl_state *state)
 {
-    return tide_memory(state->ctx, TIDE_MEMORY_LIVE) + HANDLE_WEIGHT * tide_memory(state->ctx, TIDE_MEMORY_TENSORS);
+    return tide_memory(state->ctx, TIDE_EVERY_DEVICE, TIDE_MEMORY_LIVE) +
+           HANDLE_WEIGHT * tide_memory(state->ctx, TIDE_EVERY_DEVICE, TIDE_MEMORY_TENSORS);
 }
 
 static bool may_collect(lua_State *L, const tl_state *state)

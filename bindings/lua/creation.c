@@ -9,72 +9,74 @@
 
 enum { ZEROS, ONES, EMPTY, FULL };
 
-tide_status tl_take_new_shape(tl_call *c, int spare, tide_list *shape, tide_dtype *dtype)
+tide_status tl_take_new_shape(tl_call *c, int spare, tide_list *shape, tl_placement *to)
 {
     if (c->function->entry.variant & TL_LIKE) {
         const tide_tensor *x;
         TD_TRY(tl_take_tensor(c, &x));
         *shape = tide_shape(x);
-        *dtype = tide_dtype_of(x);
+        *to = (tl_placement){tide_dtype_of(x), tide_device_of(x)};
     } else {
         TD_TRY(tl_take_list(c, "a size", spare, shape));
     }
-    return tl_option_placement(c, dtype);
+    return tl_option_placement(c, to);
 }
 
 static tide_status filled(tl_call *c)
 {
     int sort = c->function->entry.variant & ~TL_LIKE;
     tide_list shape;
-    tide_dtype dtype = TIDE_AUTO;
+    tl_placement to = {0};
     tide_scalar value = td_integer(sort == ONES);
-    TD_TRY(tl_take_new_shape(c, sort == FULL, &shape, &dtype));
+    TD_TRY(tl_take_new_shape(c, sort == FULL, &shape, &to));
     if (sort == FULL)
         TD_TRY(tl_read_scalar(c, tl_take_optional(c), "the value", &value));
     if (sort == EMPTY)
-        return tide_empty(c->ctx, &shape, dtype, tl_result(c, 0));
-    return tide_full(c->ctx, &shape, value, dtype, tl_result(c, 0));
+        return tide_empty(c->ctx, &shape, to.dtype, to.device, tl_result(c, 0));
+    return tide_full(c->ctx, &shape, value, to.dtype, to.device, tl_result(c, 0));
 }
 
 static tide_status tensor(tl_call *c)
 {
-    tide_dtype dtype = TIDE_AUTO;
-    TD_TRY(tl_option_placement(c, &dtype));
+    tl_placement to = {0};
     int type = c->total > 0 ? lua_type(c->L, 1) : LUA_TNONE;
     if (type == LUA_TTABLE || type == LUA_TNUMBER || type == LUA_TBOOLEAN) {
-        tl_dtypes dtypes = tl_dtypes_or_usual(c, dtype);
-        return tl_nested_to_tensor(c, 1, &dtypes, tl_result(c, 0));
+        TD_TRY(tl_option_placement(c, &to));
+        tl_dtypes dtypes = tl_dtypes_or_usual(c, to.dtype);
+        return tl_move_result(c, tl_nested_to_tensor(c, 1, &dtypes, tl_result(c, 0)), to.device);
     }
     const tide_tensor *x;
     if (type == LUA_TNONE)
         return tl_mismatch(c, 0, "the data", "a number or a list");
     TD_TRY(tl_read_tensor(c, 1, "the data", &x));
-    if (dtype == TIDE_AUTO || dtype == tide_dtype_of(x))
+    to = (tl_placement){tide_dtype_of(x), tide_device_of(x)};
+    TD_TRY(tl_option_placement(c, &to));
+    if (to.dtype == tide_dtype_of(x) && to.device == tide_device_of(x))
         return tide_clone(c->ctx, x, tl_result(c, 0));
-    return tide_to(c->ctx, x, dtype, tl_result(c, 0));
+    return tide_to(c->ctx, x, to.dtype, to.device, tl_result(c, 0));
 }
 
 static tide_status eye(tl_call *c)
 {
     int64_t rows;
-    tide_dtype dtype = TIDE_AUTO;
+    tl_placement to = {0};
     TD_TRY(tl_take_integer(c, "the number of rows", &rows));
     int64_t columns = rows;
     TD_TRY(tl_take_optional_integer(c, "the number of columns", &columns));
-    TD_TRY(tl_option_placement(c, &dtype));
-    return tide_eye(c->ctx, rows, columns, dtype, tl_result(c, 0));
+    TD_TRY(tl_option_placement(c, &to));
+    return tide_eye(c->ctx, rows, columns, to.dtype, to.device, tl_result(c, 0));
 }
 
 static tide_status linspace(tl_call *c)
 {
     double first, last;
     int64_t count;
-    tide_dtype dtype = TIDE_AUTO;
+    tl_placement to = {0};
     TD_TRY(tl_read_number(c, tl_take_optional(c), "the first value", &first));
     TD_TRY(tl_read_number(c, tl_take_optional(c), "the last value", &last));
     TD_TRY(tl_take_integer(c, "the count", &count));
-    TD_TRY(tl_option_placement(c, &dtype));
-    return tide_linspace(c->ctx, first, last, count, dtype, tl_result(c, 0));
+    TD_TRY(tl_option_placement(c, &to));
+    return tide_linspace(c->ctx, first, last, count, to.dtype, to.device, tl_result(c, 0));
 }
 
 static tide_status read_bound(tl_call *c, int index, const char *what, tide_scalar *value)
@@ -87,15 +89,15 @@ static tide_status read_bound(tl_call *c, int index, const char *what, tide_scal
 static tide_status range(tl_call *c)
 {
     tide_scalar first = td_integer(1), last, step = td_integer(1);
-    tide_dtype dtype = TIDE_AUTO;
+    tl_placement to = {0};
     int one = tl_take_optional(c), two = tl_take_optional(c), three = tl_take_optional(c);
     if (two != 0)
         TD_TRY(read_bound(c, one, "the first value", &first));
     TD_TRY(read_bound(c, two != 0 || three != 0 ? two : one, "the last value", &last));
     if (three != 0)
         TD_TRY(read_bound(c, three, "the step", &step));
-    TD_TRY(tl_option_placement(c, &dtype));
-    return tide_range(c->ctx, first, last, step, dtype, tl_result(c, 0));
+    TD_TRY(tl_option_placement(c, &to));
+    return tide_range(c->ctx, first, last, step, to.dtype, to.device, tl_result(c, 0));
 }
 
 static tide_status frombytes(tl_call *c)
@@ -103,17 +105,19 @@ static tide_status frombytes(tl_call *c)
     int bytes = tl_take(c);
     if (bytes == 0 || lua_type(c->L, bytes) != LUA_TSTRING)
         return tl_mismatch(c, bytes, "the first argument", "a string of bytes");
-    tide_dtype dtype;
+    tl_placement to = {0};
     if (!tl_has(c, TL_OPTION_dtype))
-        TD_TRY(tl_read_dtype(c, tl_take_optional(c), &dtype));
-    TD_TRY(tl_option_placement(c, &dtype));
+        TD_TRY(tl_read_dtype(c, tl_take_optional(c), &to.dtype));
+    TD_TRY(tl_option_placement(c, &to));
     /* A bare {} is the 0-d shape, but a table of nothing but options is no shape. */
     bool has_shape = c->next <= (c->given ? c->positional : c->total) && !lua_isnil(c->L, c->next);
     tide_list shape;
     if (has_shape)
         TD_TRY(tl_take_list(c, "a size", 0, &shape));
-    return tide_from_bytes(c->ctx, lua_tostring(c->L, bytes), lua_rawlen(c->L, bytes), dtype, has_shape ? &shape : NULL,
-                           tl_result(c, 0));
+    const char *elements = lua_tostring(c->L, bytes);
+    tide_status status = tide_from_bytes(c->ctx, elements, lua_rawlen(c->L, bytes), to.dtype, has_shape ? &shape : NULL,
+                                         tl_result(c, 0));
+    return tl_move_result(c, status, to.device);
 }
 
 static bool names_device(lua_State *L, int index)
@@ -122,24 +126,33 @@ static bool names_device(lua_State *L, int index)
     return strncmp(name, "cpu", 3) == 0 || strncmp(name, "cuda", 4) == 0 || strncmp(name, "gpu", 3) == 0;
 }
 
-/* to(x, dtype or device or a tensor to take both from, ...) */
-static tide_status to(tl_call *c)
+/* A dtype, a device, or a tensor to take both from. */
+static tide_status read_target(tl_call *c, int index, tl_placement *to)
 {
-    const tide_tensor *x, *other;
-    tide_dtype dtype = TIDE_AUTO;
+    if (!tl_to_handle(c->L, c->function->state, index))
+        return names_device(c->L, index) ? tl_read_device(c, index, &to->device) : tl_read_dtype(c, index, &to->dtype);
+    const tide_tensor *other;
+    TD_TRY(tl_read_handle(c, index, "the other tensor", &other));
+    *to = (tl_placement){tide_dtype_of(other), tide_device_of(other)};
+    return TIDE_OK;
+}
+
+static tide_status convert(tl_call *c)
+{
+    const tide_tensor *x;
     TD_TRY(tl_take_tensor(c, &x));
-    if (c->positional < 2 && !c->given)
+    tl_placement to = {TIDE_AUTO, tide_device_of(x)};
+    int first = tl_take_optional(c), second = tl_take_optional(c);
+    if (first == 0 && !c->given)
         return tl_mismatch(c, 0, "the target", "a dtype or a device");
-    for (int index = c->next; index <= c->positional; index++) {
-        if (tl_to_handle(c->L, c->function->state, index)) {
-            TD_TRY(tl_read_handle(c, index, "the other tensor", &other));
-            dtype = tide_dtype_of(other);
-        } else if (index == 2 || !lua_isnil(c->L, index)) {
-            TD_TRY(names_device(c->L, index) ? tl_read_device(c, index) : tl_read_dtype(c, index, &dtype));
-        }
-    }
-    TD_TRY(tl_option_placement(c, &dtype));
-    return tide_to(c->ctx, x, dtype, tl_result(c, 0));
+    if (first != 0 && second != 0 && names_device(c->L, first) == names_device(c->L, second))
+        return tl_refuse(c, "of two targets, one must be a dtype and the other a device");
+    if (first != 0)
+        TD_TRY(read_target(c, first, &to));
+    if (second != 0)
+        TD_TRY(read_target(c, second, &to));
+    TD_TRY(tl_option_placement(c, &to));
+    return tide_to(c->ctx, x, to.dtype, to.device, tl_result(c, 0));
 }
 
 static tide_status copy_of(tl_call *c)
@@ -181,7 +194,7 @@ const tl_entry tl_creation_entries[] = {
     {"linspace", linspace, 3, 1, TL_WITH_PLACEMENT, .place = TL_MODULE},
     {"range", range, 3, 1, TL_WITH_PLACEMENT, .place = TL_MODULE},
     {"frombytes", frombytes, TL_ANY, 1, TL_WITH_PLACEMENT, .place = TL_MODULE},
-    {"to", to, 3, 1, .options = TL_WITH(dtype) | TL_WITH(device)},
+    {"to", convert, 3, 1, .options = TL_WITH(dtype) | TL_WITH(device)},
     {"clone", copy_of, 1, .results = 1},
     {"contiguous", contiguous, 1, .results = 1},
     {"copy_", overwrite, .most = 2},

@@ -17,12 +17,12 @@ static bool ends_with(const char *text, const char *ending)
 static tide_status load(tl_call *c)
 {
     const char *path;
-    tide_dtype unused = TIDE_AUTO;
+    tl_placement to = {0};
     TD_TRY(tl_read_string(c, tl_take(c), "the path", &path));
-    TD_TRY(tl_option_placement(c, &unused));
+    TD_TRY(tl_option_placement(c, &to));
     for (int i = 0; i < TD_COUNT(IDX_ENDINGS); i++)
         if (ends_with(path, IDX_ENDINGS[i]))
-            return tide_load_idx(c->ctx, path, tl_result(c, 0));
+            return tl_move_result(c, tide_load_idx(c->ctx, path, tl_result(c, 0)), to.device);
     return td_fail(c->ctx, TIDE_BAD_FILE,
                    "%s: unknown format; an IDX file's name ends in -ubyte or .idx, with or without .gz", path);
 }

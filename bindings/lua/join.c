@@ -22,6 +22,7 @@ static tide_status read_parts(tl_call *c, tide_tensor **parts, size_t count)
 {
     lua_State *L = c->L;
     tide_dtype promoted = TIDE_AUTO;
+    tide_device device = TIDE_CPU;
     for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
         int type = lua_rawgeti(L, 1, (lua_Integer)i + 1);
         if (type == LUA_TTABLE || type == LUA_TNUMBER || type == LUA_TBOOLEAN)
@@ -30,6 +31,7 @@ static tide_status read_parts(tl_call *c, tide_tensor **parts, size_t count)
         TD_TRY(tl_read_handle(c, -1, "an entry of the list", &x));
         parts[i] = tide_retain(x);
         promoted = td_promote(promoted, tide_dtype_of(x));
+        device = device == TIDE_CPU ? tide_device_of(x) : device;
     }
     tl_dtypes dtypes = dtypes_beside(c, promoted);
     for (size_t i = 0; i < count; i++) {
@@ -37,7 +39,11 @@ static tide_status read_parts(tl_call *c, tide_tensor **parts, size_t count)
             continue;
         if (lua_rawgeti(L, 1, (lua_Integer)i + 1) == LUA_TTABLE)
             TD_TRY(tl_check_list_keys(c, -1, lua_rawlen(L, -1)));
-        TD_TRY(tl_nested_to_tensor(c, lua_gettop(L), &dtypes, &parts[i]));
+        tide_tensor *made;
+        TD_TRY(tl_nested_to_tensor(c, lua_gettop(L), &dtypes, &made));
+        tide_status status = tide_to(c->ctx, made, TIDE_AUTO, device, &parts[i]);
+        tide_release(c->ctx, made);
+        TD_TRY(status);
         lua_pop(L, 1);
     }
     return TIDE_OK;

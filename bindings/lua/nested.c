@@ -109,7 +109,7 @@ tide_status tl_nested_to_tensor(tl_call *c, int index, const tl_dtypes *dtypes, 
     for (;;) {
         tide_tensor *x;
         f.dtype = f.dtypes->by_kind[f.kind];
-        TD_TRY(tide_empty(c->ctx, &f.shape, f.dtype, &x));
+        TD_TRY(tide_empty(c->ctx, &f.shape, f.dtype, TIDE_CPU, &x));
         f.cursor = tide_data(x);
         lua_pushvalue(c->L, index);
         tide_status status = fill(&f, 0);

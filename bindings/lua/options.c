@@ -87,13 +87,22 @@ tide_status tl_option_number(tl_call *c, tl_option option, double *value)
     return tl_has(c, option) ? tl_read_number(c, c->options[option], NAMES[option], value) : TIDE_OK;
 }
 
-tide_status tl_option_placement(tl_call *c, tide_dtype *dtype)
+tide_status tl_option_placement(tl_call *c, tl_placement *placement)
 {
     bool requires_grad = false;
     TD_TRY(tl_option_boolean(c, TL_OPTION_requires_grad, &requires_grad));
     if (requires_grad)
         return td_fail(c->ctx, TIDE_UNAVAILABLE, "requires_grad is true, but this version has no gradients");
     if (tl_has(c, TL_OPTION_device))
-        TD_TRY(tl_read_device(c, c->options[TL_OPTION_device]));
-    return tl_has(c, TL_OPTION_dtype) ? tl_read_dtype(c, c->options[TL_OPTION_dtype], dtype) : TIDE_OK;
+        TD_TRY(tl_read_device(c, c->options[TL_OPTION_device], &placement->device));
+    return tl_has(c, TL_OPTION_dtype) ? tl_read_dtype(c, c->options[TL_OPTION_dtype], &placement->dtype) : TIDE_OK;
+}
+
+tide_status tl_move_result(tl_call *c, tide_status status, tide_device device)
+{
+    if (status != TIDE_OK || device == TIDE_CPU)
+        return status;
+    const tide_tensor *made = tl_temporary(c, *tl_result(c, 0));
+    *tl_result(c, 0) = NULL;
+    return tide_to(c->ctx, made, TIDE_AUTO, device, tl_result(c, 0));
 }

@@ -15,7 +15,15 @@ static inline bool tl_has(const tl_call *c, tl_option option)
 const char *tl_option_name(tl_option option);
 tide_status tl_option_boolean(tl_call *c, tl_option option, bool *value);
 tide_status tl_option_number(tl_call *c, tl_option option, double *value);
-/* Reads `dtype`, and checks `device` and `requires_grad`. */
-tide_status tl_option_placement(tl_call *c, tide_dtype *dtype);
+/* What a new tensor is made of, and where. All zeros is the usual dtype, on the CPU. */
+typedef struct tl_placement {
+    tide_dtype dtype;
+    tide_device device;
+} tl_placement;
+
+/* Reads `dtype` and `device`, and checks `requires_grad`. */
+tide_status tl_option_placement(tl_call *c, tl_placement *placement);
+/* Moves the first result, which was made on the CPU, if `status` is good. */
+tide_status tl_move_result(tl_call *c, tide_status status, tide_device device);
 
 #endif

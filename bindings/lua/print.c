@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/device.h"
 #include "core/dtype.h"
 #include "core/shape.h"
 #include "module.h"
@@ -12,8 +13,10 @@
 enum { MOST_SHOWN = 1000, EDGE = 3, LINE_WIDTH = 100, CELL_SIZE = 48 };
 
 typedef struct printer {
-    tide_dtype dtype;
-    tide_list shape, strides;
+    tide_context *ctx;
+    const tide_tensor *x;
+    tide_status status;
+    tide_list shape, index;
     int64_t edge;             /* how many positions are shown at each end of a dim */
     double largest, smallest; /* of the finite magnitudes shown, other than 0 */
     bool whole;               /* whether they all are whole numbers */
@@ -84,11 +87,13 @@ static void put_separator(printer *p, int axis)
         put(p, inner > 1 ? ",\n\n" : ",\n", axis + 1);
 }
 
-static void walk(printer *p, const char *first, int axis,
-                 visitor visit) /* NOLINT(misc-no-recursion): one level a dim */
+/* Elements are fetched one by one, since those shown may be a few of billions on a GPU. */
+static void walk(printer *p, int axis, visitor visit) /* NOLINT(misc-no-recursion): one level a dim */
 {
     if (axis == p->shape.count) {
-        visit(p, tide_decode_scalar(p->dtype, first));
+        tide_scalar value;
+        if (p->status == TIDE_OK && (p->status = tide_get(p->ctx, p->x, &p->index, &value)) == TIDE_OK)
+            visit(p, value);
         return;
     }
     int64_t size = p->shape.items[axis];
@@ -101,11 +106,13 @@ static void walk(printer *p, const char *first, int axis,
             put_separator(p, axis);
             i = size - p->edge;
         }
-        walk(p, first + i * p->strides.items[axis] * (int64_t)tide_dtype_size(p->dtype), axis + 1, visit);
+        p->index.items[axis] = i + 1;
+        walk(p, axis + 1, visit);
     }
     put(p, "]", 0);
 }
 
+/* 0 when there are so many dims that even their corners are too many to show. */
 static int64_t choose_edge(const tide_tensor *x, const tide_list *shape)
 {
     if (tide_numel(x) <= MOST_SHOWN)
@@ -114,7 +121,7 @@ static int64_t choose_edge(const tide_tensor *x, const tide_list *shape)
         int64_t shown = 1;
         for (int axis = 0; axis < shape->count; axis++)
             shown *= td_min(shape->items[axis], 2 * edge);
-        if (shown <= MOST_SHOWN || edge == 1)
+        if (shown <= MOST_SHOWN || edge == 0)
             return edge;
     }
 }
@@ -129,20 +136,22 @@ static tide_status to_text(tl_call *c)
     }
     TD_TRY(tl_read_handle(c, 1, "the tensor", &x));
     tl_hold(c, c->results[0], x);
-    printer p = {tide_dtype_of(x), tide_shape(x), tide_strides(x), .smallest = INFINITY, .whole = true};
+    printer p = {c->ctx, x, TIDE_OK, tide_shape(x), .index.count = tide_ndim(x), .smallest = INFINITY, .whole = true};
     p.edge = choose_edge(x, &p.shape);
     luaL_Buffer buffer;
     luaL_buffinit(c->L, &buffer);
-    if (tide_numel(x) > 0) {
-        walk(&p, tide_data(x), 0, note_magnitude);
-        walk(&p, tide_data(x), 0, note_width);
+    if (tide_numel(x) > 0 && p.edge > 0) {
+        walk(&p, 0, note_magnitude);
+        walk(&p, 0, note_width);
         p.buffer = &buffer;
-        walk(&p, tide_data(x), 0, put_cell);
+        walk(&p, 0, put_cell);
     } else {
-        luaL_addstring(&buffer, "[]");
+        luaL_addstring(&buffer, tide_numel(x) > 0 ? "[...]" : "[]");
     }
+    TD_TRY(p.status);
     luaL_addchar(&buffer, luaL_bufflen(&buffer) > (size_t)p.column && p.buffer ? '\n' : ' ');
-    lua_pushfstring(c->L, "(%s %s cpu)", tide_dtype_name(p.dtype), td_list_text(&p.shape).chars);
+    lua_pushfstring(c->L, "(%s %s %s)", tide_dtype_name(tide_dtype_of(x)), td_list_text(&p.shape).chars,
+                    td_device_text(tide_device_of(x)).chars);
     luaL_addvalue(&buffer);
     luaL_pushresult(&buffer);
     tl_free_handle(c->function->state, c->results[0]);

@@ -40,9 +40,9 @@ static tide_status fill(tl_call *c, const tide_tensor *x, double a, double b)
 static tide_status fresh(tl_call *c)
 {
     tide_list shape;
-    tide_dtype dtype = TIDE_AUTO;
-    TD_TRY(tl_take_new_shape(c, 0, &shape, &dtype));
-    TD_TRY(tide_empty(c->ctx, &shape, dtype, tl_result(c, 0)));
+    tl_placement to = {0};
+    TD_TRY(tl_take_new_shape(c, 0, &shape, &to));
+    TD_TRY(tide_empty(c->ctx, &shape, to.dtype, to.device, tl_result(c, 0)));
     return fill(c, *tl_result(c, 0), 0, 1);
 }
 
@@ -61,41 +61,38 @@ static tide_status randint(tl_call *c)
 {
     int64_t low, high;
     tide_list shape;
-    tide_dtype dtype = TIDE_INT64;
+    tl_placement to = {.dtype = TIDE_INT64};
     tide_generator *generator;
     TD_TRY(tl_take_integer(c, "the low end", &low));
     TD_TRY(tl_take_integer(c, "the high end", &high));
-    TD_TRY(tl_take_new_shape(c, 0, &shape, &dtype));
+    TD_TRY(tl_take_new_shape(c, 0, &shape, &to));
     TD_TRY(option_generator(c, &generator));
-    TD_TRY(tide_empty(c->ctx, &shape, dtype, tl_result(c, 0)));
+    TD_TRY(tide_empty(c->ctx, &shape, to.dtype, to.device, tl_result(c, 0)));
     return tide_fill_integers(c->ctx, generator, *tl_result(c, 0), low, high);
-}
-
-static tide_status read_draw_options(tl_call *c, tide_dtype *dtype, tide_generator **generator)
-{
-    *dtype = TIDE_AUTO;
-    TD_TRY(tl_option_placement(c, dtype));
-    return option_generator(c, generator);
 }
 
 static tide_status randperm(tl_call *c)
 {
     int64_t count;
-    tide_dtype dtype;
+    tl_placement to = {0};
     tide_generator *generator;
     TD_TRY(tl_take_integer(c, "the count", &count));
-    TD_TRY(read_draw_options(c, &dtype, &generator));
-    return tide_randperm(c->ctx, generator, count, dtype, tl_result(c, 0));
+    TD_TRY(tl_option_placement(c, &to));
+    TD_TRY(option_generator(c, &generator));
+    return tide_randperm(c->ctx, generator, count, to.dtype, to.device, tl_result(c, 0));
 }
 
 static tide_status bernoulli(tl_call *c)
 {
     const tide_tensor *p;
-    tide_dtype dtype;
+    tide_tensor *moved;
     tide_generator *generator;
     TD_TRY(tl_take_tensor(c, &p));
-    TD_TRY(read_draw_options(c, &dtype, &generator));
-    return tide_bernoulli(c->ctx, generator, p, dtype, tl_result(c, 0));
+    tl_placement to = {TIDE_AUTO, tide_device_of(p)};
+    TD_TRY(tl_option_placement(c, &to));
+    TD_TRY(option_generator(c, &generator));
+    TD_TRY(tide_to(c->ctx, p, TIDE_AUTO, to.device, &moved));
+    return tide_bernoulli(c->ctx, generator, tl_temporary(c, moved), to.dtype, tl_result(c, 0));
 }
 
 static tide_status multinomial(tl_call *c)

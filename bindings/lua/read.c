@@ -1,6 +1,7 @@
 #include "read.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/dtype.h"
@@ -48,24 +49,26 @@ bool tl_to_scalar(lua_State *L, int index, tide_scalar *value)
     return type == LUA_TNUMBER || type == LUA_TBOOLEAN;
 }
 
-static bool scalar_at(const tl_call *c, int index, tide_scalar *value)
+static tide_status read_scalar(tl_call *c, int index, const char *what, const char *expected, tide_scalar *value)
 {
     if (index != 0 && tl_to_scalar(c->L, index, value))
-        return true;
+        return TIDE_OK;
     const tl_handle *handle = handle_at(c, index);
-    return handle && handle->tensor && tide_ndim(handle->tensor) == 0 &&
-           tide_item(c->ctx, handle->tensor, value) == TIDE_OK;
+    if (!handle || !handle->tensor || tide_ndim(handle->tensor) > 0)
+        return tl_mismatch(c, index, what, expected);
+    return tide_item(c->ctx, handle->tensor, value);
 }
 
 tide_status tl_read_scalar(tl_call *c, int index, const char *what, tide_scalar *value)
 {
-    return scalar_at(c, index, value) ? TIDE_OK : tl_mismatch(c, index, what, "a number or a boolean");
+    return read_scalar(c, index, what, "a number or a boolean", value);
 }
 
 tide_status tl_read_number(tl_call *c, int index, const char *what, double *value)
 {
     tide_scalar scalar;
-    if (!scalar_at(c, index, &scalar) || scalar.kind == TIDE_KIND_BOOL)
+    TD_TRY(read_scalar(c, index, what, "a number", &scalar));
+    if (scalar.kind == TIDE_KIND_BOOL)
         return tl_mismatch(c, index, what, "a number");
     *value = td_as_real(scalar);
     return TIDE_OK;
@@ -74,14 +77,13 @@ tide_status tl_read_number(tl_call *c, int index, const char *what, double *valu
 tide_status tl_read_integer(tl_call *c, int index, const char *what, int64_t *value)
 {
     tide_scalar scalar;
-    if (!scalar_at(c, index, &scalar) || scalar.kind == TIDE_KIND_BOOL ||
-        (scalar.kind == TIDE_KIND_FLOAT && type_at(c, index) != LUA_TNUMBER))
-        return tl_mismatch(c, index, what, "an integer");
-    if (td_as_integer(scalar, value))
+    TD_TRY(read_scalar(c, index, what, "an integer", &scalar));
+    bool is_float = scalar.kind == TIDE_KIND_FLOAT;
+    if (scalar.kind != TIDE_KIND_BOOL && (!is_float || type_at(c, index) == LUA_TNUMBER) &&
+        td_as_integer(scalar, value))
         return TIDE_OK;
-    return tl_mismatch(c, index, what,
-                       scalar.real >= 0x1p63 || scalar.real < -0x1p63 ? "an integer that does not overflow 64 bits"
-                                                                      : "an integer");
+    bool overflows = is_float && (scalar.real >= 0x1p63 || scalar.real < -0x1p63);
+    return tl_mismatch(c, index, what, overflows ? "an integer that does not overflow 64 bits" : "an integer");
 }
 
 tide_status tl_read_boolean(tl_call *c, int index, const char *what, bool *value)
@@ -113,14 +115,19 @@ tide_status tl_read_dtype(tl_call *c, int index, tide_dtype *dtype)
                    tl_suggestion_text(&suggestion).chars);
 }
 
-tide_status tl_read_device(tl_call *c, int index)
+tide_status tl_read_device(tl_call *c, int index, tide_device *device)
 {
     const char *name;
     TD_TRY(tl_read_string(c, index, "the device", &name));
-    if (strcmp(name, "cpu") == 0)
-        return TIDE_OK;
-    if (strncmp(name, "cuda", 4) == 0)
-        return td_fail(c->ctx, TIDE_UNAVAILABLE, "the device '%.40s' is not available: %s", name, TL_NO_CUDA);
+    if (strcmp(name, "cpu") == 0 || strcmp(name, "cuda") == 0) {
+        *device = name[1] == 'p' ? TIDE_CPU : TIDE_CUDA(0);
+        return tide_open_device(c->ctx, *device);
+    }
+    size_t digits = strncmp(name, "cuda:", 5) == 0 ? strspn(name + 5, "0123456789") : 0;
+    if (digits > 0 && digits < 10 && name[5 + digits] == '\0') {
+        *device = TIDE_CUDA((int)strtol(name + 5, NULL, 10));
+        return tide_open_device(c->ctx, *device);
+    }
     return tl_refuse(c, "unknown device '%.40s'; the devices are 'cpu', 'cuda' and 'cuda:N'", name);
 }
 

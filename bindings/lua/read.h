@@ -4,8 +4,6 @@
 
 #include "call.h"
 
-#define TL_NO_CUDA "this version of Tide has no CUDA back end"
-
 /* Fails with "what must be expected, but is ...". A macro for the same reason as td_fail(). */
 #define tl_mismatch(c, index, what, expected) \
     tl_refuse(c, "%s must be %s, but is %s", what, expected, tl_describe(c, index).chars)
@@ -21,8 +19,8 @@ tide_status tl_read_integer(tl_call *c, int index, const char *what, int64_t *va
 tide_status tl_read_boolean(tl_call *c, int index, const char *what, bool *value);
 tide_status tl_read_string(tl_call *c, int index, const char *what, const char **text);
 tide_status tl_read_dtype(tl_call *c, int index, tide_dtype *dtype);
-/* Checks that the value names a device that this build has. */
-tide_status tl_read_device(tl_call *c, int index);
+/* Reads a device's name, and opens it. */
+tide_status tl_read_device(tl_call *c, int index, tide_device *device);
 /* A list of integers, or one alone. */
 tide_status tl_read_list(tl_call *c, int index, const char *what, tide_list *list);
 

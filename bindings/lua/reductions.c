@@ -12,7 +12,7 @@ static tide_status read_options(tl_call *c, tide_reduce_options *options)
     TD_TRY(tl_option_number(c, TL_OPTION_correction, &options->correction));
     TD_TRY(tl_option_boolean(c, TL_OPTION_keepdim, &options->keepdim));
     TD_TRY(tl_option_number(c, TL_OPTION_p, &options->p));
-    return tl_option_placement(c, &options->dtype);
+    return tl_has(c, TL_OPTION_dtype) ? tl_read_dtype(c, c->options[TL_OPTION_dtype], &options->dtype) : TIDE_OK;
 }
 
 /* `out` is a tensor, or a list of them when there are several results. */

@@ -8,16 +8,18 @@ static tide_status clock_seconds(tl_call *c)
     return tl_return(c, 1);
 }
 
-static tide_status take_device(tl_call *c)
+/* Leaves `*device` alone when none is named. */
+static tide_status take_device(tl_call *c, tide_device *device)
 {
     int index = tl_take_named(c, TL_OPTION_device);
-    return index != 0 ? tl_read_device(c, index) : TIDE_OK;
+    return index != 0 ? tl_read_device(c, index, device) : TIDE_OK;
 }
 
-/* An op on the CPU has finished when it returns, so there is only the device's name to check. */
 static tide_status synchronize(tl_call *c)
 {
-    return take_device(c);
+    tide_device device = TIDE_EVERY_DEVICE;
+    TD_TRY(take_device(c, &device));
+    return tide_synchronize(c->ctx, device);
 }
 
 static tide_status set_num_threads(tl_call *c)
@@ -55,10 +57,11 @@ static tide_status memory(tl_call *c)
                                         [TIDE_MEMORY_SYSTEM_ALLOCATIONS] = "system_allocations",
                                         [TIDE_MEMORY_TENSORS] = "tensors"};
     enum { COUNT = sizeof names / sizeof names[0] };
-    TD_TRY(take_device(c));
+    tide_device device = TIDE_CPU;
+    TD_TRY(take_device(c, &device));
     int64_t figures[COUNT]; /* all read at one moment, since filling the table may collect tensors */
     for (int figure = 0; figure < COUNT; figure++)
-        figures[figure] = tide_memory(c->ctx, (tide_memory_figure)figure);
+        figures[figure] = tide_memory(c->ctx, device, (tide_memory_figure)figure);
     lua_createtable(c->L, 0, COUNT);
     for (int figure = 0; figure < COUNT; figure++) {
         lua_pushinteger(c->L, figures[figure]);
@@ -69,15 +72,17 @@ static tide_status memory(tl_call *c)
 
 static tide_status reset_peak(tl_call *c)
 {
-    TD_TRY(take_device(c));
-    tide_reset_peak(c->ctx);
+    tide_device device = TIDE_EVERY_DEVICE;
+    TD_TRY(take_device(c, &device));
+    tide_reset_peak(c->ctx, device);
     return TIDE_OK;
 }
 
 static tide_status empty_cache(tl_call *c)
 {
-    TD_TRY(take_device(c));
-    tide_empty_cache(c->ctx);
+    tide_device device = TIDE_EVERY_DEVICE;
+    TD_TRY(take_device(c, &device));
+    tide_empty_cache(c->ctx, device);
     return TIDE_OK;
 }
 
@@ -85,10 +90,11 @@ static tide_status set_memory_limit(tl_call *c)
 {
     double bytes;
     TD_TRY(tl_read_number(c, tl_take_optional(c), "the limit", &bytes));
-    TD_TRY(take_device(c));
+    tide_device device = TIDE_CPU;
+    TD_TRY(take_device(c, &device));
     if (!(bytes >= 0))
         return tl_mismatch(c, 1, "the limit", "0 bytes or more");
-    return tide_set_memory_limit(c->ctx, bytes < 0x1p63 ? (int64_t)bytes : INT64_MAX);
+    return tide_set_memory_limit(c->ctx, device, bytes < 0x1p63 ? (int64_t)bytes : INT64_MAX);
 }
 
 static tide_status set_auto_collect(tl_call *c)
@@ -123,14 +129,29 @@ static tide_status info(tl_call *c)
 
 static tide_status cuda_is_available(tl_call *c)
 {
-    lua_pushboolean(c->L, false);
-    lua_pushliteral(c->L, TL_NO_CUDA);
-    return tl_return(c, 2);
+    int count;
+    bool available = tide_cuda_device_count(c->ctx, &count) == TIDE_OK;
+    lua_pushboolean(c->L, available);
+    if (!available)
+        lua_pushstring(c->L, tide_error(c->ctx));
+    return tl_return(c, available ? 1 : 2);
 }
 
 static tide_status cuda_device_count(tl_call *c)
 {
-    lua_pushinteger(c->L, 0);
+    int count;
+    lua_pushinteger(c->L, tide_cuda_device_count(c->ctx, &count) == TIDE_OK ? count : 0);
+    return tl_return(c, 1);
+}
+
+static tide_status cuda_device_name(tl_call *c)
+{
+    int64_t ordinal = 0;
+    TD_TRY(tl_take_optional_integer(c, "the ordinal", &ordinal));
+    if (ordinal < 0 || ordinal >= INT32_MAX)
+        return tl_mismatch(c, 1, "the ordinal", "that of a device, counted from 0 as CUDA does");
+    TD_TRY(tide_open_device(c->ctx, TIDE_CUDA((int)ordinal)));
+    lua_pushstring(c->L, tide_device_model(c->ctx, TIDE_CUDA((int)ordinal)));
     return tl_return(c, 1);
 }
 
@@ -149,5 +170,6 @@ const tl_entry tl_settings_entries[] = {
     {"info", info, 0, .place = TL_MODULE},
     {"is_available", cuda_is_available, 0, .place = TL_CUDA},
     {"device_count", cuda_device_count, 0, .place = TL_CUDA},
+    {"device_name", cuda_device_name, 1, .place = TL_CUDA},
     {0},
 };

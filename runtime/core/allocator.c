@@ -1,7 +1,5 @@
 #include "core/allocator.h"
 
-#include <stdio.h>
-
 #include "core/context.h"
 #include "core/system.h"
 #include "core/util.h"
@@ -55,8 +53,8 @@ static void *ask_system(td_allocator *allocator, size_t size, int64_t elements)
 {
     int64_t in_use = allocator->in_use + (int64_t)size;
     int64_t below_high_water = td_max(allocator->most_in_use - in_use, 0) + CACHE_SLACK;
-    trim(allocator, td_min(below_high_water, allocator->limit - allocator->live - elements));
-    if (++allocator->system_allocations == allocator->failing_allocation)
+    trim(allocator, td_min(below_high_water, allocator->usage.limit - allocator->usage.live - elements));
+    if (++allocator->usage.system_allocations == allocator->failing_allocation)
         return NULL;
     void *block = td_system_allocate(size);
     if (!block && allocator->cached > 0) {
@@ -66,36 +64,23 @@ static void *ask_system(td_allocator *allocator, size_t size, int64_t elements)
     return block;
 }
 
-static td_text bytes_text(double bytes)
-{
-    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    int unit = 0;
-    for (; bytes >= 1024 && unit < TD_COUNT(units) - 1; unit++)
-        bytes /= 1024;
-    td_text text;
-    (void)snprintf(text.chars, sizeof text.chars, "%.4g %s", bytes, units[unit]);
-    return text;
-}
-
 tide_status td_allocate(tide_context *ctx, size_t size, size_t elements, void **block)
 {
     td_allocator *allocator = &ctx->allocator;
-    if (size > LARGEST_BLOCK || (elements > 0 && (int64_t)elements > allocator->limit - allocator->live))
-        return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory: %s more would pass the limit of %s, with %s live",
-                       bytes_text((double)elements).chars, bytes_text((double)allocator->limit).chars,
-                       bytes_text((double)allocator->live).chars);
+    TD_TRY(td_require_room(ctx, TIDE_CPU, &allocator->usage, elements));
+    if (size > LARGEST_BLOCK)
+        return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory: no machine has %s", td_bytes_text((double)size).chars);
     int size_class = class_of(size);
     size_t rounded = class_size(size_class);
     void *found = allocator->free_blocks[size_class] ? pop(allocator, size_class)
                                                      : ask_system(allocator, rounded, (int64_t)elements);
     if (!found)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory: the system refused %s, with %s live",
-                       bytes_text((double)size).chars, bytes_text((double)allocator->live).chars);
+                       td_bytes_text((double)size).chars, td_bytes_text((double)allocator->usage.live).chars);
     ASAN_POISON_MEMORY_REGION((char *)found + size, rounded - size);
     allocator->in_use += (int64_t)rounded;
     allocator->most_in_use = td_max(allocator->most_in_use, allocator->in_use);
-    allocator->live += (int64_t)elements;
-    allocator->peak = td_max(allocator->peak, allocator->live);
+    td_count_live(&allocator->usage, (int64_t)elements);
     *block = found;
     return TIDE_OK;
 }
@@ -110,7 +95,7 @@ void td_deallocate(td_allocator *allocator, void *block, size_t size, size_t ele
     allocator->free_blocks[size_class] = block;
     allocator->cached += (int64_t)rounded;
     allocator->in_use -= (int64_t)rounded;
-    allocator->live -= (int64_t)elements;
+    allocator->usage.live -= (int64_t)elements;
 }
 
 void td_allocator_empty(td_allocator *allocator)
@@ -119,8 +104,7 @@ void td_allocator_empty(td_allocator *allocator)
     allocator->most_in_use = allocator->in_use;
 }
 
-void td_allocator_set_limit(td_allocator *allocator, int64_t limit)
+void td_allocator_keep_to_limit(td_allocator *allocator)
 {
-    allocator->limit = limit;
-    trim(allocator, limit - allocator->live);
+    trim(allocator, allocator->usage.limit - allocator->usage.live);
 }

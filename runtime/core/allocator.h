@@ -2,15 +2,15 @@
 #ifndef TD_ALLOCATOR_H
 #define TD_ALLOCATOR_H
 
-#include "tide.h"
+#include "core/device.h"
 
 enum { TD_SIZE_CLASSES = 232 };
 
 typedef struct td_allocator {
     void *free_blocks[TD_SIZE_CLASSES]; /* per class, newest first; each block starts with a link to the next */
-    int64_t live, peak, limit;          /* bytes of elements */
-    int64_t in_use, most_in_use;        /* bytes of whole blocks */
-    int64_t cached, system_allocations;
+    td_usage usage;
+    int64_t in_use, most_in_use; /* bytes of whole blocks */
+    int64_t cached;
     int64_t failing_allocation; /* for tests: the value of system_allocations at which the system refuses, or 0 */
 } td_allocator;
 
@@ -21,6 +21,7 @@ void td_deallocate(td_allocator *allocator, void *block, size_t size, size_t ele
 
 /* Gives every cached block back to the system. */
 void td_allocator_empty(td_allocator *allocator);
-void td_allocator_set_limit(td_allocator *allocator, int64_t limit);
+/* Gives back as many as it takes for live and cached bytes together to be within the limit. */
+void td_allocator_keep_to_limit(td_allocator *allocator);
 
 #endif

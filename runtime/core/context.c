@@ -1,4 +1,4 @@
-/* A context's settings and figures. */
+/* A context's settings and its last error. */
 #include "core/context.h"
 
 #include <inttypes.h>
@@ -46,41 +46,4 @@ tide_status tide_set_default_dtype(tide_context *ctx, tide_dtype dtype)
 tide_dtype tide_get_default_dtype(const tide_context *ctx)
 {
     return ctx->default_dtype;
-}
-
-int64_t tide_memory(const tide_context *ctx, tide_memory_figure figure)
-{
-    switch (figure) {
-    case TIDE_MEMORY_LIVE:
-        return ctx->allocator.live;
-    case TIDE_MEMORY_PEAK:
-        return ctx->allocator.peak;
-    case TIDE_MEMORY_CACHED:
-        return ctx->allocator.cached;
-    case TIDE_MEMORY_LIMIT:
-        return ctx->allocator.limit;
-    case TIDE_MEMORY_SYSTEM_ALLOCATIONS:
-        return ctx->allocator.system_allocations;
-    case TIDE_MEMORY_TENSORS:
-        return ctx->tensor_count;
-    }
-    return 0;
-}
-
-void tide_reset_peak(tide_context *ctx)
-{
-    ctx->allocator.peak = ctx->allocator.live;
-}
-
-void tide_empty_cache(tide_context *ctx)
-{
-    td_allocator_empty(&ctx->allocator);
-}
-
-tide_status tide_set_memory_limit(tide_context *ctx, int64_t bytes)
-{
-    if (bytes < 0)
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the limit is %" PRId64 " bytes, but cannot be negative", bytes);
-    td_allocator_set_limit(&ctx->allocator, bytes);
-    return TIDE_OK;
 }

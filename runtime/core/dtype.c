@@ -24,7 +24,7 @@ static const struct {
 };
 
 /* One element of any dtype. Copying through it lets a caller's element be unaligned. */
-typedef union element {
+typedef union any_element {
     uint8_t u8;
     int8_t i8;
     int16_t i16;
@@ -33,7 +33,7 @@ typedef union element {
     uint16_t half;
     float f32;
     double f64;
-} element;
+} any_element;
 
 static bool is_dtype(tide_dtype dtype)
 {
@@ -122,13 +122,13 @@ tide_status td_require_counts(tide_context *ctx, tide_dtype dtype, int64_t low, 
     return TIDE_OK;
 }
 
-void td_encode(tide_scalar value, tide_dtype dtype, void *destination)
+void td_encode(tide_scalar value, tide_dtype dtype, void *element)
 {
     double real = td_as_real(value);
     int64_t integer = 0;
     if (td_kind(dtype) == TIDE_KIND_INTEGER)
         td_as_integer(value, &integer);
-    element e = {0};
+    any_element e = {0};
     switch (dtype) {
     case TIDE_AUTO:
     case TIDE_BOOL:
@@ -160,21 +160,21 @@ void td_encode(tide_scalar value, tide_dtype dtype, void *destination)
         e.f64 = real;
         break;
     }
-    memcpy(destination, &e, (size_t)td_dtype_bytes(dtype));
+    memcpy(element, &e, (size_t)td_dtype_bytes(dtype));
 }
 
-tide_status tide_encode_scalar(tide_context *ctx, tide_scalar value, tide_dtype dtype, void *destination)
+tide_status tide_encode_scalar(tide_context *ctx, tide_scalar value, tide_dtype dtype, void *element)
 {
     TD_TRY(td_choose_dtype(ctx, &dtype, tide_get_default_dtype(ctx)));
     TD_TRY(td_require_holds(ctx, dtype, value));
-    td_encode(value, dtype, destination);
+    td_encode(value, dtype, element);
     return TIDE_OK;
 }
 
-tide_scalar tide_decode_scalar(tide_dtype dtype, const void *source)
+tide_scalar tide_decode_scalar(tide_dtype dtype, const void *element)
 {
-    element e = {0};
-    memcpy(&e, source, tide_dtype_size(dtype));
+    any_element e = {0};
+    memcpy(&e, element, tide_dtype_size(dtype));
     switch (dtype) {
     case TIDE_UINT8:
         return td_integer(e.u8);
@@ -201,7 +201,7 @@ tide_scalar tide_decode_scalar(tide_dtype dtype, const void *source)
 
 tide_scalar td_round_to(tide_dtype dtype, tide_scalar value)
 {
-    element e;
+    any_element e;
     td_encode(value, dtype, &e);
     return tide_decode_scalar(dtype, &e);
 }

@@ -1,11 +1,17 @@
 /* Asking a tensor about itself, and reaching single elements. */
 #include <inttypes.h>
 
+#include "core/device.h"
 #include "core/layout.h"
 
 tide_dtype tide_dtype_of(const tide_tensor *x)
 {
     return x->dtype;
+}
+
+tide_device tide_device_of(const tide_tensor *x)
+{
+    return x->device;
 }
 
 int tide_ndim(const tide_tensor *x)
@@ -70,12 +76,19 @@ static tide_status locate(tide_context *ctx, const tide_tensor *x, const tide_li
     return TIDE_OK;
 }
 
+static tide_status read_element(tide_context *ctx, const tide_tensor *x, const char *element, tide_scalar *value)
+{
+    uint64_t bytes;
+    TD_TRY(td_download(ctx, x->device, &bytes, element, tide_dtype_size(x->dtype)));
+    *value = tide_decode_scalar(x->dtype, &bytes);
+    return TIDE_OK;
+}
+
 tide_status tide_get(tide_context *ctx, const tide_tensor *x, const tide_list *index, tide_scalar *value)
 {
     char *element;
     TD_TRY(locate(ctx, x, index, &element));
-    *value = tide_decode_scalar(x->dtype, element);
-    return TIDE_OK;
+    return read_element(ctx, x, element, value);
 }
 
 tide_status tide_set(tide_context *ctx, const tide_tensor *x, const tide_list *index, tide_scalar value)
@@ -83,7 +96,9 @@ tide_status tide_set(tide_context *ctx, const tide_tensor *x, const tide_list *i
     char *element;
     TD_TRY(locate(ctx, x, index, &element));
     TD_TRY(td_require_writable(ctx, x));
-    return tide_encode_scalar(ctx, value, x->dtype, element);
+    uint64_t bytes;
+    TD_TRY(tide_encode_scalar(ctx, value, x->dtype, &bytes));
+    return td_upload(ctx, x->device, element, &bytes, tide_dtype_size(x->dtype));
 }
 
 tide_status tide_item(tide_context *ctx, const tide_tensor *x, tide_scalar *value)
@@ -91,6 +106,5 @@ tide_status tide_item(tide_context *ctx, const tide_tensor *x, tide_scalar *valu
     if (x->count != 1)
         return td_fail(ctx, TIDE_BAD_SHAPE, "%s has %" PRId64 " elements, not one",
                        td_dims_text(td_tensor_dims(x)).chars, x->count);
-    *value = tide_decode_scalar(x->dtype, x->data);
-    return TIDE_OK;
+    return read_element(ctx, x, x->data, value);
 }

@@ -10,7 +10,8 @@ enum { INLINE_BYTES = 1024 };
 struct td_storage {
     int64_t views;
     size_t block_size, bytes;
-    void *elements; /* their own block, or NULL when they are inline */
+    void *elements; /* their own block, or NULL when they are inline or there are none */
+    tide_device device;
 };
 
 static size_t header_size(int rank)
@@ -25,6 +26,7 @@ static void start_tensor(tide_context *ctx, tide_tensor *x, td_storage *storage,
     x->count = td_dim_value(count);
     x->owners = 1;
     x->dtype = dtype;
+    x->device = storage->device;
     x->rank = dims.rank;
     x->strides = (int64_t *)(x->sizes + dims.rank);
     for (int axis = 0; axis < dims.rank; axis++)
@@ -34,25 +36,25 @@ static void start_tensor(tide_context *ctx, tide_tensor *x, td_storage *storage,
     if (x->next)
         x->next->previous = x;
     ctx->tensors = x;
-    ctx->tensor_count++;
+    td_usage_of(ctx, x->device)->tensors++;
     storage->views++;
 }
 
-static tide_status new_storage(tide_context *ctx, int rank, size_t bytes, td_storage **out)
+static tide_status new_storage(tide_context *ctx, tide_device device, int rank, size_t bytes, td_storage **out)
 {
     void *elements = NULL, *block;
-    size_t inline_bytes = bytes <= INLINE_BYTES ? bytes : 0;
+    size_t inline_bytes = device == TIDE_CPU && bytes <= INLINE_BYTES ? bytes : 0;
     size_t block_size = td_round_up(sizeof(td_storage) + header_size(rank), TD_CACHE_LINE) + inline_bytes;
-    if (bytes > INLINE_BYTES)
-        TD_TRY(td_allocate(ctx, bytes, bytes, &elements));
+    if (bytes > inline_bytes)
+        TD_TRY(td_allocate_on(ctx, device, bytes, &elements));
     tide_status status = td_allocate(ctx, block_size, inline_bytes, &block);
     if (status != TIDE_OK) {
         if (elements)
-            td_deallocate(&ctx->allocator, elements, bytes, bytes);
+            td_deallocate_on(ctx, device, elements, bytes);
         return status;
     }
     *out = block;
-    **out = (td_storage){.block_size = block_size, .bytes = bytes, .elements = elements};
+    **out = (td_storage){.block_size = block_size, .bytes = bytes, .elements = elements, .device = device};
     return TIDE_OK;
 }
 
@@ -65,7 +67,7 @@ tide_status td_tensor_new(tide_context *ctx, const td_spec *spec, const int *ord
         return td_fail(ctx, TIDE_BAD_SHAPE, "the shape %s is too large: its size in bytes overflows",
                        td_dims_text(dims).chars);
     td_storage *storage;
-    TD_TRY(new_storage(ctx, dims.rank, (size_t)td_dim_value(bytes), &storage));
+    TD_TRY(new_storage(ctx, spec->device, dims.rank, (size_t)td_dim_value(bytes), &storage));
 
     tide_tensor *x = (tide_tensor *)(storage + 1);
     start_tensor(ctx, x, storage, spec->dtype, dims, count);
@@ -102,7 +104,7 @@ static void destroy(tide_context *ctx, tide_tensor *x)
     *(x->previous ? &x->previous->next : &ctx->tensors) = x->next;
     if (x->next)
         x->next->previous = x->previous;
-    ctx->tensor_count--;
+    td_usage_of(ctx, x->device)->tensors--;
 
     td_storage *storage = x->storage;
     if (x != (tide_tensor *)(storage + 1))
@@ -110,7 +112,7 @@ static void destroy(tide_context *ctx, tide_tensor *x)
     if (--storage->views > 0)
         return;
     if (storage->elements)
-        td_deallocate(&ctx->allocator, storage->elements, storage->bytes, storage->bytes);
+        td_deallocate_on(ctx, storage->device, storage->elements, storage->bytes);
     td_deallocate(&ctx->allocator, storage, storage->block_size, storage->elements ? 0 : storage->bytes);
 }
 

@@ -14,6 +14,7 @@ struct tide_tensor {
     int64_t count;
     int64_t owners;
     tide_dtype dtype;
+    tide_device device;
     int rank;
     int64_t *strides; /* in elements, never negative; they follow the sizes */
     td_dim sizes[];
@@ -22,6 +23,7 @@ struct tide_tensor {
 /* What is known of a result before it has memory. */
 typedef struct td_spec {
     tide_dtype dtype;
+    tide_device device;
     td_shape shape;
 } td_spec;
 
@@ -41,17 +43,26 @@ static inline int64_t td_size(const tide_tensor *x, int axis)
     return td_dim_value(x->sizes[axis]);
 }
 
+/* Whether the tensor may be an operand on any device. */
+static inline bool td_goes_anywhere(const tide_tensor *x)
+{
+    return x->device == TIDE_CPU && x->rank == 0;
+}
+
 static inline tide_value td_tensor_value(const tide_tensor *x)
 {
     return (tide_value){.tensor = x};
 }
 
-static inline tide_value td_number_value(tide_scalar number)
+static inline td_spec td_spec_like(const tide_tensor *x, tide_dtype dtype, tide_device device)
 {
-    return (tide_value){.number = number};
+    td_spec spec = {.dtype = dtype, .device = device};
+    td_shape_set(&spec.shape, td_tensor_dims(x));
+    return spec;
 }
 
-/* Makes a tensor with no gaps. `order` lists its axes from the outermost in memory; NULL is row-major. */
+/* Makes a tensor with no gaps, on a device that is open. `order` lists its axes from the outermost in memory; NULL is
+ * row-major. */
 tide_status td_tensor_new(tide_context *ctx, const td_spec *spec, const int *order, tide_tensor **out);
 /* Makes another view of the storage of `x`. */
 tide_status td_tensor_view(tide_context *ctx, const tide_tensor *x, td_dims dims, const td_placement *placement,

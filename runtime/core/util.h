@@ -25,6 +25,15 @@ static inline int64_t td_ceil_div(int64_t a, int64_t b)
     return a / b + (a % b != 0);
 }
 
+/* FNV-1a. */
+static inline uint64_t td_hash(const void *bytes, size_t size)
+{
+    uint64_t hash = 0xcbf29ce484222325u;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ ((const unsigned char *)bytes)[i]) * 0x100000001b3u;
+    return hash;
+}
+
 /* `unit` is a power of two. */
 static inline size_t td_round_up(size_t size, size_t unit)
 {

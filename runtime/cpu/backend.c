@@ -45,21 +45,13 @@ tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work)
     return TIDE_OK;
 }
 
-static bool has_results(const td_kernel *kernel, const td_stage *stage)
-{
-    for (int axis = 0; axis < kernel->rank; axis++)
-        if (kernel->sizes[axis] == 0 && !td_has_axis(stage->folded, axis))
-            return false;
-    return true;
-}
-
 static tide_status run_kernel(td_backend *backend, tide_context *ctx, const td_kernel *kernel)
 {
     tide_status status = TIDE_OK;
     uint64_t host_mode = td_enter_float_mode();
     for (int i = 0; status == TIDE_OK && i < kernel->stage_count; i++) {
         const td_stage *stage = &kernel->stages[i];
-        if (has_results(kernel, stage))
+        if (td_stage_has_results(kernel, stage))
             status = (td_stage_folds(stage) ? td_cpu_fold : td_cpu_map)((td_cpu *)backend, ctx, kernel, stage);
     }
     td_leave_float_mode(host_mode);
@@ -79,12 +71,12 @@ tide_status td_cpu_open(tide_context *ctx)
     td_cpu *cpu = malloc(sizeof *cpu);
     if (!cpu)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
-    *cpu = (td_cpu){{run_kernel, close_cpu}, loops, NULL, td_system_cache()};
-    ctx->cpu = &cpu->table;
+    *cpu = (td_cpu){{.run = run_kernel, .close = close_cpu}, loops, NULL, td_system_cache()};
+    ctx->devices[TIDE_CPU] = &cpu->table;
     return TIDE_OK;
 }
 
 const char *tide_isa(const tide_context *ctx)
 {
-    return ((const td_cpu *)ctx->cpu)->loops->name;
+    return ((const td_cpu *)ctx->devices[TIDE_CPU])->loops->name;
 }

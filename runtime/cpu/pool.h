@@ -16,7 +16,7 @@ typedef struct td_job {
 } td_job;
 
 /* Runs a job on a pool of `threads`, the caller's included. It cannot fail: the caller does what others cannot. */
-void td_parallel_for(td_pool **pool, int threads, const td_job *job);
+void td_parallel_for(td_pool **slot, int threads, const td_job *job);
 /* Joins the threads. Accepts NULL. */
 void td_pool_close(td_pool *pool);
 

@@ -38,7 +38,9 @@ typedef enum tide_status {
     TIDE_BAD_INDEX,
     TIDE_BAD_FILE,
     TIDE_OUT_OF_MEMORY,
-    TIDE_UNAVAILABLE
+    TIDE_UNAVAILABLE,
+    TIDE_BAD_DEVICE,
+    TIDE_DEVICE_FAILED
 } tide_status;
 
 typedef enum tide_dtype {
@@ -54,6 +56,11 @@ typedef enum tide_dtype {
     TIDE_FLOAT32,
     TIDE_FLOAT64
 } tide_dtype;
+
+/* TIDE_CPU, or TIDE_CUDA(n) with CUDA's own ordinal. Functions on memory also take TIDE_EVERY_DEVICE. */
+typedef int tide_device;
+enum { TIDE_EVERY_DEVICE = -1, TIDE_CPU = 0 };
+#define TIDE_CUDA(ordinal) (1 + (ordinal))
 
 typedef enum tide_kind { TIDE_KIND_BOOL, TIDE_KIND_INTEGER, TIDE_KIND_FLOAT } tide_kind;
 
@@ -105,6 +112,17 @@ const char *tide_available_isa(int position);
 /* Monotonic seconds. */
 double tide_clock(void);
 
+/* ---- Devices. An op runs where its tensors are; only a 0-d or weak tensor on the CPU mixes with others. ---- */
+
+/* How many CUDA devices there are. It fails, with the reason, when there is no driver, compiler or device. */
+tide_status tide_cuda_device_count(tide_context *ctx, int *count);
+/* Makes a device ready, as its first use would. */
+tide_status tide_open_device(tide_context *ctx, tide_device device);
+/* The name of the card, or NULL unless the device is a GPU that is open. */
+const char *tide_device_model(const tide_context *ctx, tide_device device);
+/* Waits for the work that a device has been given, and reports any failure in it. */
+tide_status tide_synchronize(tide_context *ctx, tide_device device);
+
 /* ---- Memory ---- */
 
 typedef enum tide_memory_figure {
@@ -117,13 +135,13 @@ typedef enum tide_memory_figure {
 } tide_memory_figure;
 
 /* One of the allocator's figures. */
-int64_t tide_memory(const tide_context *ctx, tide_memory_figure figure);
+int64_t tide_memory(tide_context *ctx, tide_device device, tide_memory_figure figure);
 /* Starts the peak again from what is live now. */
-void tide_reset_peak(tide_context *ctx);
+void tide_reset_peak(tide_context *ctx, tide_device device);
 /* Gives cached memory back to the system. */
-void tide_empty_cache(tide_context *ctx);
-/* Sets the most bytes that may be live. It starts at the machine's or the cgroup's memory. */
-tide_status tide_set_memory_limit(tide_context *ctx, int64_t bytes);
+void tide_empty_cache(tide_context *ctx, tide_device device);
+/* Sets the most bytes that may be live. It starts at the memory of the card, the machine or the cgroup. */
+tide_status tide_set_memory_limit(tide_context *ctx, tide_device device, int64_t bytes);
 
 /* ---- Dtypes ---- */
 
@@ -148,6 +166,8 @@ tide_tensor *tide_retain(const tide_tensor *x);
 void tide_release(tide_context *ctx, tide_tensor *x);
 /* The tensor's dtype. */
 tide_dtype tide_dtype_of(const tide_tensor *x);
+/* The device that holds the elements. */
+tide_device tide_device_of(const tide_tensor *x);
 /* The number of dims. */
 int tide_ndim(const tide_tensor *x);
 /* The number of elements. */
@@ -162,7 +182,7 @@ tide_status tide_size(tide_context *ctx, const tide_tensor *x, int64_t dim, int6
 tide_status tide_stride(tide_context *ctx, const tide_tensor *x, int64_t dim, int64_t *stride);
 /* Whether the elements lie in row-major order with no gaps. */
 bool tide_is_contiguous(const tide_tensor *x);
-/* The address of the first element. */
+/* The address of the first element, on the tensor's device. */
 void *tide_data(const tide_tensor *x);
 /* Reads the element at one index per dim. */
 tide_status tide_get(tide_context *ctx, const tide_tensor *x, const tide_list *index, tide_scalar *value);
@@ -174,22 +194,25 @@ tide_status tide_item(tide_context *ctx, const tide_tensor *x, tide_scalar *valu
 /* ---- Making tensors. TIDE_AUTO gives the default float dtype, unless said otherwise. ---- */
 
 /* Makes a tensor whose elements are not set. */
-tide_status tide_empty(tide_context *ctx, const tide_list *shape, tide_dtype dtype, tide_tensor **out);
+tide_status tide_empty(tide_context *ctx, const tide_list *shape, tide_dtype dtype, tide_device device,
+                       tide_tensor **out);
 /* Makes a tensor of one value; TIDE_AUTO gives bool for a boolean. */
 tide_status tide_full(tide_context *ctx, const tide_list *shape, tide_scalar value, tide_dtype dtype,
-                      tide_tensor **out);
+                      tide_device device, tide_tensor **out);
 /* Makes a matrix with ones on its diagonal. */
-tide_status tide_eye(tide_context *ctx, int64_t rows, int64_t columns, tide_dtype dtype, tide_tensor **out);
+tide_status tide_eye(tide_context *ctx, int64_t rows, int64_t columns, tide_dtype dtype, tide_device device,
+                     tide_tensor **out);
 /* Counts from `first` up to and including `last`; TIDE_AUTO gives int64 when all three are integers. */
 tide_status tide_range(tide_context *ctx, tide_scalar first, tide_scalar last, tide_scalar step, tide_dtype dtype,
-                       tide_tensor **out);
+                       tide_device device, tide_tensor **out);
 /* Makes `count` evenly spaced values, both ends included. */
 tide_status tide_linspace(tide_context *ctx, double first, double last, int64_t count, tide_dtype dtype,
-                          tide_tensor **out);
-/* Copies row-major elements in the machine's byte order. A NULL shape gives one dim; a shape may hold one -1. */
+                          tide_device device, tide_tensor **out);
+/* Copies row-major elements in the machine's byte order to the CPU. A NULL shape gives one dim; a shape may hold one
+ * -1. */
 tide_status tide_from_bytes(tide_context *ctx, const void *bytes, size_t length, tide_dtype dtype,
                             const tide_list *shape, tide_tensor **out);
-/* Reads an IDX file, plain or gzipped. */
+/* Reads an IDX file, plain or gzipped, to the CPU. */
 tide_status tide_load_idx(tide_context *ctx, const char *path, tide_tensor **out);
 
 /* ---- Random numbers. A NULL generator is the context's own. ---- */
@@ -214,20 +237,20 @@ tide_status tide_bernoulli(tide_context *ctx, tide_generator *generator, const t
                            tide_tensor **out);
 /* Shuffles the integers 1 to `count`; TIDE_AUTO gives int64. */
 tide_status tide_randperm(tide_context *ctx, tide_generator *generator, int64_t count, tide_dtype dtype,
-                          tide_tensor **out);
+                          tide_device device, tide_tensor **out);
 /* Draws `count` indices into the last dim of `weights`, for each of its rows. */
 tide_status tide_multinomial(tide_context *ctx, tide_generator *generator, const tide_tensor *weights, int64_t count,
                              bool replacement, tide_tensor **out);
 
 /* ---- Copies ---- */
 
-/* Converts to a dtype; with nothing to change, it gives the same elements. */
-tide_status tide_to(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, tide_tensor **out);
+/* Converts to a dtype and moves to a device; with nothing to change, it gives the same elements. */
+tide_status tide_to(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, tide_device device, tide_tensor **out);
 /* Copies the elements, keeping their order in memory. */
 tide_status tide_clone(tide_context *ctx, const tide_tensor *x, tide_tensor **out);
 /* Gives the elements in row-major order, copying only when it must. */
 tide_status tide_contiguous(tide_context *ctx, const tide_tensor *x, tide_tensor **out);
-/* Writes `source`, broadcast and converted, over `destination`. */
+/* Writes `source`, broadcast and converted, over `destination`. The two may be on different devices. */
 tide_status tide_copy(tide_context *ctx, const tide_tensor *destination, tide_value source);
 /* Joins tensors along an existing dim. */
 tide_status tide_cat(tide_context *ctx, const tide_tensor *const *parts, size_t count, int64_t dim, tide_tensor **out);

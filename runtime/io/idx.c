@@ -111,7 +111,7 @@ static tide_status read_tensor(const source *s, tide_tensor **out)
     gzbuffer(s->file, READ_BUFFER);
     TD_TRY(read_header(s, &shape, &dtype));
     TD_TRY(check_size(s, &shape, dtype));
-    TD_TRY(tide_empty(s->ctx, &shape, dtype, &x));
+    TD_TRY(tide_empty(s->ctx, &shape, dtype, TIDE_CPU, &x));
     return td_deliver(s->ctx, read_elements(s, x), x, out);
 }
 

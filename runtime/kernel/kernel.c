@@ -2,8 +2,9 @@
 
 #include "core/layout.h"
 
-void td_kernel_start(td_kernel *kernel, td_dims space)
+void td_kernel_start(td_kernel *kernel, td_dims space, tide_device device)
 {
+    kernel->device = device;
     kernel->rank = space.rank;
     for (int axis = 0; axis < space.rank; axis++)
         kernel->sizes[axis] = td_dim_value(space.at[axis]);
@@ -24,17 +25,18 @@ void td_start_finish(td_kernel *kernel, td_axes folded)
     stage->folded = folded;
 }
 
-static td_operand *new_operand(td_kernel *kernel, char *data, tide_dtype dtype)
+static td_operand *new_operand(td_kernel *kernel, char *data, tide_dtype dtype, tide_device device)
 {
     td_operand *operand = &kernel->operands[kernel->operand_count++];
     operand->data = data;
     operand->dtype = dtype;
+    operand->device = device;
     return operand;
 }
 
 int td_add_operand(td_kernel *kernel, const tide_tensor *x)
 {
-    td_operand *operand = new_operand(kernel, x->data, x->dtype);
+    td_operand *operand = new_operand(kernel, x->data, x->dtype, x->device);
     for (int axis = 0; axis < kernel->rank; axis++)
         operand->strides[axis] = td_broadcast_stride(x, kernel->rank, axis);
     return kernel->operand_count - 1;
@@ -42,7 +44,7 @@ int td_add_operand(td_kernel *kernel, const tide_tensor *x)
 
 int td_add_reduced_operand(td_kernel *kernel, const tide_tensor *x, td_axes missing)
 {
-    td_operand *operand = new_operand(kernel, x->data, x->dtype);
+    td_operand *operand = new_operand(kernel, x->data, x->dtype, x->device);
     for (int axis = 0, own = 0; axis < kernel->rank; axis++)
         operand->strides[axis] = td_has_axis(missing, axis) ? 0 : td_broadcast_stride(x, x->rank, own++);
     return kernel->operand_count - 1;
@@ -59,12 +61,15 @@ static td_value emit(td_kernel *kernel, td_code code, tide_dtype dtype, int what
 
 td_value td_emit_load(td_kernel *kernel, int operand)
 {
-    return emit(kernel, TD_LOAD, kernel->operands[operand].dtype, operand, 0);
+    const td_operand *view = &kernel->operands[operand];
+    if (view->device != kernel->device)
+        return td_emit_constant(kernel, tide_decode_scalar(view->dtype, view->data), view->dtype);
+    return emit(kernel, TD_LOAD, view->dtype, operand, 0);
 }
 
 td_value td_emit_index(td_kernel *kernel, const int64_t *strides)
 {
-    td_operand *operand = new_operand(kernel, NULL, TIDE_INT64);
+    td_operand *operand = new_operand(kernel, NULL, TIDE_INT64, kernel->device);
     int64_t row_major = 1;
     for (int axis = kernel->rank - 1; axis >= 0; axis--) {
         operand->strides[axis] = strides ? strides[axis] : row_major;

@@ -40,6 +40,7 @@ typedef struct td_instruction {
 typedef struct td_operand {
     char *data;
     tide_dtype dtype;
+    tide_device device;
     int64_t strides[TIDE_MAX_DIMS]; /* in elements; 0 broadcasts */
 } td_operand;
 
@@ -50,6 +51,7 @@ typedef struct td_stage {
 } td_stage;
 
 typedef struct td_kernel {
+    tide_device device;
     int rank, operand_count, instruction_count, stage_count;
     int64_t sizes[TIDE_MAX_DIMS];
     td_stage stages[TD_MAX_STAGES];
@@ -60,6 +62,14 @@ typedef struct td_kernel {
 static inline bool td_stage_folds(const td_stage *stage)
 {
     return stage->finish < stage->end;
+}
+
+static inline bool td_stage_has_results(const td_kernel *kernel, const td_stage *stage)
+{
+    for (int axis = 0; axis < kernel->rank; axis++)
+        if (kernel->sizes[axis] == 0 && !td_has_axis(stage->folded, axis))
+            return false;
+    return true;
 }
 
 static inline tide_dtype td_value_dtype(const td_kernel *kernel, td_value value)
@@ -77,7 +87,7 @@ static inline tide_dtype td_apply_dtype(const td_kernel *kernel, const td_instru
  */
 
 /* Starts a kernel over a space, and its first stage. */
-void td_kernel_start(td_kernel *kernel, td_dims space);
+void td_kernel_start(td_kernel *kernel, td_dims space, tide_device device);
 /* Ends the current stage's body, which folds along `folded`, and starts its finish. */
 void td_start_finish(td_kernel *kernel, td_axes folded);
 void td_start_stage(td_kernel *kernel);
@@ -87,6 +97,7 @@ int td_add_operand(td_kernel *kernel, const tide_tensor *x);
 /* Adds an operand for a tensor that has the space's axes in order, without those in `missing`. */
 int td_add_reduced_operand(td_kernel *kernel, const tide_tensor *x, td_axes missing);
 
+/* An operand that is on the CPU when the kernel is not has one element, which becomes a constant. */
 td_value td_emit_load(td_kernel *kernel, int operand);
 /* The sum over the axes of the position times the stride. NULL strides give the row-major position. */
 td_value td_emit_index(td_kernel *kernel, const int64_t *strides);

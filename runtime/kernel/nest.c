@@ -102,7 +102,7 @@ void td_nest_of_stage(const td_kernel *kernel, const td_stage *stage, td_nest *n
         add_axis(kernel, nest, -1, false);
 }
 
-static void reorder(int64_t *values, const int *order, int rank)
+void td_reorder(int64_t *values, const int *order, int rank)
 {
     int64_t old[TIDE_MAX_DIMS];
     for (int axis = 0; axis < rank; axis++)
@@ -117,9 +117,9 @@ void td_nest_reorder(td_nest *nest, const int *order)
     for (int axis = 0; axis < nest->rank; axis++)
         folded |= (td_axes)td_has_axis(nest->folded, order[axis]) << axis;
     nest->folded = folded;
-    reorder(nest->sizes, order, nest->rank);
+    td_reorder(nest->sizes, order, nest->rank);
     for (int i = 0; i < nest->operand_count; i++)
-        reorder(nest->strides[nest->operands[i]], order, nest->rank);
+        td_reorder(nest->strides[nest->operands[i]], order, nest->rank);
 }
 
 int64_t td_nest_count(const td_nest *nest, td_axes axes)
@@ -129,4 +129,24 @@ int64_t td_nest_count(const td_nest *nest, td_axes axes)
         if (td_has_axis(axes, axis))
             count *= nest->sizes[axis];
     return count;
+}
+
+int td_fastest_axis(const td_nest *nest, int operand, td_axes axes)
+{
+    const int64_t *strides = nest->strides[operand];
+    int fastest = -1;
+    for (int axis = 0; axis < nest->rank; axis++)
+        if (td_has_axis(axes, axis) && strides[axis] > 0 && (fastest < 0 || strides[axis] < strides[fastest]))
+            fastest = axis;
+    return fastest;
+}
+
+int td_nest_group(const td_nest *nest, td_axes inner, int *order)
+{
+    int count = 0;
+    for (int pass = 0; pass < 2; pass++)
+        for (int axis = 0; axis < nest->rank; axis++)
+            if (td_has_axis(inner, axis) == (pass == 0))
+                order[count++] = axis;
+    return __builtin_popcount(inner & td_all_axes(nest->rank));
 }

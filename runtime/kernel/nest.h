@@ -19,6 +19,12 @@ typedef struct td_nest {
 void td_nest_of_stage(const td_kernel *kernel, const td_stage *stage, td_nest *nest);
 /* Puts the axes in a new order: `order` lists the old axes, innermost first. */
 void td_nest_reorder(td_nest *nest, const int *order);
+/* The same, for any one value per axis. */
+void td_reorder(int64_t *values, const int *order, int rank);
+/* Lists the axes with those of `inner` first, keeping the order within each group. Gives how many those are. */
+int td_nest_group(const td_nest *nest, td_axes inner, int *order);
+/* Of `axes`, the one along which the operand moves least without standing still, or -1. */
+int td_fastest_axis(const td_nest *nest, int operand, td_axes axes);
 /* The product of the sizes of some axes. */
 int64_t td_nest_count(const td_nest *nest, td_axes axes);
 

@@ -69,24 +69,13 @@ static int widest_value(const td_kernel *kernel, int first, int end)
 
 /* ---- Maps ---- */
 
-/* Of `axes`, the one along which the operand moves least without standing still, or -1. */
-static int fastest_axis(const td_nest *nest, int operand, td_axes axes)
-{
-    const int64_t *strides = nest->strides[operand];
-    int fastest = -1;
-    for (int axis = 0; axis < nest->rank; axis++)
-        if (td_has_axis(axes, axis) && strides[axis] > 0 && (fastest < 0 || strides[axis] < strides[fastest]))
-            fastest = axis;
-    return fastest;
-}
-
 /* Widens the tile along the operand's own order until it takes `run` of its elements at a stretch, room allowing. */
 static bool widen_for(td_plan *plan, int operand, int64_t run, int64_t room)
 {
     const td_nest *nest = &plan->nest;
     bool widened = false;
     for (td_axes rest = td_all_axes(nest->rank); run > 1;) {
-        int axis = fastest_axis(nest, operand, rest);
+        int axis = td_fastest_axis(nest, operand, rest);
         if (axis < 0)
             break;
         rest &= ~((td_axes)1 << axis);
@@ -107,7 +96,7 @@ static bool orders_disagree(const td_kernel *kernel, const td_plan *plan)
         const td_operand *operand = &kernel->operands[nest->operands[i]];
         const int64_t *strides = nest->strides[nest->operands[i]];
         int64_t line = TD_CACHE_LINE / td_dtype_bytes(operand->dtype);
-        int own = fastest_axis(nest, nest->operands[i], td_all_axes(nest->rank));
+        int own = td_fastest_axis(nest, nest->operands[i], td_all_axes(nest->rank));
         for (int axis = 0; operand->data && axis < nest->rank; axis++) {
             bool cut_short =
                 plan->tile[axis] < nest->sizes[axis] && strides[axis] > 0 && plan->tile[axis] * strides[axis] < line;
@@ -232,18 +221,9 @@ static void choose_pattern(const td_kernel *kernel, const td_stage *stage, td_pl
 /* Moves the axes of the rows' sort inside, keeping the order within each sort. */
 static void group_axes(td_plan *plan, td_axes inner)
 {
-    int order[TIDE_MAX_DIMS], count = 0;
-    int64_t tile[TIDE_MAX_DIMS];
-    for (int pass = 0; pass < 2; pass++) {
-        plan->inner_rank = count;
-        for (int axis = 0; axis < plan->nest.rank; axis++)
-            if (td_has_axis(inner, axis) == (pass == 0)) {
-                tile[count] = plan->tile[axis];
-                order[count++] = axis;
-            }
-    }
-    for (int axis = 0; axis < count; axis++)
-        plan->tile[axis] = tile[axis];
+    int order[TIDE_MAX_DIMS];
+    plan->inner_rank = td_nest_group(&plan->nest, inner, order);
+    td_reorder(plan->tile, order, plan->nest.rank);
     td_nest_reorder(&plan->nest, order);
 }
 

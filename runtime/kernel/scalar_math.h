@@ -6,17 +6,7 @@
 #define TD_SCALAR_MATH_H
 
 #include "core/half.h"
-
-#define TD_SCALAR static inline __attribute__((always_inline))
-
-/* Without the instruction, fmaf() is a slow library call; the bounds on the error hold either way. */
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
-#define TD_HAS_FMA 1
-#define TD_FMAF(a, b, c) fmaf(a, b, c)
-#else
-#define TD_HAS_FMA 0
-#define TD_FMAF(a, b, c) ((a) * (b) + (c))
-#endif
+#include "kernel/fma.h"
 
 #include "kernel/polynomials.h"
 
@@ -101,7 +91,7 @@ TD_SCALAR float td_log1p_unitf(float x)
     /* Gives a remainder the divisor's sign, as Lua does. */                                        \
     TD_SCALAR T td_floored##f(T rest, T divisor)                                                    \
     {                                                                                               \
-        return (rest != 0) & ((rest < 0) != (divisor < 0)) ? rest + divisor : rest;                 \
+        return ((rest != 0) & ((rest < 0) != (divisor < 0))) ? rest + divisor : rest;               \
     }                                                                                               \
     /* The remainder without fmod(), or NaN when the quotient is too large for that to be exact. */ \
     TD_SCALAR T td_quick_remainder##f(T a, T b)                                                     \
@@ -113,6 +103,11 @@ TD_SCALAR float td_log1p_unitf(float x)
 
 TD_FLOAT_FUNCTIONS(float, f, 0x1p23f)
 TD_FLOAT_FUNCTIONS(double, , 0x1p52)
+
+/* A float of type F to an integer from `low` to `high`: it truncates and saturates, and NaN gives 0. Only a value in
+ * range is converted, since any other is undefined. */
+#define TD_SATURATED(F, x, low, high, Wide) \
+    ((x) >= (F)(high) ? (Wide)(high) : (Wide)((x) > (F)(low) ? ((x) < (F)(high) ? (x) : 0) : (x) == (x) ? (F)(low) : 0))
 
 /* ---- Integers: they wrap, and nothing traps ---- */
 
@@ -170,6 +165,33 @@ TD_SCALAR uint64_t td_high_product(uint64_t a, uint64_t b)
     uint64_t a_low = (uint32_t)a, b_low = (uint32_t)b;
     uint64_t first = (a >> 32) * b_low + (a_low * b_low >> 32), second = a_low * (b >> 32) + (uint32_t)first;
     return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
+}
+
+/* The output function of SplitMix64. */
+TD_SCALAR uint64_t td_scramble(uint64_t x)
+{
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9u;
+    x = (x ^ x >> 27) * 0x94d049bb133111ebu;
+    return x ^ x >> 31;
+}
+
+/*
+ * Where a shuffle of `count` things sends `index`, with no memory and no order among the indices. A Feistel network
+ * permutes all numbers of `bits` bits, and is applied again until the result is in range.
+ */
+TD_SCALAR uint64_t td_shuffled(uint64_t index, uint64_t count, uint64_t key, int bits)
+{
+    const uint64_t golden = 0x9e3779b97f4a7c15u;
+    uint64_t low_mask = ((uint64_t)1 << bits / 2) - 1, high_mask = ((uint64_t)1 << (bits - bits / 2)) - 1;
+    do {
+        uint64_t low = index & low_mask, high = index >> bits / 2;
+        for (uint64_t round = 0; round < 16; round += 2) {
+            high ^= td_scramble(key + (low << 4 | round) * golden) & high_mask;
+            low ^= td_scramble(key + (high << 4 | round | 1) * golden) & low_mask;
+        }
+        index = high << bits / 2 | low;
+    } while (index >= count);
+    return index;
 }
 
 /* Scales 128 random bits to an integer below `span` (0 means 2^64), with a bias under 2^-64. */

@@ -33,10 +33,9 @@ static td_value emit_near(td_kernel *k, const agreement *how, td_value a, td_val
 static tide_status lower_agree(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
     const agreement *how = node->attributes;
-    td_kernel *k = &lowering->kernel;
     td_shape space;
     TD_TRY(td_broadcast_inputs(ctx, node, &space));
-    td_kernel_start(k, td_shape_dims(&space));
+    td_kernel *k = td_start_lowering(lowering, td_shape_dims(&space));
     td_value sides[2];
     td_emit_operands(k, &how->eq, node->inputs, 2, sides);
     td_value agrees = td_emit_apply(k, TD_OP_eq, sides);
@@ -58,9 +57,12 @@ static tide_status agree(tide_context *ctx, tide_value a, tide_value b, agreemen
         how->eq.int64_operand = -1;
     tide_tensor *result;
     TD_TRY(td_apply(ctx, &(td_node){&AGREE, operands, 2, 1, how}, NULL, &result));
-    *answer = *result->data != 0;
+    tide_scalar value;
+    tide_status status = tide_item(ctx, result, &value);
+    if (status == TIDE_OK)
+        *answer = value.integer != 0;
     tide_release(ctx, result);
-    return TIDE_OK;
+    return status;
 }
 
 tide_status tide_equal(tide_context *ctx, tide_value a, tide_value b, bool *equal)

@@ -1,19 +1,20 @@
-/* The convert primitive: a value, broadcast to a shape and cast to a dtype. Every copy and fill is one. */
+/* The convert primitive: a value, broadcast to a shape and cast to a dtype. Every copy and fill is one, but for a
+ * transfer between devices. */
 #include "core/context.h"
+#include "ops/create.h"
 #include "ops/operands.h"
+#include "record/transfer.h"
 
 static tide_status infer_convert(tide_context *ctx, const td_node *node, td_spec *result)
 {
-    const td_spec *wanted = node->attributes;
-    result->dtype = wanted->dtype;
-    td_shape_set(&result->shape, td_shape_dims(&wanted->shape));
-    return td_require_broadcasts_to(ctx, td_value_dims(node->inputs[0]), td_shape_dims(&wanted->shape));
+    TD_TRY(td_infer_given(ctx, node, result));
+    return td_require_broadcasts_to(ctx, td_value_dims(node->inputs[0]), td_shape_dims(&result->shape));
 }
 
 static tide_status lower_convert(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
     (void)ctx;
-    td_kernel_start(&lowering->kernel, td_shape_dims(&lowering->specs[0].shape));
+    td_start_lowering(lowering, td_shape_dims(&lowering->specs[0].shape));
     td_store_result(lowering, 0, 0, td_emit_value(&lowering->kernel, node->inputs[0], lowering->specs[0].dtype));
     return TIDE_OK;
 }
@@ -22,46 +23,81 @@ static const td_primitive CONVERT = {"convert", infer_convert, .lower = lower_co
 /* The same, but its result is row-major whatever the order of its input. */
 static const td_primitive CONTIGUOUS = {"contiguous", infer_convert, .lower = lower_convert};
 
-static tide_status convert(tide_context *ctx, const td_primitive *primitive, tide_value source, td_dims dims,
-                           tide_dtype dtype, const tide_tensor *const *destination, tide_tensor **out)
+static tide_status run_transfer(tide_context *ctx, const td_node *node, const tide_tensor *result)
 {
-    TD_TRY(td_require_value_fits(ctx, source, dtype));
-    td_spec wanted = {.dtype = dtype};
-    td_shape_set(&wanted.shape, dims);
-    return td_apply(ctx, &(td_node){primitive, &source, 1, 1, &wanted}, destination, out);
+    return td_transfer(ctx, node->inputs[0].tensor, result);
 }
 
-tide_status tide_copy(tide_context *ctx, const tide_tensor *destination, tide_value source)
+static const td_primitive TRANSFER = {"transfer", td_infer_given, .run = run_transfer, .moves = true};
+
+/* Makes a tensor of the shape of `x` from it, unless `x` will do as it is. */
+static tide_status remake(tide_context *ctx, const td_primitive *primitive, bool will_do, const tide_tensor *x,
+                          tide_dtype dtype, tide_device device, tide_tensor **out)
 {
-    return convert(ctx, &CONVERT, source, td_tensor_dims(destination), destination->dtype, &destination, NULL);
+    if (will_do) {
+        *out = tide_retain(x);
+        return TIDE_OK;
+    }
+    td_spec wanted = td_spec_like(x, dtype, device);
+    return td_apply(ctx, &(td_node){primitive, &(tide_value){.tensor = x}, 1, 1, &wanted}, NULL, out);
 }
 
 tide_status tide_clone(tide_context *ctx, const tide_tensor *x, tide_tensor **out)
 {
-    return convert(ctx, &CONVERT, td_tensor_value(x), td_tensor_dims(x), x->dtype, NULL, out);
-}
-
-tide_status tide_to(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, tide_tensor **out)
-{
-    TD_TRY(td_choose_dtype(ctx, &dtype, x->dtype));
-    if (dtype != x->dtype)
-        return convert(ctx, &CONVERT, td_tensor_value(x), td_tensor_dims(x), dtype, NULL, out);
-    *out = tide_retain(x);
-    return TIDE_OK;
+    return remake(ctx, &CONVERT, false, x, x->dtype, x->device, out);
 }
 
 tide_status tide_contiguous(tide_context *ctx, const tide_tensor *x, tide_tensor **out)
 {
-    if (!tide_is_contiguous(x))
-        return convert(ctx, &CONTIGUOUS, td_tensor_value(x), td_tensor_dims(x), x->dtype, NULL, out);
-    *out = tide_retain(x);
-    return TIDE_OK;
+    return remake(ctx, &CONTIGUOUS, tide_is_contiguous(x), x, x->dtype, x->device, out);
 }
 
-tide_status tide_full(tide_context *ctx, const tide_list *shape, tide_scalar value, tide_dtype dtype, tide_tensor **out)
+tide_status td_on_host(tide_context *ctx, const tide_tensor *x, tide_tensor **out)
 {
-    td_shape dims;
-    TD_TRY(td_choose_dtype(ctx, &dtype, value.kind == TIDE_KIND_BOOL ? TIDE_BOOL : ctx->default_dtype));
-    TD_TRY(td_list_to_shape(ctx, shape, &dims));
-    return convert(ctx, &CONVERT, td_number_value(value), td_shape_dims(&dims), dtype, NULL, out);
+    return remake(ctx, &TRANSFER, x->device == TIDE_CPU && tide_is_contiguous(x), x, x->dtype, TIDE_CPU, out);
+}
+
+tide_status tide_to(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, tide_device device, tide_tensor **out)
+{
+    TD_TRY(td_choose_dtype(ctx, &dtype, x->dtype));
+    /* The narrower form is the one that crosses the bus. */
+    bool converts_first = td_dtype_bytes(dtype) < td_dtype_bytes(x->dtype);
+    tide_dtype moved = converts_first ? dtype : x->dtype;
+    tide_tensor *before, *after = NULL;
+    TD_TRY(remake(ctx, &CONVERT, moved == x->dtype, x, moved, x->device, &before));
+    tide_status status = remake(ctx, &TRANSFER, device == x->device, before, moved, device, &after);
+    tide_release(ctx, before);
+    if (status == TIDE_OK)
+        status = remake(ctx, &CONVERT, moved == dtype, after, dtype, device, out);
+    tide_release(ctx, after);
+    return status;
+}
+
+tide_status tide_copy(tide_context *ctx, const tide_tensor *destination, tide_value source)
+{
+    TD_TRY(td_require_value_fits(ctx, source, destination->dtype));
+    tide_tensor *moved = NULL;
+    if (source.tensor && source.tensor->device != destination->device && !td_goes_anywhere(source.tensor)) {
+        TD_TRY(tide_to(ctx, source.tensor, TIDE_AUTO, destination->device, &moved));
+        source.tensor = moved;
+    }
+    td_spec wanted = td_spec_like(destination, destination->dtype, destination->device);
+    tide_status status = td_apply(ctx, &(td_node){&CONVERT, &source, 1, 1, &wanted}, &destination, NULL);
+    tide_release(ctx, moved);
+    return status;
+}
+
+tide_status td_full(tide_context *ctx, const td_spec *spec, tide_scalar value, tide_tensor **out)
+{
+    TD_TRY(td_require_holds(ctx, spec->dtype, value));
+    return td_apply(ctx, &(td_node){&CONVERT, &(tide_value){.number = value}, 1, 1, spec}, NULL, out);
+}
+
+tide_status tide_full(tide_context *ctx, const tide_list *shape, tide_scalar value, tide_dtype dtype,
+                      tide_device device, tide_tensor **out)
+{
+    td_spec spec;
+    TD_TRY(
+        td_make_spec(ctx, shape, dtype, value.kind == TIDE_KIND_BOOL ? TIDE_BOOL : ctx->default_dtype, device, &spec));
+    return td_full(ctx, &spec, value, out);
 }

@@ -14,10 +14,7 @@ tide_status td_infer_given(tide_context *ctx, const td_node *node, td_spec *resu
 
 static tide_status leave_unset(tide_context *ctx, const td_node *node, const tide_tensor *result)
 {
-    (void)ctx, (void)node;
-    /* Even an unset bool must be 0 or 1, since the loops rely on that. */
-    if (result->dtype == TIDE_BOOL)
-        memset(result->data, 0, (size_t)result->count);
+    (void)ctx, (void)node, (void)result;
     return TIDE_OK;
 }
 
@@ -25,20 +22,26 @@ static const td_primitive EMPTY = {"empty", td_infer_given, .run = leave_unset};
 
 tide_status td_empty(tide_context *ctx, const td_spec *spec, tide_tensor **out)
 {
+    /* Even an unset bool must be 0 or 1, since the loops rely on that. */
+    if (spec->dtype == TIDE_BOOL)
+        return td_full(ctx, spec, td_integer(0), out);
     return td_apply(ctx, &(td_node){&EMPTY, NULL, 0, 1, spec}, NULL, out);
 }
 
-tide_status td_make_spec(tide_context *ctx, const tide_list *shape, tide_dtype dtype, tide_dtype usual, td_spec *spec)
+tide_status td_make_spec(tide_context *ctx, const tide_list *shape, tide_dtype dtype, tide_dtype usual,
+                         tide_device device, td_spec *spec)
 {
     spec->dtype = dtype;
+    spec->device = device;
     TD_TRY(td_choose_dtype(ctx, &spec->dtype, usual));
     return td_list_to_shape(ctx, shape, &spec->shape);
 }
 
-tide_status tide_empty(tide_context *ctx, const tide_list *shape, tide_dtype dtype, tide_tensor **out)
+tide_status tide_empty(tide_context *ctx, const tide_list *shape, tide_dtype dtype, tide_device device,
+                       tide_tensor **out)
 {
     td_spec spec;
-    TD_TRY(td_make_spec(ctx, shape, dtype, ctx->default_dtype, &spec));
+    TD_TRY(td_make_spec(ctx, shape, dtype, ctx->default_dtype, device, &spec));
     return td_empty(ctx, &spec, out);
 }
 
@@ -51,7 +54,7 @@ tide_status tide_from_bytes(tide_context *ctx, const void *bytes, size_t length,
         return td_fail(ctx, TIDE_BAD_SHAPE, "%zu bytes are not a whole number of %s elements, which have %zu each",
                        length, tide_dtype_name(dtype), size);
     tide_tensor *flat;
-    TD_TRY(tide_empty(ctx, &(tide_list){1, {(int64_t)(length / size)}}, dtype, &flat));
+    TD_TRY(tide_empty(ctx, &(tide_list){1, {(int64_t)(length / size)}}, dtype, TIDE_CPU, &flat));
     if (length > 0)
         memcpy(flat->data, bytes, length);
     for (size_t i = 0; dtype == TIDE_BOOL && i < length; i++)
@@ -66,8 +69,7 @@ tide_status tide_from_bytes(tide_context *ctx, const void *bytes, size_t length,
 static tide_status lower_eye(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
     (void)ctx, (void)node;
-    td_kernel *k = &lowering->kernel;
-    td_kernel_start(k, td_shape_dims(&lowering->specs[0].shape));
+    td_kernel *k = td_start_lowering(lowering, td_shape_dims(&lowering->specs[0].shape));
     td_value row_less_column = td_emit_index(k, (const int64_t[]){1, -1});
     td_store_result(lowering, 0, 0, TD_EMIT(k, eq, row_less_column, td_emit_like(k, row_less_column, 0)));
     return TIDE_OK;
@@ -75,10 +77,11 @@ static tide_status lower_eye(tide_context *ctx, const td_node *node, td_lowering
 
 static const td_primitive EYE = {"eye", td_infer_given, .lower = lower_eye};
 
-tide_status tide_eye(tide_context *ctx, int64_t rows, int64_t columns, tide_dtype dtype, tide_tensor **out)
+tide_status tide_eye(tide_context *ctx, int64_t rows, int64_t columns, tide_dtype dtype, tide_device device,
+                     tide_tensor **out)
 {
     td_spec spec;
-    TD_TRY(td_make_spec(ctx, &(tide_list){2, {rows, columns}}, dtype, ctx->default_dtype, &spec));
+    TD_TRY(td_make_spec(ctx, &(tide_list){2, {rows, columns}}, dtype, ctx->default_dtype, device, &spec));
     return td_apply(ctx, &(td_node){&EYE, NULL, 0, 1, &spec}, NULL, out);
 }
 
@@ -101,8 +104,7 @@ static tide_status lower_sequence(tide_context *ctx, const td_node *node, td_low
 {
     (void)ctx;
     const sequence *s = node->attributes;
-    td_kernel *k = &lowering->kernel;
-    td_kernel_start(k, td_shape_dims(&s->spec.shape));
+    td_kernel *k = td_start_lowering(lowering, td_shape_dims(&s->spec.shape));
     td_value place =
         td_emit_cast(k, td_emit_index(k, NULL), s->step.kind == TIDE_KIND_FLOAT ? TIDE_FLOAT64 : TIDE_INT64);
     td_value value = emit_steps(k, s->first, s->step, place);
@@ -149,7 +151,7 @@ static tide_status count_floats(tide_context *ctx, sequence *s, int64_t *count)
 }
 
 tide_status tide_range(tide_context *ctx, tide_scalar first, tide_scalar last, tide_scalar step, tide_dtype dtype,
-                       tide_tensor **out)
+                       tide_device device, tide_tensor **out)
 {
     if (td_as_real(step) == 0)
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the step is 0");
@@ -157,7 +159,8 @@ tide_status tide_range(tide_context *ctx, tide_scalar first, tide_scalar last, t
     sequence s = {.first = first, .step = step, .last = last};
     int64_t count;
     TD_TRY((integers ? count_integers : count_floats)(ctx, &s, &count));
-    TD_TRY(td_make_spec(ctx, &(tide_list){1, {count}}, dtype, integers ? TIDE_INT64 : ctx->default_dtype, &s.spec));
+    TD_TRY(td_make_spec(ctx, &(tide_list){1, {count}}, dtype, integers ? TIDE_INT64 : ctx->default_dtype, device,
+                        &s.spec));
     if (count > 0) {
         TD_TRY(td_require_holds(ctx, s.spec.dtype, s.first));
         TD_TRY(td_require_holds(ctx, s.spec.dtype, s.last));
@@ -168,14 +171,14 @@ tide_status tide_range(tide_context *ctx, tide_scalar first, tide_scalar last, t
 }
 
 tide_status tide_linspace(tide_context *ctx, double first, double last, int64_t count, tide_dtype dtype,
-                          tide_tensor **out)
+                          tide_device device, tide_tensor **out)
 {
     if (!isfinite(first) || !isfinite(last))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the ends must be finite, but are %g and %g", first, last);
     double steps = (double)td_max(count, 2) - 1;
     double step = isfinite(last - first) ? (last - first) / steps : steps > 1 ? last / steps - first / steps : 0;
     sequence s = {.first = td_real(first), .step = td_real(step), .last = td_real(last), .ends_on_last = true};
-    TD_TRY(td_make_spec(ctx, &(tide_list){1, {count}}, dtype, ctx->default_dtype, &s.spec));
+    TD_TRY(td_make_spec(ctx, &(tide_list){1, {count}}, dtype, ctx->default_dtype, device, &s.spec));
     TD_TRY(td_require_holds(ctx, s.spec.dtype, td_real(trunc(first))));
     TD_TRY(td_require_holds(ctx, s.spec.dtype, td_real(trunc(last))));
     return td_apply(ctx, &(td_node){&SEQUENCE, NULL, 0, 1, &s}, NULL, out);

@@ -20,16 +20,19 @@ static td_value emit_small_power(td_kernel *kernel, td_value x, double p)
 {
     if (p == 3)
         return TD_EMIT(kernel, mul, TD_EMIT(kernel, square, x), x);
-    td_op op = p == 2 ? TD_OP_square : p == 0.5 ? TD_OP_sqrt : p == -1 ? TD_OP_reciprocal : TD_OP_rsqrt;
-    return td_emit_apply(kernel, op, &x);
+    if (p == 2 || p == -1)
+        return td_emit_apply(kernel, p == 2 ? TD_OP_square : TD_OP_reciprocal, &x);
+    /* Unlike a root, a power takes -0 as 0 and -inf as inf. */
+    td_value zero = td_emit_like(kernel, x, 0), size = TD_EMIT(kernel, abs, x), infinite = TD_EMIT(kernel, isinf, x);
+    x = TD_EMIT(kernel, where, infinite, size, TD_EMIT(kernel, add, x, zero));
+    return td_emit_apply(kernel, p > 0 ? TD_OP_sqrt : TD_OP_rsqrt, &x);
 }
 
 static tide_status lower_map(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
     (void)ctx;
     const td_typed_op *typed = node->attributes;
-    td_kernel *kernel = &lowering->kernel;
-    td_kernel_start(kernel, td_shape_dims(&lowering->specs[0].shape));
+    td_kernel *kernel = td_start_lowering(lowering, td_shape_dims(&lowering->specs[0].shape));
     td_value arguments[TIDE_MAX_ARITY];
     bool small_power = is_small_power(typed, node->inputs[node->input_count - 1]);
     td_emit_operands(kernel, typed, node->inputs, small_power ? 1 : node->input_count, arguments);

@@ -7,6 +7,7 @@ static tide_status check_parts(tide_context *ctx, const tide_tensor *const *part
                                td_spec *spec)
 {
     spec->dtype = TIDE_AUTO;
+    tide_device device = TIDE_EVERY_DEVICE;
     td_shape_set(&spec->shape, td_tensor_dims(parts[0]));
     for (size_t i = 0; i < count; i++) {
         td_shape shape;
@@ -18,8 +19,11 @@ static tide_status check_parts(tide_context *ctx, const tide_tensor *const *part
                            td_dims_text(td_tensor_dims(parts[0])).chars, i + 1,
                            td_dims_text(td_tensor_dims(parts[i])).chars,
                            varying >= 0 ? "they may differ only in the dim that is joined" : "all must have one shape");
+        if (!td_goes_anywhere(parts[i]))
+            TD_TRY(td_require_same_device(ctx, parts[i], &device));
         spec->dtype = td_promote(spec->dtype, parts[i]->dtype);
     }
+    spec->device = device == TIDE_EVERY_DEVICE ? TIDE_CPU : device;
     return TIDE_OK;
 }
 

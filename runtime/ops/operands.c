@@ -48,7 +48,7 @@ tide_status td_require_value_fits(tide_context *ctx, tide_value value, tide_dtyp
     if (!value.tensor)
         return td_require_holds(ctx, dtype, value.number);
     tide_tensor *list;
-    TD_TRY(tide_contiguous(ctx, value.tensor, &list));
+    TD_TRY(td_on_host(ctx, value.tensor, &list));
     tide_status status = TIDE_OK;
     for (int64_t i = 0; status == TIDE_OK && i < list->count; i++)
         status =
@@ -122,10 +122,18 @@ static tide_status check_condition(tide_context *ctx, tide_value condition)
 
 tide_status td_type_op(tide_context *ctx, const tide_op *op, const tide_value *operands, td_typed_op *typed)
 {
+    for (int i = 0; i < op->arity; i++) {
+        int64_t whole;
+        typed->values[i] = operands[i];
+        /* As in Lua, x << 2.0 is x << 2. */
+        if (op->rule == TD_RULE_BITWISE && !operands[i].tensor && operands[i].number.kind == TIDE_KIND_FLOAT &&
+            td_as_integer(operands[i].number, &whole))
+            typed->values[i].number = td_integer(whole);
+    }
     int condition = td_condition_operand(op->rule);
     if (condition >= 0)
         TD_TRY(check_condition(ctx, operands[condition]));
-    tide_dtype dtype = op->rule == TD_RULE_LOGIC ? TIDE_BOOL : promote_values(ctx, op, operands);
+    tide_dtype dtype = op->rule == TD_RULE_LOGIC ? TIDE_BOOL : promote_values(ctx, op, typed->values);
     if (op->rule == TD_RULE_FLOAT && !td_is_float(dtype))
         dtype = ctx->default_dtype;
     if (op->rule == TD_RULE_NUMBER && dtype == TIDE_BOOL)
@@ -138,8 +146,6 @@ tide_status td_type_op(tide_context *ctx, const tide_op *op, const tide_value *o
     typed->operands = dtype;
     typed->int64_operand = -1;
     typed->result = op->rule == TD_RULE_COMPARE ? TIDE_BOOL : dtype;
-    for (int i = 0; i < op->arity; i++)
-        typed->values[i] = operands[i];
     if (op->rule == TD_RULE_COMPARE && op->arity == 2 && is_weak(operands[0]) != is_weak(operands[1]))
         make_exact(typed);
     for (int i = 0; i < op->arity; i++)

@@ -18,6 +18,9 @@ tide_status td_type_op(tide_context *ctx, const tide_op *op, const tide_value *o
 /* Fails when the value is a number, or a list of them, that an integer dtype cannot hold. */
 tide_status td_require_value_fits(tide_context *ctx, tide_value value, tide_dtype dtype);
 
+/* The elements, contiguous and on the CPU. */
+tide_status td_on_host(tide_context *ctx, const tide_tensor *x, tide_tensor **out);
+
 static inline td_dims td_value_dims(tide_value value)
 {
     return value.tensor ? td_tensor_dims(value.tensor) : (td_dims){0, NULL};

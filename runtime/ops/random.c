@@ -6,10 +6,11 @@
 #include <math.h>
 
 #include "core/context.h"
+#include "kernel/scalar_math.h"
 #include "ops/create.h"
 #include "ops/operands.h"
 
-typedef enum distribution { UNIFORM, NORMAL, INTEGERS, BERNOULLI } distribution;
+typedef enum distribution { UNIFORM, NORMAL, INTEGERS, BERNOULLI, SHUFFLE } distribution;
 
 typedef struct draw {
     td_spec spec;
@@ -53,9 +54,9 @@ static td_value emit_affine(td_kernel *k, td_value x, double scale, double shift
 static double just_below(tide_dtype dtype, double limit)
 {
     double rounded = td_round_to(dtype, td_real(limit)).real, below = rounded;
-    for (double step = fmax(ldexp(fabs(rounded), -td_dtype_precision(dtype) - 1), 0x1p-1074); below == rounded;
-         step *= 2)
-        below = td_round_to(dtype, td_real(rounded - step)).real;
+    double step = fmax(ldexp(fabs(rounded), -td_dtype_precision(dtype) - 1), 0x1p-1074);
+    for (int doublings = 0; below == rounded; doublings++)
+        below = td_round_to(dtype, td_real(rounded - ldexp(step, doublings))).real;
     return below;
 }
 
@@ -93,6 +94,17 @@ static td_value emit_integers(td_kernel *k, const draw *d, td_value place)
     return TD_EMIT(k, add, offset, integer(k, (uint64_t)d->a.integer));
 }
 
+static td_value emit_shuffle(td_kernel *k, const draw *d, td_value place)
+{
+    /* With fewer bits than this, a Feistel network is measurably far from uniform. */
+    uint64_t count = (uint64_t)k->sizes[0], bits = 8;
+    while (count > (uint64_t)1 << bits)
+        bits++;
+    td_value key = integer(k, td_threefry(d->counter, d->key)), size = integer(k, count), width = integer(k, bits);
+    td_value offset = TD_EMIT(k, shuffled, place, size, key, width);
+    return TD_EMIT(k, add, offset, integer(k, 1));
+}
+
 static td_value emit_bernoulli(td_kernel *k, const draw *d, td_value place, tide_value p)
 {
     tide_dtype dtype = p.tensor->dtype == TIDE_FLOAT64 ? TIDE_FLOAT64 : TIDE_FLOAT32;
@@ -104,14 +116,14 @@ static tide_status lower_random(tide_context *ctx, const td_node *node, td_lower
 {
     (void)ctx;
     const draw *d = node->attributes;
-    td_kernel *k = &lowering->kernel;
-    td_kernel_start(k, td_shape_dims(&d->spec.shape));
+    td_kernel *k = td_start_lowering(lowering, td_shape_dims(&d->spec.shape));
     td_value place = td_emit_index(k, NULL);
     if (draws_per_element(d) == 2)
         place = TD_EMIT(k, add, place, place);
     td_value value = d->which == UNIFORM    ? emit_uniform(k, d, place)
                      : d->which == NORMAL   ? emit_normal(k, d, place)
                      : d->which == INTEGERS ? emit_integers(k, d, place)
+                     : d->which == SHUFFLE  ? emit_shuffle(k, d, place)
                                             : emit_bernoulli(k, d, place, node->inputs[0]);
     td_store_result(lowering, 0, 0, value);
     return TIDE_OK;
@@ -125,6 +137,7 @@ static tide_status run_draw(tide_context *ctx, tide_generator *generator, draw *
 {
     generator = td_generator_or_own(ctx, generator);
     td_shape_set(&d->spec.shape, td_tensor_dims(x));
+    d->spec.device = x->device;
     d->key = generator->key;
     d->counter = generator->counter;
     TD_TRY(td_apply(ctx, &(td_node){&RANDOM, &(tide_value){.tensor = x}, out != NULL, 1, d}, out ? NULL : &x, out));
@@ -178,14 +191,29 @@ tide_status tide_fill_integers(tide_context *ctx, tide_generator *generator, con
                     NULL);
 }
 
+tide_status tide_randperm(tide_context *ctx, tide_generator *generator, int64_t count, tide_dtype dtype,
+                          tide_device device, tide_tensor **out)
+{
+    TD_TRY(td_choose_dtype(ctx, &dtype, TIDE_INT64));
+    TD_TRY(td_require_counts(ctx, dtype, 1, count));
+    tide_tensor *order;
+    TD_TRY(tide_empty(ctx, &(tide_list){1, {count}}, dtype, device, &order));
+    return td_deliver(ctx, run_draw(ctx, generator, &(draw){.spec.dtype = dtype, .which = SHUFFLE}, order, NULL), order,
+                      out);
+}
+
 static tide_status require_probabilities(tide_context *ctx, const tide_tensor *p, tide_reduction extreme)
 {
     tide_tensor *found;
     TD_TRY(tide_reduce(ctx, extreme, p, NULL, &found));
-    double value = td_as_real(tide_decode_scalar(found->dtype, found->data));
+    tide_scalar scalar;
+    tide_status status = tide_item(ctx, found, &scalar);
     tide_release(ctx, found);
+    TD_TRY(status);
+    double value = td_as_real(scalar);
     if (!(value >= 0 && value <= 1))
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "a probability is %g, but all must be from 0 to 1", value);
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "a probability is %g, but all must be from 0 to 1",
+                       isnan(value) ? (double)NAN : value);
     return TIDE_OK;
 }
 

@@ -57,7 +57,7 @@ static tide_status store(const recipe *r, int number, td_value value)
 /* Ends a stage by keeping one value per result, and starts the next, which can load it from `*operand`. */
 static tide_status hand_on(const recipe *r, td_value value, int *operand)
 {
-    td_spec spec = {.dtype = td_value_dtype(r->k, value)};
+    td_spec spec = {.dtype = td_value_dtype(r->k, value), .device = r->k->device};
     td_shape_set(&spec.shape, td_tensor_dims(r->x));
     td_shape_remove(&spec.shape, r->how->axes);
     const tide_tensor *kept;

@@ -37,7 +37,7 @@ static tide_status infer_reduce(tide_context *ctx, const td_node *node, td_spec 
 
 static tide_status lower_reduce(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
-    td_kernel_start(&lowering->kernel, td_tensor_dims(node->inputs[0].tensor));
+    td_start_lowering(lowering, td_tensor_dims(node->inputs[0].tensor));
     return td_lower_reduction(ctx, node->attributes, node->inputs[0].tensor, lowering);
 }
 

@@ -1,10 +1,11 @@
-/* Random choices that depend on each other, and so are made in order: randperm and multinomial. */
+/* multinomial. Its choices depend on each other, so the host makes them, wherever the weights are. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/context.h"
 #include "kernel/scalar_math.h"
 #include "ops/create.h"
+#include "ops/operands.h"
 
 typedef struct sampling {
     td_spec spec;
@@ -12,50 +13,10 @@ typedef struct sampling {
     bool replacement;
 } sampling;
 
-static uint64_t next_bits(tide_generator *stream)
-{
-    return td_threefry(stream->counter++, stream->key);
-}
-
 /* In [0, 1). */
 static double next_fraction(tide_generator *stream)
 {
-    return (double)(next_bits(stream) >> 11) * 0x1p-53;
-}
-
-/* Fisher and Yates's shuffle, filling the list as it goes. */
-static tide_status shuffle(tide_context *ctx, const td_node *node, const tide_tensor *result)
-{
-    (void)ctx;
-    tide_generator *stream = ((const sampling *)node->attributes)->stream;
-    int64_t *order = (int64_t *)result->data;
-    for (int64_t i = 0; i < result->count; i++) {
-        uint64_t high = next_bits(stream), other = td_scale_bits(high, next_bits(stream), (uint64_t)i + 1);
-        order[i] = i + 1;
-        order[i] = order[other];
-        order[other] = i + 1;
-    }
-    return TIDE_OK;
-}
-
-static const td_primitive SHUFFLE = {"shuffle", td_infer_given, .run = shuffle};
-
-tide_status tide_randperm(tide_context *ctx, tide_generator *generator, int64_t count, tide_dtype dtype,
-                          tide_tensor **out)
-{
-    generator = td_generator_or_own(ctx, generator);
-    tide_generator stream = *generator;
-    sampling how = {.stream = &stream};
-    TD_TRY(td_make_spec(ctx, &(tide_list){1, {count}}, TIDE_INT64, TIDE_INT64, &how.spec));
-    TD_TRY(td_choose_dtype(ctx, &dtype, TIDE_INT64));
-    TD_TRY(td_require_counts(ctx, dtype, 0, count));
-    tide_tensor *order;
-    TD_TRY(td_apply(ctx, &(td_node){&SHUFFLE, NULL, 0, 1, &how}, NULL, &order));
-    tide_status status = tide_to(ctx, order, dtype, out);
-    tide_release(ctx, order);
-    if (status == TIDE_OK)
-        generator->counter = stream.counter;
-    return status;
+    return (double)(td_threefry(stream->counter++, stream->key) >> 11) * 0x1p-53;
 }
 
 typedef struct candidate {
@@ -148,10 +109,13 @@ tide_status tide_multinomial(tide_context *ctx, tide_generator *generator, const
     sampling how = {.spec.dtype = TIDE_INT64, .stream = &stream, .replacement = replacement};
     td_shape_set(&how.spec.shape, td_tensor_dims(weights));
     TD_TRY(td_size_to_dim(ctx, "count", count, &how.spec.shape.at[weights->rank - 1]));
-    tide_tensor *rows;
-    TD_TRY(tide_contiguous(ctx, weights, &rows));
-    tide_status status = td_apply(ctx, &(td_node){&CHOOSE, &(tide_value){.tensor = rows}, 1, 1, &how}, NULL, out);
+    tide_tensor *rows, *chosen = NULL;
+    TD_TRY(td_on_host(ctx, weights, &rows));
+    tide_status status = td_apply(ctx, &(td_node){&CHOOSE, &(tide_value){.tensor = rows}, 1, 1, &how}, NULL, &chosen);
     tide_release(ctx, rows);
+    if (status == TIDE_OK)
+        status = tide_to(ctx, chosen, TIDE_AUTO, weights->device, out);
+    tide_release(ctx, chosen);
     if (status == TIDE_OK)
         generator->counter = stream.counter;
     return status;

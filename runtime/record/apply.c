@@ -2,6 +2,7 @@
 
 #include "core/context.h"
 #include "core/layout.h"
+#include "record/transfer.h"
 
 tide_status td_new_temporary(tide_context *ctx, td_lowering *lowering, const td_spec *spec, const tide_tensor **out)
 {
@@ -28,23 +29,10 @@ static tide_status compute(tide_context *ctx, const td_node *node, const td_spec
     lowering.temporary_count = 0;
     tide_status status = node->primitive->lower(ctx, node, &lowering);
     if (status == TIDE_OK)
-        status = ctx->cpu->run(ctx->cpu, ctx, &lowering.kernel);
+        status = ctx->devices[specs->device]->run(ctx->devices[specs->device], ctx, &lowering.kernel);
     for (int i = 0; i < lowering.temporary_count; i++)
         tide_release(ctx, lowering.temporaries[i]);
     return status;
-}
-
-/* A copy of `x` with no gaps, in row-major order. */
-static tide_status snapshot(tide_context *ctx, const tide_tensor *x, tide_tensor **out)
-{
-    td_spec spec = {.dtype = x->dtype};
-    td_shape_set(&spec.shape, td_tensor_dims(x));
-    tide_tensor *copy;
-    TD_TRY(td_tensor_new(ctx, &spec, NULL, &copy));
-    td_kernel kernel;
-    td_kernel_start(&kernel, td_tensor_dims(x));
-    td_emit_store(&kernel, td_add_operand(&kernel, copy), td_emit_load(&kernel, td_add_operand(&kernel, x)));
-    return td_deliver(ctx, ctx->cpu->run(ctx->cpu, ctx, &kernel), copy, out);
 }
 
 static tide_status make_view(tide_context *ctx, const td_node *node, td_dims dims, tide_tensor **out)
@@ -54,7 +42,7 @@ static tide_status make_view(tide_context *ctx, const td_node *node, td_dims dim
     if (node->primitive->place(node, x, dims, &placement))
         return td_tensor_view(ctx, x, dims, &placement, out);
     tide_tensor *copy;
-    TD_TRY(snapshot(ctx, x, &copy));
+    TD_TRY(td_snapshot(ctx, x, x->device, &copy));
     node->primitive->place(node, copy, dims, &placement);
     tide_status status = td_tensor_view(ctx, copy, dims, &placement, out);
     tide_release(ctx, copy);
@@ -122,28 +110,66 @@ static bool is_clobbered(const td_node *node, const tide_tensor *x, const tide_t
     return false;
 }
 
-static tide_status overwrite(tide_context *ctx, const td_node *node, const td_spec *specs,
-                             const tide_tensor *const *destinations)
+static tide_status check_destinations(tide_context *ctx, const td_node *node, const td_spec *specs,
+                                      const tide_tensor *const *destinations)
 {
     for (int i = 0; i < node->result_count; i++) {
         TD_TRY(check_destination(ctx, &specs[i], destinations[i]));
         if (i > 0 && td_may_overlap(destinations[0], destinations[i]))
             return td_fail(ctx, TIDE_BAD_ARGUMENT, "the destinations overlap each other");
     }
+    return TIDE_OK;
+}
+
+tide_status td_require_same_device(tide_context *ctx, const tide_tensor *x, tide_device *device)
+{
+    if (*device == TIDE_EVERY_DEVICE)
+        *device = x->device;
+    if (x->device != *device)
+        return td_fail(ctx, TIDE_BAD_DEVICE,
+                       "the tensors are on %s and %s, but must be on one device; move one with to(device)",
+                       td_device_text(*device).chars, td_device_text(x->device).chars);
+    return TIDE_OK;
+}
+
+static tide_status choose_device(tide_context *ctx, const td_node *node, td_spec *specs,
+                                 const tide_tensor *const *destinations)
+{
+    tide_device device = specs->device == TIDE_CPU && !node->primitive->moves ? TIDE_EVERY_DEVICE : specs->device;
+    if (specs->device != TIDE_CPU)
+        TD_TRY(tide_open_device(ctx, specs->device));
+    for (int i = 0; destinations && i < node->result_count; i++)
+        TD_TRY(td_require_same_device(ctx, destinations[i], &device));
+    for (int i = 0; !node->primitive->moves && i < node->input_count; i++) {
+        const tide_tensor *x = node->inputs[i].tensor;
+        if (x && !td_goes_anywhere(x) && !(node->inputs[i].weak && x->device == TIDE_CPU))
+            TD_TRY(td_require_same_device(ctx, x, &device));
+    }
+    for (int i = 0; i < node->result_count; i++)
+        specs[i].device = device == TIDE_EVERY_DEVICE ? TIDE_CPU : device;
+    return TIDE_OK;
+}
+
+/* Runs a node on copies of the inputs that it would overwrite, and of the lists that are on the wrong device. */
+static tide_status run_on_safe_inputs(tide_context *ctx, const td_node *node, const td_spec *specs,
+                                      const tide_tensor *const *destinations, tide_tensor **out)
+{
     tide_value inputs[TD_MAX_INPUTS];
     tide_tensor *copies[TD_MAX_INPUTS] = {NULL};
     td_node safe = *node;
     safe.inputs = inputs;
     tide_status status = TIDE_OK;
     for (int i = 0; status == TIDE_OK && i < node->input_count; i++) {
+        const tide_tensor *x = node->inputs[i].tensor;
         inputs[i] = node->inputs[i];
-        if (is_clobbered(node, inputs[i].tensor, destinations)) {
-            status = snapshot(ctx, inputs[i].tensor, &copies[i]);
+        bool elsewhere = x && x->device != specs->device && !td_goes_anywhere(x) && !node->primitive->moves;
+        if (elsewhere || (destinations && is_clobbered(node, x, destinations))) {
+            status = td_snapshot(ctx, x, specs->device, &copies[i]);
             inputs[i].tensor = copies[i];
         }
     }
     if (status == TIDE_OK)
-        status = compute(ctx, &safe, specs, destinations);
+        status = destinations ? compute(ctx, &safe, specs, destinations) : make_results(ctx, &safe, specs, out);
     for (int i = 0; i < node->input_count; i++)
         tide_release(ctx, copies[i]);
     return status;
@@ -152,8 +178,14 @@ static tide_status overwrite(tide_context *ctx, const td_node *node, const td_sp
 tide_status td_apply(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out)
 {
     td_spec specs[TD_MAX_RESULTS];
+    specs->device = TIDE_CPU;
     TD_TRY(node->primitive->infer(ctx, node, specs));
     if (node->primitive->place)
-        return make_view(ctx, node, td_shape_dims(&specs[0].shape), out);
-    return destinations ? overwrite(ctx, node, specs, destinations) : make_results(ctx, node, specs, out);
+        return make_view(ctx, node, td_shape_dims(&specs->shape), out);
+    TD_TRY(choose_device(ctx, node, specs, destinations));
+    if (destinations)
+        TD_TRY(check_destinations(ctx, node, specs, destinations));
+    else if (specs->device == TIDE_CPU)
+        return make_results(ctx, node, specs, out);
+    return run_on_safe_inputs(ctx, node, specs, destinations, out);
 }

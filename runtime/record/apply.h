@@ -28,21 +28,33 @@ typedef struct td_lowering {
 /* A primitive has `infer`, and one of `lower`, `place` and `run`. */
 struct td_primitive {
     const char *name;
-    /* The shape rule: it sees only dtypes and dims, through core/dim.h. */
+    /* The shape rule: it sees only dtypes and dims, through core/dim.h. A result's device is its inputs' unless it
+     * names a GPU. */
     tide_status (*infer)(tide_context *ctx, const td_node *node, td_spec *results);
     /* Builds the kernel that computes the results. */
     tide_status (*lower)(tide_context *ctx, const td_node *node, td_lowering *lowering);
     /* Places a view within `x`; false when only a contiguous copy of it has such a view. */
     bool (*place)(const td_node *node, const tide_tensor *x, td_dims result, td_placement *placement);
-    /* Computes a fresh, contiguous result on the calling thread, for what is sequential by nature. */
+    /* Computes a fresh, contiguous result on the calling thread. */
     tide_status (*run)(tide_context *ctx, const td_node *node, const tide_tensor *result);
     /* Each element comes from the same position of the inputs, so a result takes their order in memory. */
     bool elementwise;
+    /* Its result is on the device that it infers, wherever its input is. */
+    bool moves;
 };
 
 /* Infers, then runs. It writes over `destinations` if they are given, and otherwise makes new tensors in `out`. */
 tide_status td_apply(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out);
 
+/* Starts the lowering's kernel over a space, on the results' device. */
+static inline td_kernel *td_start_lowering(td_lowering *lowering, td_dims space)
+{
+    td_kernel_start(&lowering->kernel, space, lowering->specs[0].device);
+    return &lowering->kernel;
+}
+
+/* Checks that a tensor is on `*device`, which it sets if that is TIDE_EVERY_DEVICE. */
+tide_status td_require_same_device(tide_context *ctx, const tide_tensor *x, tide_device *device);
 /* A tensor that lives while the kernel runs, for one stage to hand values to the next. */
 tide_status td_new_temporary(tide_context *ctx, td_lowering *lowering, const td_spec *spec, const tide_tensor **out);
 /* Rounds a value to the dtype of result `number`, and stores it there. The result lacks the axes in `missing`. */

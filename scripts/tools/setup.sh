@@ -37,6 +37,12 @@ build() {
   log=$(cmake --build "$folder" --target "$target" --parallel "$(nproc)" 2>&1) || { echo "$log" >&2 && return 1; }
 }
 
+# Points Tide at the simulator that was built in a folder, and keeps its kernels apart from real ones.
+simulate_cuda() {
+  export TIDE_CUDA_DRIVER=$1/simulator/libtide_simulator.so TIDE_NVRTC=$1/simulator/libtide_simulator.so
+  export TIDE_CACHE_DIR=$1/simulator/kernels TIDE_SIMULATOR_STRICT=1
+}
+
 passed=0 failed=0 skipped=0
 
 # suite TITLE COMMAND...: adds the counts on the command's last line to the totals.

@@ -26,10 +26,10 @@ static void a_failed_call_leaves_its_output_alone(tide_context *ctx)
 static void values_outside_their_enums_are_errors(tide_context *ctx)
 {
     tide_tensor *x = counting(ctx, (tide_list){1, {2}}), *out;
-    CHECK(tide_to(ctx, x, (tide_dtype)15, &out) == TIDE_BAD_DTYPE);
+    CHECK(tide_to(ctx, x, (tide_dtype)15, TIDE_CPU, &out) == TIDE_BAD_DTYPE);
     CHECK(tide_reduce(ctx, (tide_reduction)30, x, NULL, &out) == TIDE_BAD_ARGUMENT);
     CHECK(tide_reduce(ctx, TIDE_SUM, x, &(tide_reduce_options){0}, &out) == TIDE_BAD_ARGUMENT);
-    CHECK(tide_empty(ctx, &(tide_list){.count = TIDE_MAX_DIMS + 1}, TIDE_AUTO, &out) == TIDE_BAD_SHAPE);
+    CHECK(tide_empty(ctx, &(tide_list){.count = TIDE_MAX_DIMS + 1}, TIDE_AUTO, TIDE_CPU, &out) == TIDE_BAD_SHAPE);
     CHECK(tide_map(ctx, tide_find_op("no_such_op"), (tide_value[]){{.tensor = x}}, &out) == TIDE_BAD_ARGUMENT);
 }
 

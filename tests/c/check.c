@@ -40,7 +40,7 @@ tide_tensor *counting(tide_context *ctx, tide_list shape)
     for (int axis = 0; axis < shape.count; axis++)
         count *= shape.items[axis];
     tide_tensor *flat = NULL, *shaped = NULL;
-    if (tide_range(ctx, td_integer(1), td_integer(count), td_integer(1), TIDE_FLOAT64, &flat) == TIDE_OK)
+    if (tide_range(ctx, td_integer(1), td_integer(count), td_integer(1), TIDE_FLOAT64, TIDE_CPU, &flat) == TIDE_OK)
         tide_reshape(ctx, flat, &shape, &shaped);
     tide_release(ctx, flat);
     return shaped;

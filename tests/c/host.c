@@ -23,7 +23,7 @@ static void kernels_round_to_nearest_whatever_the_host_does(tide_context *ctx)
 {
     tide_tensor *ones, *sums, *largest;
     CHECK_OK(tide_set_num_threads(ctx, 3));
-    CHECK_OK(tide_full(ctx, &(tide_list){1, {MANY}}, td_real(1), TIDE_FLOAT64, &ones));
+    CHECK_OK(tide_full(ctx, &(tide_list){1, {MANY}}, td_real(1), TIDE_FLOAT64, TIDE_CPU, &ones));
     CHECK(fesetround(FE_UPWARD) == 0);
     tide_status status =
         tide_map(ctx, tide_find_op("add"), (tide_value[]){{.tensor = ones}, {.number = td_real(1e-30)}}, &sums);

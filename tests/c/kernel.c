@@ -8,7 +8,7 @@ static void a_later_stage_maps_over_what_an_earlier_one_folded(tide_context *ctx
     tide_tensor *x = counting(ctx, (tide_list){2, {2, 3}}), *sums = counting(ctx, (tide_list){1, {2}});
     tide_tensor *shares = counting(ctx, (tide_list){2, {2, 3}}), *rests = counting(ctx, (tide_list){2, {2, 3}});
     td_kernel kernel, *k = &kernel;
-    td_kernel_start(k, td_tensor_dims(x));
+    td_kernel_start(k, td_tensor_dims(x), TIDE_CPU);
     int input = td_add_operand(k, x), kept = td_add_reduced_operand(k, sums, 2);
     td_value fold = td_emit_fold(k, TD_FOLD_sum, td_emit_load(k, input));
     td_start_finish(k, 2);
@@ -17,7 +17,7 @@ static void a_later_stage_maps_over_what_an_earlier_one_folded(tide_context *ctx
     td_value element = td_emit_load(k, input), sum = td_emit_load(k, kept);
     td_emit_store(k, td_add_operand(k, shares), TD_EMIT(k, div, element, sum));
     td_emit_store(k, td_add_operand(k, rests), TD_EMIT(k, sub, sum, element));
-    CHECK_OK(ctx->cpu->run(ctx->cpu, ctx, k));
+    CHECK_OK(ctx->devices[TIDE_CPU]->run(ctx->devices[TIDE_CPU], ctx, k));
     const double *share = tide_data(shares), *rest = tide_data(rests);
     CHECK(share[2] == 0.5 && share[4] == 5.0 / 15 && rest[0] == 5 && rest[5] == 9);
 }

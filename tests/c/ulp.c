@@ -24,8 +24,8 @@ static double ulps_between(float got, double wanted)
 static void check_function(tide_context *ctx, const char *name, double (*reference)(double))
 {
     tide_tensor *x, *y;
-    CHECK_OK(tide_empty(ctx, &(tide_list){1, {BATCH}}, TIDE_FLOAT32, &x));
-    CHECK_OK(tide_empty(ctx, &(tide_list){1, {BATCH}}, TIDE_FLOAT32, &y));
+    CHECK_OK(tide_empty(ctx, &(tide_list){1, {BATCH}}, TIDE_FLOAT32, TIDE_CPU, &x));
+    CHECK_OK(tide_empty(ctx, &(tide_list){1, {BATCH}}, TIDE_FLOAT32, TIDE_CPU, &y));
     CHECK_OK(tide_set_num_threads(ctx, 1));
     float *in = tide_data(x), *out = tide_data(y), worst_input = 0;
     double worst = 0;

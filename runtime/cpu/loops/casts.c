@@ -1,6 +1,6 @@
 /* A loop for each conversion that td_emit_cast() asks for. */
-#include "core/half.h"
 #include "cpu/loops/isa.h"
+#include "kernel/scalar_math.h"
 
 #ifdef __F16C__
 #include <immintrin.h>
@@ -19,12 +19,7 @@
         }                                                                \
     }
 
-/* Floats truncate and saturate, and NaN gives 0. Only a value in range is converted, since any other is undefined. */
-#define SATURATED(low, high, Wide)                                                 \
-    (x >= (Source)(high) ? (Wide)(high)                                            \
-                         : (Wide)(x > (Source)(low) ? (x < (Source)(high) ? x : 0) \
-                                  : x == x          ? (Source)(low)                \
-                                                    : 0))
+#define SATURATED(low, high, Wide) TD_SATURATED(Source, x, low, high, Wide)
 #define WRAPPED(low, high, Wide) x
 
 #define CASTS_FROM(name, From, TO_INTEGER)                                             \

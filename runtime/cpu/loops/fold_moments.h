@@ -1,11 +1,4 @@
-/*
- * The loops of the moments fold for one float dtype. It reads each element once.
- *
- * A lane sums deviations from a centre, and their squares, in float64. That is exact algebra for any centre, and loses
- * few digits while the centre is near the mean. The centre starts at the first element, and moves to the mean so far
- * each time the count has grown eightfold. The sums keep what the centre cannot, so a mean that dwarfs the spread
- * costs nothing.
- */
+/* The loops of the moments fold for one float dtype. A centre moves each time its count has grown eightfold. */
 #ifndef TD_FOLD_MOMENTS_SHARED
 #define TD_FOLD_MOMENTS_SHARED
 
@@ -17,9 +10,18 @@ enum { SQUARES, SUM, CENTRE, COUNT, MOMENTS_FIELDS };
 #define ADD_SQUARE(total, x) ((total) + (x) * (x))
 #endif
 
-INLINE double finite_or_zero(double x)
+INLINE td_moments get_moments(td_lanes lanes, size_t i)
 {
-    return x - x == 0 ? x : 0;
+    return (td_moments){FIELD(double, lanes, SQUARES)[i], FIELD(double, lanes, SUM)[i], FIELD(double, lanes, CENTRE)[i],
+                        FIELD(double, lanes, COUNT)[i]};
+}
+
+INLINE void set_moments(td_lanes lanes, size_t i, td_moments m)
+{
+    FIELD(double, lanes, SQUARES)[i] = m.squares;
+    FIELD(double, lanes, SUM)[i] = m.sum;
+    FIELD(double, lanes, CENTRE)[i] = m.centre;
+    FIELD(double, lanes, COUNT)[i] = m.count;
 }
 
 INLINE double sum_of_four(const doubles four[4])
@@ -41,12 +43,7 @@ INLINE size_t until_move(double count, double first)
 
 INLINE void move_centre(td_lanes lanes, size_t i)
 {
-    double count = FIELD(double, lanes, COUNT)[i], sum = FIELD(double, lanes, SUM)[i];
-    double old = FIELD(double, lanes, CENTRE)[i], centre = old + finite_or_zero(sum / count), step = centre - old;
-    double rest = sum - count * step;
-    FIELD(double, lanes, SQUARES)[i] -= finite_or_zero(step * (sum + rest));
-    FIELD(double, lanes, SUM)[i] = rest;
-    FIELD(double, lanes, CENTRE)[i] = centre;
+    set_moments(lanes, i, td_move_centre(get_moments(lanes, i)));
 }
 
 static void move_centres(td_lanes lanes, size_t count)
@@ -59,8 +56,8 @@ static void move_centres(td_lanes lanes, size_t count)
 /* A lane's centre, which for an empty lane becomes its first element. */
 INLINE double centre_for(td_lanes lanes, size_t i, double first)
 {
-    double old = FIELD(double, lanes, CENTRE)[i];
-    return FIELD(double, lanes, CENTRE)[i] = FIELD(double, lanes, COUNT)[i] == 0 ? finite_or_zero(first) : old;
+    double *centre = &FIELD(double, lanes, CENTRE)[i];
+    return *centre = td_centre_for(*centre, FIELD(double, lanes, COUNT)[i], first);
 }
 
 static void start_moments(td_lanes lanes, size_t count, int64_t position)
@@ -71,32 +68,32 @@ static void start_moments(td_lanes lanes, size_t count, int64_t position)
             FIELD(double, lanes, field)[i] = 0;
 }
 
+/* These two are functions because a struct declared in a loop's body keeps it from vectorising. */
+INLINE void merge_lane(td_lanes into, td_lanes from, size_t i)
+{
+    set_moments(into, i, td_move_centre(td_merge_moments(get_moments(into, i), get_moments(from, i))));
+}
+
+INLINE void finish_lane(td_lanes lanes, size_t i)
+{
+    td_moments m = get_moments(lanes, i);
+    FIELD(double, lanes, 0)[i] = td_spread_of(m);
+    FIELD(double, lanes, 1)[i] = td_mean_of(m);
+}
+
 static void merge_moments(td_lanes into, td_lanes from, size_t count, int64_t shift)
 {
     (void)shift;
     TD_SIMD
-    for (size_t i = 0; i < count; i++) {
-        double centre = FIELD(double, from, CENTRE)[i], added = FIELD(double, from, COUNT)[i];
-        double gap = centre - centre_for(into, i, centre), sum = FIELD(double, from, SUM)[i];
-        double moved = sum + added * gap;
-        FIELD(double, into, SQUARES)[i] += FIELD(double, from, SQUARES)[i] + gap * (sum + moved);
-        FIELD(double, into, SUM)[i] += moved;
-        FIELD(double, into, COUNT)[i] += added;
-        move_centre(into, i);
-    }
+    for (size_t i = 0; i < count; i++)
+        merge_lane(into, from, i);
 }
 
 static void finish_moments(td_lanes lanes, size_t count)
 {
     TD_SIMD
-    for (size_t i = 0; i < count; i++) {
-        double sum = FIELD(double, lanes, SUM)[i], offset = sum / FIELD(double, lanes, COUNT)[i];
-        double squares = FIELD(double, lanes, SQUARES)[i];
-        bool overflowed = (squares == (double)INFINITY) & (sum - sum == 0);
-        squares = overflowed ? squares : squares - sum * offset;
-        FIELD(double, lanes, SQUARES)[i] = squares < 0 ? 0 : squares;
-        FIELD(double, lanes, SUM)[i] = FIELD(double, lanes, CENTRE)[i] + offset;
-    }
+    for (size_t i = 0; i < count; i++)
+        finish_lane(lanes, i);
 }
 #endif
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "cpu/loops/words.h"
+#include "kernel/moments.h"
 
 /*
  * One core reads memory fastest as four streams at once. Folding down gets them by taking a row from each quarter of

@@ -82,8 +82,13 @@ return {
   { "maximum", 2, "any", maximum },
   { "minimum", 2, "any", minimum },
   { "atan2", 2, "float", function(a, b) return math.atan(a, b) end, ulps = 4 },
-  { "hypot", 2, "float", function(a, b) return (abs(a) == huge or abs(b) == huge) and huge or sqrt(a * a + b * b) end,
-    ulps = 4 },
+  {
+    "hypot",
+    2,
+    "float",
+    function(a, b) return (abs(a) == huge or abs(b) == huge) and huge or sqrt(a * a + b * b) end,
+    ulps = 4
+  },
 
   { "eq", 2, "truth", function(a, b) return a == b end },
   { "ne", 2, "truth", function(a, b) return a ~= b end },

@@ -23,7 +23,9 @@ function DATA.factors(roll, facts, rare)
 end
 
 function DATA.sparse(_, _, rare) return rare() and 1 or 0 end
+
 function DATA.dense(_, _, rare) return rare() and 0 or 1 end
+
 function DATA.holes(roll, facts) return facts.kind == "float" and roll(5) == 1 and 0 / 0 or DATA.spread(roll, facts) end
 
 function DATA.special(roll, facts, rare)

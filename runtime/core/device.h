@@ -1,0 +1,59 @@
+/* What the core knows of a device: the table of its back end, and how much of its memory is in use. */
+#ifndef TD_DEVICE_H
+#define TD_DEVICE_H
+
+#include "core/status.h"
+
+enum { TD_MAX_DEVICES = 1 + 64 };
+
+struct td_kernel;
+typedef struct td_backend td_backend;
+
+typedef struct td_usage {
+    int64_t live, peak, limit; /* bytes of elements */
+    int64_t tensors, system_allocations;
+} td_usage;
+
+/*
+ * A back end's own state follows this table in a larger struct. Its calls take effect in order, but may return first.
+ * The CPU's memory is the allocator's, so it has only `run` and `close`.
+ */
+struct td_backend {
+    tide_status (*run)(td_backend *self, tide_context *ctx, const struct td_kernel *kernel);
+    void (*close)(td_backend *self);
+    tide_status (*allocate)(td_backend *self, tide_context *ctx, size_t bytes, void **block);
+    void (*deallocate)(td_backend *self, void *block);
+    /* Both are done with the host's memory when they return. */
+    tide_status (*upload)(td_backend *self, tide_context *ctx, void *to, const void *from, size_t bytes);
+    tide_status (*download)(td_backend *self, tide_context *ctx, void *to, const void *from, size_t bytes);
+    tide_status (*synchronize)(td_backend *self, tide_context *ctx);
+    int64_t (*cached_bytes)(td_backend *self);
+    void (*empty_cache)(td_backend *self);
+    const char *model;
+    td_usage usage;
+};
+
+/* Reads like "cpu" or "cuda:0". */
+td_text td_device_text(tide_device device);
+/* Reads like "1.5 GiB". */
+td_text td_bytes_text(double bytes);
+
+/* Fails if `bytes` more would pass the limit. */
+tide_status td_require_room(tide_context *ctx, tide_device device, const td_usage *usage, size_t bytes);
+
+static inline void td_count_live(td_usage *usage, int64_t bytes)
+{
+    usage->live += bytes;
+    if (usage->live > usage->peak)
+        usage->peak = usage->live;
+}
+
+/* Memory for elements on an open device. */
+tide_status td_allocate_on(tide_context *ctx, tide_device device, size_t bytes, void **block);
+void td_deallocate_on(tide_context *ctx, tide_device device, void *block, size_t bytes);
+
+/* Copy between the host and any open device, the CPU included. */
+tide_status td_upload(tide_context *ctx, tide_device device, void *to, const void *from, size_t bytes);
+tide_status td_download(tide_context *ctx, tide_device device, void *to, const void *from, size_t bytes);
+
+#endif

@@ -1,0 +1,23 @@
+# Writes the header that holds the CUDA kernels' fixed source as strings. Run with -DRUNTIME=folder -DOUTPUT=file.
+
+# The files in order, without the lines that include others, as a C array.
+function(embed name)
+  set(text "")
+  foreach(path IN LISTS ARGN)
+    file(READ ${RUNTIME}/${path} part)
+    string(REGEX REPLACE "\n#include [^\n]*" "" part "${part}")
+    string(APPEND text "${part}")
+  endforeach()
+  string(HEX "${text}" bytes)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  string(APPEND header "static const char ${name}[] = {${bytes}0};\n")
+  set(header "${header}" PARENT_SCOPE)
+endfunction()
+
+embed(EMBEDDED_PRELUDE cuda/device/types.cuh cuda/parameters.h core/half.h kernel/fma.h kernel/polynomials.h
+      kernel/scalar_math.h)
+embed(EMBEDDED_COMMON cuda/device/common.cuh)
+embed(EMBEDDED_MAP cuda/device/map.cuh)
+embed(EMBEDDED_STATES kernel/moments.h cuda/device/states.cuh)
+embed(EMBEDDED_FOLD cuda/device/fold.cuh)
+file(WRITE ${OUTPUT} "${header}")

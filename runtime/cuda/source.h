@@ -1,0 +1,10 @@
+/* Printing a kernel as CUDA C++. */
+#ifndef TD_CUDA_SOURCE_H
+#define TD_CUDA_SOURCE_H
+
+#include "cuda/launch.h"
+
+/* A string from malloc(), or NULL when memory has run out. It includes no header. */
+char *td_print_source(const td_signature *signature);
+
+#endif
