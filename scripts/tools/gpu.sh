@@ -15,7 +15,8 @@ The report and the logs go to the folder \$OUT, or else to build/gpu/report."
 
 readonly AREAS=(elementwise reduce broadcast view)
 # Memcheck takes the suites with unusual strides and offsets, racecheck those whose kernels may share memory.
-readonly MEMCHECK=(elementwise reduce view index join overlap creation random) RACECHECK=(elementwise reduce view)
+readonly MEMCHECK=(launches elementwise reduce view index join overlap creation random)
+readonly RACECHECK=(launches elementwise reduce view)
 readonly folder=$root/build/gpu
 readonly tide=$folder/tide
 
@@ -188,6 +189,7 @@ parse "$@"
 export LUA_PATH_5_4="$folder/lua/?.lua;${LUA_PATH_5_4:-${LUA_PATH:-;}}"
 if $simulate; then
   export TIDE_CUDA_DRIVER=$folder/simulator/libtide_simulator.so TIDE_NVRTC=$folder/simulator/libtide_simulator.so
+  export TIDE_SIMULATOR_STRICT=1 # a broken rule or a leak fails the process
   cache=$folder/cache/simulated limit=${limit:-7200}
 else
   cache=$folder/cache/real limit=${limit:-570}
