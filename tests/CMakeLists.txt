@@ -7,3 +7,8 @@ add_c_test(runtime c/runtime.c c/api.c c/host.c c/kernel.c c/memory.c c/scalars.
 add_c_test(ulp c/ulp.c)
 
 add_subdirectory(simulator)
+include(cuda/simulated.cmake)
+
+# Not named test_*, since it takes minutes and needs NVRTC; .ci/cuda runs it.
+add_executable(cuda_sources cuda/sources.c c/check.c)
+target_link_libraries(cuda_sources PRIVATE tide_runtime m)

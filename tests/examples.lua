@@ -54,7 +54,8 @@ end
 
 -- 24,871 variances of a uniform variable, each near 1/12.
 local VARIANCE = " +shape %[7,11,17,19%]  sum 207[1-4]%.%d+ +[%d.]+ ms"
-record("variance", pcall(check_experiment, "variance.lua", "built%-in" .. VARIANCE, "composed" .. VARIANCE, "they agree"))
+local BUILT_IN, COMPOSED = "built%-in" .. VARIANCE, "composed" .. VARIANCE
+record("variance", pcall(check_experiment, "variance.lua", BUILT_IN, COMPOSED, "they agree"))
 
 local data = io.open "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz"
 if data then

@@ -127,10 +127,9 @@ static tide_status set(tl_call *c)
     return tl_return_index(c, tide_set(c->ctx, x, &position, value), 1);
 }
 
-static tide_status take_to_host(tl_call *c, const tide_tensor **x)
+static tide_status bring_to_host(tl_call *c, const tide_tensor **x)
 {
     tide_tensor *moved;
-    TD_TRY(tl_take_tensor(c, x));
     TD_TRY(tide_to(c->ctx, *x, TIDE_AUTO, TIDE_CPU, &moved));
     *x = tl_temporary(c, moved);
     return TIDE_OK;
@@ -139,7 +138,9 @@ static tide_status take_to_host(tl_call *c, const tide_tensor **x)
 static tide_status totable(tl_call *c)
 {
     const tide_tensor *x;
-    TD_TRY(take_to_host(c, &x));
+    TD_TRY(tl_take_tensor(c, &x));
+    TD_TRY(tl_check_table_size(c, x));
+    TD_TRY(bring_to_host(c, &x));
     tl_hold(c, c->results[0], x);
     TD_TRY(tl_push_nested(c, x));
     tl_free_handle(c->function->state, c->results[0]);
@@ -150,7 +151,8 @@ static tide_status tobytes(tl_call *c)
 {
     const tide_tensor *x;
     tide_tensor *dense;
-    TD_TRY(take_to_host(c, &x));
+    TD_TRY(tl_take_tensor(c, &x));
+    TD_TRY(bring_to_host(c, &x));
     TD_TRY(tide_contiguous(c->ctx, x, &dense));
     tl_hold(c, c->results[0], tl_temporary(c, dense));
     lua_pushlstring(c->L, tide_data(dense), (size_t)tide_numel(dense) * tide_dtype_size(tide_dtype_of(dense)));

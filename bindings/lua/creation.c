@@ -9,31 +9,32 @@
 
 enum { ZEROS, ONES, EMPTY, FULL };
 
-tide_status tl_take_new_shape(tl_call *c, int spare, tide_list *shape, tl_placement *to)
+tide_status tl_take_and_make(tl_call *c, tide_dtype usual)
 {
+    tl_placement to = {.dtype = usual};
     if (c->function->entry.variant & TL_LIKE) {
         const tide_tensor *x;
         TD_TRY(tl_take_tensor(c, &x));
-        *shape = tide_shape(x);
-        *to = (tl_placement){tide_dtype_of(x), tide_device_of(x)};
-    } else {
-        TD_TRY(tl_take_list(c, "a size", spare, shape));
+        to.device = tide_device_of(x);
+        TD_TRY(tl_option_placement(c, &to));
+        return tide_empty_like(c->ctx, x, to.dtype, to.device, tl_result(c, 0));
     }
-    return tl_option_placement(c, to);
+    tide_list shape;
+    TD_TRY(tl_take_list(c, "a size", c->function->entry.variant == FULL, &shape));
+    TD_TRY(tl_option_placement(c, &to));
+    return tide_empty(c->ctx, &shape, to.dtype, to.device, tl_result(c, 0));
 }
 
 static tide_status filled(tl_call *c)
 {
-    int sort = c->function->entry.variant & ~TL_LIKE;
-    tide_list shape;
-    tl_placement to = {0};
-    tide_scalar value = td_integer(sort == ONES);
-    TD_TRY(tl_take_new_shape(c, sort == FULL, &shape, &to));
+    int variant = c->function->entry.variant, sort = variant & ~TL_LIKE;
+    tide_value value = {.number = td_integer(sort == ONES)};
+    while (c->positional > 2 && lua_isnil(c->L, c->positional))
+        c->positional--;
     if (sort == FULL)
-        TD_TRY(tl_read_scalar(c, tl_take_optional(c), "the value", &value));
-    if (sort == EMPTY)
-        return tide_empty(c->ctx, &shape, to.dtype, to.device, tl_result(c, 0));
-    return tide_full(c->ctx, &shape, value, to.dtype, to.device, tl_result(c, 0));
+        TD_TRY(tl_read_scalar(c, c->positional > 1 ? c->positional : 0, "the value", &value.number));
+    TD_TRY(tl_take_and_make(c, variant == FULL && value.number.kind == TIDE_KIND_BOOL ? TIDE_BOOL : TIDE_AUTO));
+    return sort == EMPTY ? TIDE_OK : tide_copy(c->ctx, *tl_result(c, 0), value);
 }
 
 static tide_status tensor(tl_call *c)
@@ -91,6 +92,8 @@ static tide_status range(tl_call *c)
     tide_scalar first = td_integer(1), last, step = td_integer(1);
     tl_placement to = {0};
     int one = tl_take_optional(c), two = tl_take_optional(c), three = tl_take_optional(c);
+    if (two == 0 && c->total > 1 && lua_isnil(c->L, 2))
+        return tl_mismatch(c, 2, "the last value", "a number");
     if (two != 0)
         TD_TRY(read_bound(c, one, "the first value", &first));
     TD_TRY(read_bound(c, two != 0 || three != 0 ? two : one, "the last value", &last));

@@ -7,7 +7,7 @@
 /* In an entry's variant: the shape and the usual placement are those of a tensor argument. */
 enum { TL_LIKE = 0x100 };
 
-/* Takes the shape, leaving `spare` arguments after it, and reads the options that place the tensor. */
-tide_status tl_take_new_shape(tl_call *c, int spare, tide_list *shape, tl_placement *to);
+/* Takes a shape, or the tensor to be like, and makes the first result with its elements unset. */
+tide_status tl_take_and_make(tl_call *c, tide_dtype usual);
 
 #endif

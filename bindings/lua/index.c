@@ -47,7 +47,7 @@ static tide_status find_ellipsis(tl_call *c, int count, int *ellipsis)
     for (int i = 1; i <= count; i++, lua_pop(c->L, 1)) {
         if (lua_rawgeti(c->L, 2, i) != LUA_TSTRING)
             continue;
-        if (strcmp(lua_tostring(c->L, -1), "...") != 0)
+        if (lua_rawlen(c->L, -1) != 3 || strcmp(lua_tostring(c->L, -1), "...") != 0)
             return tl_mismatch(c, -1, "an index", "an integer, a range or \"...\"");
         if (*ellipsis != 0)
             return tl_refuse(c, "\"...\" may appear only once");

@@ -143,12 +143,18 @@ static void push_level(const reading *r, const char *first, int axis) /* NOLINT(
     }
 }
 
+tide_status tl_check_table_size(tl_call *c, const tide_tensor *x)
+{
+    tide_list shape = tide_shape(x);
+    if (count_entries(&shape, shape.count) > TL_MOST_TABLE_ENTRIES)
+        return tl_refuse(c, "%s would make more than 2^27 table entries; take a part of it, or use tobytes",
+                         td_list_text(&shape).chars);
+    return TIDE_OK;
+}
+
 tide_status tl_push_nested(tl_call *c, const tide_tensor *x)
 {
     reading r = {c->L, tide_dtype_of(x), tide_shape(x), tide_numel(x) > 0 ? tide_strides(x) : (tide_list){0}};
-    if (count_entries(&r.shape, r.shape.count) > TL_MOST_TABLE_ENTRIES)
-        return tl_refuse(c, "%s would make more than 2^27 table entries; take a part of it, or use tobytes",
-                         td_list_text(&r.shape).chars);
     TD_TRY(tl_make_room(c));
     push_level(&r, tide_data(x), 0);
     return TIDE_OK;

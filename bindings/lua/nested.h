@@ -17,7 +17,9 @@ tl_dtypes tl_dtypes_or_usual(const tl_call *c, tide_dtype dtype);
 
 /* Makes a tensor of the number, boolean or nested list at `index`. It allocates nothing in Lua. */
 tide_status tl_nested_to_tensor(tl_call *c, int index, const tl_dtypes *dtypes, tide_tensor **out);
-/* Pushes a held tensor's elements as nested lists, or as one number if it is 0-d. */
+/* Fails if the tensor is too large to become nested lists. */
+tide_status tl_check_table_size(tl_call *c, const tide_tensor *x);
+/* Pushes the elements of a held tensor on the CPU as nested lists, or as one number if it is 0-d. */
 tide_status tl_push_nested(tl_call *c, const tide_tensor *x);
 
 #endif

@@ -39,10 +39,12 @@ static tide_status take_option(tl_call *c)
     const char *key = lua_tostring(c->L, -2);
     for (uint32_t rest = c->function->entry.options; rest != 0; rest &= rest - 1) {
         tl_option option = (tl_option)__builtin_ctz(rest);
-        if (strcmp(key, NAMES[option]) != 0)
+        if (strcmp(key, NAMES[option]) != 0 || strlen(key) != lua_rawlen(c->L, -2))
             continue;
         if (tl_has(c, option))
             return tl_refuse(c, "the option '%s' is given twice", key);
+        if (lua_type(c->L, -1) == LUA_TTABLE)
+            TD_TRY(tl_check_list_keys(c, -1, lua_rawlen(c->L, -1)));
         lua_insert(c->L, -2);
         c->options[option] = lua_gettop(c->L) - 1;
         c->given |= 1u << option;

@@ -39,10 +39,7 @@ static tide_status fill(tl_call *c, const tide_tensor *x, double a, double b)
 
 static tide_status fresh(tl_call *c)
 {
-    tide_list shape;
-    tl_placement to = {0};
-    TD_TRY(tl_take_new_shape(c, 0, &shape, &to));
-    TD_TRY(tide_empty(c->ctx, &shape, to.dtype, to.device, tl_result(c, 0)));
+    TD_TRY(tl_take_and_make(c, TIDE_AUTO));
     return fill(c, *tl_result(c, 0), 0, 1);
 }
 
@@ -60,14 +57,13 @@ static tide_status in_place(tl_call *c)
 static tide_status randint(tl_call *c)
 {
     int64_t low, high;
-    tide_list shape;
-    tl_placement to = {.dtype = TIDE_INT64};
+
     tide_generator *generator;
     TD_TRY(tl_take_integer(c, "the low end", &low));
     TD_TRY(tl_take_integer(c, "the high end", &high));
-    TD_TRY(tl_take_new_shape(c, 0, &shape, &to));
+
     TD_TRY(option_generator(c, &generator));
-    TD_TRY(tide_empty(c->ctx, &shape, to.dtype, to.device, tl_result(c, 0)));
+    TD_TRY(tl_take_and_make(c, TIDE_INT64));
     return tide_fill_integers(c->ctx, generator, *tl_result(c, 0), low, high);
 }
 

@@ -82,6 +82,7 @@ static tide_status empty_cache(tl_call *c)
 {
     tide_device device = TIDE_EVERY_DEVICE;
     TD_TRY(take_device(c, &device));
+    tl_collect_all(c->L, c->function->state);
     tide_empty_cache(c->ctx, device);
     return TIDE_OK;
 }

@@ -6,7 +6,8 @@ tl_handle *tl_push_handle(lua_State *L, tl_state *state)
     *handle = (tl_handle){&state->tensor_tag, NULL, false};
     lua_pushvalue(L, TL_METATABLE_UPVALUE);
     lua_setmetatable(L, -2);
-    if (state->scope_depth > 0) {
+    /* A finalizer that happens to run inside a scope is no part of it; in one, lua_gc() answers -1. */
+    if (state->scope_depth > 0 && lua_gc(L, LUA_GCISRUNNING) >= 0) {
         lua_rawgetp(L, LUA_REGISTRYINDEX, &state->scope_depth);
         lua_pushvalue(L, -2);
         lua_pushboolean(L, true);

@@ -45,8 +45,7 @@ tide_status tl_take_list(tl_call *c, const char *what, int spare, tide_list *lis
         return TIDE_OK;
     }
     int last = c->positional - spare;
-    while (last > c->next && lua_isnil(c->L, last))
-        last--;
+
     if (last - c->next >= TIDE_MAX_DIMS)
         return tl_refuse(c, "%d dims were given, but a tensor has at most %d", last - c->next + 1, TIDE_MAX_DIMS);
     list->count = 0;

@@ -62,6 +62,8 @@ static tide_status diagonal(tl_call *c)
     const tide_tensor *x;
     int64_t offset = 0, dims[2] = {1, 2};
     TD_TRY(tl_take_tensor(c, &x));
+    if (tl_has(c, TL_OPTION_offset) && tl_take_optional(c))
+        return tl_refuse(c, "the offset is given twice");
     int index = tl_take_named(c, TL_OPTION_offset);
     if (index != 0)
         TD_TRY(tl_read_integer(c, index, "the offset", &offset));

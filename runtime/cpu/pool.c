@@ -163,10 +163,12 @@ static void share_out(td_pool *pool, const td_job *job)
 
 void td_parallel_for(td_pool **slot, int threads, const td_job *job)
 {
-    if (job->workers > 1 && (!*slot || (*slot)->size != threads || (*slot)->process != getpid())) {
+    if (*slot && ((*slot)->size != threads || (job->workers > 1 && (*slot)->process != getpid()))) {
         td_pool_close(*slot);
-        *slot = open_pool(threads);
+        *slot = NULL;
     }
+    if (!*slot && job->workers > 1)
+        *slot = open_pool(threads);
     td_pool *pool = *slot;
     if (job->workers <= 1 || !pool) {
         job->run(job->argument, 0, job->count, 0);

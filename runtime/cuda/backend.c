@@ -100,13 +100,14 @@ static void empty_cache(td_backend *self)
     leave(gpu);
 }
 
-/* The driver has staged pageable memory by the time it returns. */
+/* It waits, since the driver does not promise to have read the host's memory by the time it returns. */
 static tide_status upload(td_backend *self, tide_context *ctx, void *to, const void *from, size_t bytes)
 {
     const td_gpu *gpu = (td_gpu *)self;
     int result = enter(gpu);
     if (result == 0) {
         result = gpu->driver->cuMemcpyHtoDAsync(address_of(to), from, bytes, gpu->stream);
+        result = result ? result : gpu->driver->cuStreamSynchronize(gpu->stream);
         leave(gpu);
     }
     return td_gpu_check(gpu, ctx, "copying to it", result);

@@ -15,7 +15,7 @@ tide_status td_choose_architecture(tide_context *ctx, const td_nvrtc *nvrtc, int
                        nvrtc->nvrtcGetErrorString(result));
     *architecture = 0;
     for (int i = 0; i < count; i++)
-        if (known[i] / 10 == capability / 10 && known[i] <= capability && known[i] > *architecture)
+        if ((known[i] == capability || known[i] == capability / 10 * 10) && known[i] > *architecture)
             *architecture = known[i];
     if (*architecture == 0)
         return td_fail(ctx, TIDE_UNAVAILABLE,

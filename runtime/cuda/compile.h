@@ -10,7 +10,7 @@ typedef struct td_bytes {
     size_t size;
 } td_bytes;
 
-/* The newest architecture that NVRTC knows and whose cubins run on a device of this compute capability. */
+/* A device's own architecture, or if NVRTC is older than the card, the first of its generation. */
 tide_status td_choose_architecture(tide_context *ctx, const td_nvrtc *nvrtc, int capability, int *architecture);
 /* With `log`, the compiler also reports on registers, and what it says is given back as a string. */
 tide_status td_compile(tide_context *ctx, const td_nvrtc *nvrtc, int architecture, const char *source, td_bytes *cubin,

@@ -96,6 +96,23 @@ static void *find_nvrtc(int major)
     return library;
 }
 
+/* NVRTC opens its builtins by their bare name, which fails outside the loader's path unless they are open already. */
+static void open_builtins(const td_nvrtc *nvrtc)
+{
+    void *function;
+    Dl_info home;
+    char path[1024];
+    memcpy(&function, &nvrtc->nvrtcVersion, sizeof function);
+    const char *slash = dladdr(function, &home) ? strrchr(home.dli_fname, '/') : NULL;
+    if (!slash)
+        return;
+    (void)snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - home.dli_fname), home.dli_fname,
+                   nvrtc->major, nvrtc->minor);
+    void *library = open_library(path);
+    if (library)
+        dlclose(library);
+}
+
 tide_status td_load_nvrtc(tide_context *ctx, int newest, td_nvrtc *nvrtc)
 {
 #define X(name, suffix, parameters) {#name suffix, offsetof(td_nvrtc, name)},
@@ -116,6 +133,7 @@ tide_status td_load_nvrtc(tide_context *ctx, int newest, td_nvrtc *nvrtc)
     int result = nvrtc->nvrtcVersion(&nvrtc->major, &nvrtc->minor);
     if (result != 0)
         return td_fail(ctx, TIDE_UNAVAILABLE, "NVRTC did not start: %s", nvrtc->nvrtcGetErrorString(result));
+    open_builtins(nvrtc);
     return TIDE_OK;
 }
 

@@ -196,6 +196,9 @@ tide_status tide_item(tide_context *ctx, const tide_tensor *x, tide_scalar *valu
 /* Makes a tensor whose elements are not set. */
 tide_status tide_empty(tide_context *ctx, const tide_list *shape, tide_dtype dtype, tide_device device,
                        tide_tensor **out);
+/* As tide_empty(), with the shape of `x` and its order in memory; TIDE_AUTO gives its dtype. */
+tide_status tide_empty_like(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, tide_device device,
+                            tide_tensor **out);
 /* Makes a tensor of one value; TIDE_AUTO gives bool for a boolean. */
 tide_status tide_full(tide_context *ctx, const tide_list *shape, tide_scalar value, tide_dtype dtype,
                       tide_device device, tide_tensor **out);

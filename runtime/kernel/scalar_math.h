@@ -97,7 +97,7 @@ TD_SCALAR float td_log1p_unitf(float x)
     TD_SCALAR T td_quick_remainder##f(T a, T b)                                                     \
     {                                                                                               \
         T quotient = trunc##f(a / b), rest = TD_HAS_FMA ? fma##f(-quotient, b, a) : fmod##f(a, b);  \
-        rest = rest == 0 ? copysign##f(0, a) : rest;                                                \
+        rest = rest == 0 ? copysign##f((T)0, a) : rest;                                             \
         return fabs##f(quotient) < (exact_integers) ? td_floored##f(rest, b) : (T)NAN;              \
     }
 

@@ -87,17 +87,12 @@ tide_status tide_copy(tide_context *ctx, const tide_tensor *destination, tide_va
     return status;
 }
 
-tide_status td_full(tide_context *ctx, const td_spec *spec, tide_scalar value, tide_tensor **out)
-{
-    TD_TRY(td_require_holds(ctx, spec->dtype, value));
-    return td_apply(ctx, &(td_node){&CONVERT, &(tide_value){.number = value}, 1, 1, spec}, NULL, out);
-}
-
 tide_status tide_full(tide_context *ctx, const tide_list *shape, tide_scalar value, tide_dtype dtype,
                       tide_device device, tide_tensor **out)
 {
     td_spec spec;
     TD_TRY(
         td_make_spec(ctx, shape, dtype, value.kind == TIDE_KIND_BOOL ? TIDE_BOOL : ctx->default_dtype, device, &spec));
-    return td_full(ctx, &spec, value, out);
+    TD_TRY(td_require_holds(ctx, spec.dtype, value));
+    return td_apply(ctx, &(td_node){&CONVERT, &(tide_value){.number = value}, 1, 1, &spec}, NULL, out);
 }

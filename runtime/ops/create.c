@@ -14,18 +14,25 @@ tide_status td_infer_given(tide_context *ctx, const td_node *node, td_spec *resu
 
 static tide_status leave_unset(tide_context *ctx, const td_node *node, const tide_tensor *result)
 {
-    (void)ctx, (void)node, (void)result;
-    return TIDE_OK;
+    (void)node;
+    /* Even an unset bool must be 0 or 1, since the loops rely on that. */
+    return result->dtype == TIDE_BOOL ? tide_copy(ctx, result, (tide_value){.number = td_integer(0)}) : TIDE_OK;
 }
 
-static const td_primitive EMPTY = {"empty", td_infer_given, .run = leave_unset};
+/* Its input, if it has one, gives only the order in memory. */
+static const td_primitive EMPTY = {"empty", td_infer_given, .run = leave_unset, .elementwise = true, .moves = true};
 
 tide_status td_empty(tide_context *ctx, const td_spec *spec, tide_tensor **out)
 {
-    /* Even an unset bool must be 0 or 1, since the loops rely on that. */
-    if (spec->dtype == TIDE_BOOL)
-        return td_full(ctx, spec, td_integer(0), out);
     return td_apply(ctx, &(td_node){&EMPTY, NULL, 0, 1, spec}, NULL, out);
+}
+
+tide_status tide_empty_like(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, tide_device device,
+                            tide_tensor **out)
+{
+    TD_TRY(td_choose_dtype(ctx, &dtype, x->dtype));
+    td_spec spec = td_spec_like(x, dtype, device);
+    return td_apply(ctx, &(td_node){&EMPTY, &(tide_value){.tensor = x}, 1, 1, &spec}, NULL, out);
 }
 
 tide_status td_make_spec(tide_context *ctx, const tide_list *shape, tide_dtype dtype, tide_dtype usual,

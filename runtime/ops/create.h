@@ -9,7 +9,7 @@ tide_status td_infer_given(tide_context *ctx, const td_node *node, td_spec *resu
 /* Checks a caller's shape and dtype; TIDE_AUTO gives `usual`. */
 tide_status td_make_spec(tide_context *ctx, const tide_list *shape, tide_dtype dtype, tide_dtype usual,
                          tide_device device, td_spec *spec);
-tide_status td_full(tide_context *ctx, const td_spec *spec, tide_scalar value, tide_tensor **out);
+
 tide_status td_empty(tide_context *ctx, const td_spec *spec, tide_tensor **out);
 
 #endif

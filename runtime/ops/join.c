@@ -2,21 +2,28 @@
 #include "ops/create.h"
 #include "ops/view.h"
 
-/* Checks that the parts agree, along every axis but `varying` (or -1), and gives their common dtype and first shape. */
-static tide_status check_parts(tide_context *ctx, const tide_tensor *const *parts, size_t count, int varying,
-                               td_spec *spec)
+/* As in PyTorch, cat passes over a part of shape [0] whatever the others are, so that a loop can start from one. */
+static bool is_passed_over(const tide_tensor *part, int rank)
 {
-    spec->dtype = TIDE_AUTO;
+    return part->rank == 1 && rank > 1 && td_dim_is(part->sizes[0], 0);
+}
+
+/* Checks that the parts agree with part `model`, along every axis but `varying` (or -1), and starts the result's spec.
+ */
+static tide_status check_parts(tide_context *ctx, const tide_tensor *const *parts, size_t count, size_t model,
+                               int varying, td_spec *spec)
+{
     tide_device device = TIDE_EVERY_DEVICE;
-    td_shape_set(&spec->shape, td_tensor_dims(parts[0]));
+    *spec = td_spec_like(parts[model], TIDE_AUTO, TIDE_CPU);
     for (size_t i = 0; i < count; i++) {
         td_shape shape;
         td_shape_set(&shape, td_tensor_dims(parts[i]));
         if (varying >= 0)
             shape.at[varying] = spec->shape.at[varying];
-        if (!td_shapes_equal(ctx, td_shape_dims(&shape), td_shape_dims(&spec->shape)))
-            return td_fail(ctx, TIDE_BAD_SHAPE, "tensor 1 is %s and tensor %zu is %s, but %s",
-                           td_dims_text(td_tensor_dims(parts[0])).chars, i + 1,
+        if (!(varying >= 0 && is_passed_over(parts[i], spec->shape.rank)) &&
+            !td_shapes_equal(ctx, td_shape_dims(&shape), td_shape_dims(&spec->shape)))
+            return td_fail(ctx, TIDE_BAD_SHAPE, "tensor %zu is %s and tensor %zu is %s, but %s", model + 1,
+                           td_dims_text(td_tensor_dims(parts[model])).chars, i + 1,
                            td_dims_text(td_tensor_dims(parts[i])).chars,
                            varying >= 0 ? "they may differ only in the dim that is joined" : "all must have one shape");
         if (!td_goes_anywhere(parts[i]))
@@ -32,6 +39,8 @@ static tide_status fill_parts(tide_context *ctx, const tide_tensor *whole, const
 {
     td_dim offset = td_dim_of(0);
     for (size_t i = 0; i < count; i++) {
+        if (is_passed_over(parts[i], whole->rank))
+            continue;
         bool stacked = parts[i]->rank < whole->rank;
         td_dim length = stacked ? td_dim_of(1) : parts[i]->sizes[axis];
         tide_tensor *place;
@@ -60,14 +69,18 @@ static tide_status require_parts(tide_context *ctx, size_t count)
 tide_status tide_cat(tide_context *ctx, const tide_tensor *const *parts, size_t count, int64_t dim, tide_tensor **out)
 {
     TD_TRY(require_parts(ctx, count));
-    if (parts[0]->rank == 0)
+    size_t model = 0;
+    while (model + 1 < count && is_passed_over(parts[model], TIDE_MAX_DIMS))
+        model++;
+    if (parts[model]->rank == 0)
         return td_fail(ctx, TIDE_BAD_SHAPE, "0-d tensors have no dim to join along; use stack");
     int axis;
     td_spec spec;
-    TD_TRY(td_resolve_axis(ctx, td_tensor_dims(parts[0]), dim, &axis));
-    TD_TRY(check_parts(ctx, parts, count, axis, &spec));
-    for (size_t i = 1; i < count; i++)
-        if (!td_dim_add(spec.shape.at[axis], parts[i]->sizes[axis], &spec.shape.at[axis]))
+    TD_TRY(td_resolve_axis(ctx, td_tensor_dims(parts[model]), dim, &axis));
+    TD_TRY(check_parts(ctx, parts, count, model, axis, &spec));
+    for (size_t i = model + 1; i < count; i++)
+        if (!is_passed_over(parts[i], spec.shape.rank) &&
+            !td_dim_add(spec.shape.at[axis], parts[i]->sizes[axis], &spec.shape.at[axis]))
             return td_fail(ctx, TIDE_BAD_SHAPE, "the result is too large: the size of dim %d overflows", axis + 1);
     return join(ctx, &spec, parts, count, axis, out);
 }
@@ -78,7 +91,7 @@ tide_status tide_stack(tide_context *ctx, const tide_tensor *const *parts, size_
     int axis;
     td_spec spec;
     TD_TRY(td_resolve_place(ctx, td_tensor_dims(parts[0]), parts[0]->rank + 1, dim, &axis));
-    TD_TRY(check_parts(ctx, parts, count, -1, &spec));
+    TD_TRY(check_parts(ctx, parts, count, 0, -1, &spec));
     TD_TRY(td_shape_insert(ctx, &spec.shape, axis, td_dim_of((int64_t)count)));
     return join(ctx, &spec, parts, count, axis, out);
 }

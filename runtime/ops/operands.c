@@ -136,7 +136,8 @@ tide_status td_type_op(tide_context *ctx, const tide_op *op, const tide_value *o
     tide_dtype dtype = op->rule == TD_RULE_LOGIC ? TIDE_BOOL : promote_values(ctx, op, typed->values);
     if (op->rule == TD_RULE_FLOAT && !td_is_float(dtype))
         dtype = ctx->default_dtype;
-    if (op->rule == TD_RULE_NUMBER && dtype == TIDE_BOOL)
+    bool shifts = op->id == TD_OP_bitwise_left_shift || op->id == TD_OP_bitwise_right_shift;
+    if ((op->rule == TD_RULE_NUMBER || shifts) && dtype == TIDE_BOOL)
         return td_fail(ctx, TIDE_BAD_DTYPE,
                        "bool has no such arithmetic; use ~ for logic, or convert with to(\"int64\")");
     if (op->rule == TD_RULE_BITWISE && td_is_float(dtype))

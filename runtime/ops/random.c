@@ -221,9 +221,15 @@ tide_status tide_bernoulli(tide_context *ctx, tide_generator *generator, const t
                            tide_tensor **out)
 {
     TD_TRY(td_choose_dtype(ctx, &dtype, p->dtype));
-    if (p->count > 0) {
-        TD_TRY(require_probabilities(ctx, p, TIDE_MIN));
-        TD_TRY(require_probabilities(ctx, p, TIDE_MAX));
-    }
-    return run_draw(ctx, generator, &(draw){.spec.dtype = dtype, .which = BERNOULLI}, p, out);
+    /* The draw comes first, so that a result too large to hold is refused before all of `p` has been read. */
+    generator = td_generator_or_own(ctx, generator);
+    tide_generator stream = *generator;
+    tide_tensor *drawn;
+    TD_TRY(run_draw(ctx, &stream, &(draw){.spec.dtype = dtype, .which = BERNOULLI}, p, &drawn));
+    tide_status status = p->count > 0 ? require_probabilities(ctx, p, TIDE_MIN) : TIDE_OK;
+    if (status == TIDE_OK && p->count > 0)
+        status = require_probabilities(ctx, p, TIDE_MAX);
+    if (status == TIDE_OK)
+        generator->counter = stream.counter;
+    return td_deliver(ctx, status, drawn, out);
 }

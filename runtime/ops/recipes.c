@@ -121,10 +121,12 @@ static tide_status variance_of_present(const recipe *r, bool root)
     td_value sum = td_emit_fold(k, TD_FOLD_sum, deviation), squares = td_emit_fold(k, TD_FOLD_sum_squares, deviation);
     td_value count = wide(r, fold(r, TD_FOLD_sum, present));
 
-    td_value excess = TD_EMIT(k, div, TD_EMIT(k, square, td_emit_result(k, sum, 0)), count);
+    td_value total = td_emit_result(k, sum, 0), excess = TD_EMIT(k, mul, total, TD_EMIT(k, div, total, count));
+    td_value zero = constant(r, 0);
+    excess = TD_EMIT(k, where, TD_EMIT(k, isinf, excess), zero, excess); /* then so are the squares */
     td_value spread = TD_EMIT(k, relu, TD_EMIT(k, sub, td_emit_result(k, squares, 0), excess));
     td_value freedom = TD_EMIT(k, sub, count, constant(r, r->how->correction));
-    td_value enough = TD_EMIT(k, gt, freedom, constant(r, 0)), quotient = TD_EMIT(k, div, spread, freedom);
+    td_value enough = TD_EMIT(k, gt, freedom, zero), quotient = TD_EMIT(k, div, spread, freedom);
     td_value result = TD_EMIT(k, where, enough, quotient, constant(r, NAN));
     return store(r, 0, root ? TD_EMIT(k, sqrt, result) : result);
 }

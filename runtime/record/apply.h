@@ -35,7 +35,7 @@ struct td_primitive {
     tide_status (*lower)(tide_context *ctx, const td_node *node, td_lowering *lowering);
     /* Places a view within `x`; false when only a contiguous copy of it has such a view. */
     bool (*place)(const td_node *node, const tide_tensor *x, td_dims result, td_placement *placement);
-    /* Computes a fresh, contiguous result on the calling thread. */
+    /* Computes a fresh result on the calling thread. */
     tide_status (*run)(tide_context *ctx, const td_node *node, const tide_tensor *result);
     /* Each element comes from the same position of the inputs, so a result takes their order in memory. */
     bool elementwise;

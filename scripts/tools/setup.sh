@@ -41,6 +41,7 @@ build() {
 simulate_cuda() {
   export TIDE_CUDA_DRIVER=$1/simulator/libtide_simulator.so TIDE_NVRTC=$1/simulator/libtide_simulator.so
   export TIDE_CACHE_DIR=$1/simulator/kernels TIDE_SIMULATOR_STRICT=1
+  export TIDE_SIMULATOR_MEMORY=${TIDE_SIMULATOR_MEMORY:-$((3 << 30))} # enough to need 64-bit indices
 }
 
 passed=0 failed=0 skipped=0
@@ -64,6 +65,33 @@ suite() {
   passed=$((passed + good)) failed=$((failed + bad)) skipped=$((skipped + left_out))
 }
 
+# start_suite is `suite` in the background; finish_suites waits for those started, and adds them up in order.
+started=()
+start_suite() {
+  local log
+  log=$(mktemp)
+  run_apart "$@" >"$log" &
+  started+=("$!:$log")
+}
+
+run_apart() {
+  local passed=0 failed=0 skipped=0
+  suite "$@"
+  echo "$passed $failed $skipped"
+}
+
+finish_suites() {
+  local job good bad left_out
+  for job in "${started[@]}"; do
+    wait "${job%%:*}"
+    sed '$d' "${job#*:}"
+    read -r good bad left_out < <(tail -n 1 "${job#*:}")
+    passed=$((passed + good)) failed=$((failed + bad)) skipped=$((skipped + left_out))
+    rm "${job#*:}"
+  done
+  started=()
+}
+
 # check TITLE COMMAND...: one test, which passes if the command does.
 check() {
   local title=$1 output start=$SECONDS
@@ -80,6 +108,18 @@ check() {
 skip() {
   echo "[$1] skipped: $2"
   skipped=$((skipped + 1))
+}
+
+# from_conda PACKAGE VERSION [FILE]: what Debian lacks comes from conda-forge. Failing that, it counts a skip.
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/tide/tools
+from_conda() {
+  local file=${3:-bin/$1}
+  PATH=$tools/$1/bin:$PATH
+  [[ -e $tools/$1/$file ]] || micromamba create -q -y -p "$tools/$1" -c conda-forge "$1=$2" >/dev/null 2>&1 ||
+    command -v "${file##*/}" >/dev/null || {
+    skip "$1" "it is not installed, and micromamba is missing or conda-forge has no build of it for this machine"
+    return 1
+  }
 }
 
 report() {

@@ -153,4 +153,10 @@ function suite.test_subnormals_are_not_flushed_to_zero()
   check.tensor(device.tensor({ 2.0 ^ -149, 2.0 ^ -149 }):sum(), 2.0 ^ -148)
 end
 
+function suite.test_a_variance_past_float64_is_infinite_rather_than_nan()
+  local x = device.tensor({ 1e200, 1e200, 1e200, 2e200 }, "float64")
+  check.tensor(x:var(), 1 / 0)
+  check.tensor(x:nanvar(), 1 / 0)
+end
+
 return suite

@@ -131,4 +131,13 @@ function suite.test_the_clock_never_runs_backwards()
   check.at_most(before, tide.clock())
 end
 
+function suite.test_a_list_given_as_an_option_may_not_have_stray_keys()
+  local x = tide.ones(2, 3)
+  check.fails(function() x:sum { dim = { [2] = 1 } } end, "sum", "keys")
+  check.fails(function() x:sum { dim = { 1, keepdim = true } } end, "sum", "keepdim")
+  check.fails(function() x:sum { ["keepdim\0x"] = true } end, "sum", "unknown option")
+  check.fails(function() x:diagonal(1, { offset = 0 }) end, "diagonal", "twice")
+  check.fails(function() x:to("float64", "int8") end, "to", "device")
+end
+
 return suite

@@ -130,4 +130,18 @@ function suite.test_allclose_has_relative_and_absolute_tolerances()
   lu.assertTrue(device.tensor(0 / 0):allclose(0 / 0, { equal_nan = true }))
 end
 
+function suite.test_a_tensor_made_like_another_keeps_its_memory_order()
+  local x = device.ones({ 2, 3 }).T
+  for _, like in ipairs { x:zeros_like(), x:empty_like { dtype = "bool" }, x:full_like(2), x:rand_like() } do
+    lu.assertEquals(like:stride(), { 1, 3 })
+  end
+end
+
+function suite.test_a_nil_among_sizes_is_an_error_rather_than_a_smaller_shape()
+  check.fails(function() tide.zeros(2, nil) end, "zeros", "nil")
+  check.fails(function() tide.ones(4):reshape(4, nil) end, "reshape", "nil")
+  check.fails(function() tide.range(5, nil) end, "range", "nil")
+  lu.assertEquals(tide.zeros({ 2 }, nil).shape, { 2 })
+end
+
 return suite

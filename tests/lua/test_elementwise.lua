@@ -38,7 +38,8 @@ local function result_dtype(row, dtype)
 end
 
 local function accepts(row, dtype)
-  return not (row[3] == "number" and dtype == "bool") and not (row[3] == "bitwise" and dtypes.is_float(dtype))
+  local takes_bool, takes_floats = row[3] ~= "number" and row[3] ~= "shift", row[3] ~= "bitwise" and row[3] ~= "shift"
+  return (takes_bool or dtype ~= "bool") and (takes_floats or not dtypes.is_float(dtype))
 end
 
 local function operand_dtype(row, dtype, slot) return slot == row.condition and "bool" or dtype end

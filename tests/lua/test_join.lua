@@ -75,4 +75,11 @@ function suite.test_parts_that_do_not_fit_are_errors_that_show_their_shapes()
   check.fails(function() tide.stack { x, "x" } end, "stack", "string")
 end
 
+function suite.test_cat_passes_over_an_empty_list_whatever_the_other_shapes()
+  local nothing, row = device.tensor {}, device.tensor { { 1, 2 } }
+  check.tensor(tide.cat { nothing, row, nothing, row }, { { 1, 2 }, { 1, 2 } })
+  check.tensor(tide.cat({ row, nothing }, 2), { { 1, 2 } })
+  check.fails(function() tide.stack { nothing, row } end, "stack", "[0]", "[1, 2]")
+end
+
 return suite

@@ -125,4 +125,13 @@ function suite.test_tables_nested_too_deep_are_an_error()
   check.fails(function() tide.scope(1) end, "scope", "function")
 end
 
+function suite.test_a_scope_leaves_alone_what_a_finalizer_makes_within_it()
+  local made
+  tide.scope(function()
+    setmetatable({}, { __gc = function() made = tide.ones(2) end })
+    collectgarbage()
+  end)
+  lu.assertEquals(made:totable(), { 1, 1 })
+end
+
 return suite

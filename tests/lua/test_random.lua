@@ -148,4 +148,22 @@ function suite.test_a_refused_draw_does_not_move_the_stream()
   lu.assertEquals(tide.rand({ 5 }, from):totable(), tide.rand({ 5 }, seeded(16)):totable())
 end
 
+function suite.test_every_order_of_four_things_is_about_as_likely()
+  local draws, seen, generator = device.scaled(24000, 480), {}, tide.Generator(5)
+  for _ = 1, draws do
+    local order = table.concat(device.randperm(4, { generator = generator }):totable())
+    seen[order] = (seen[order] or 0) + 1
+  end
+  local orders, chi_square = 0, 0
+  for _, count in pairs(seen) do
+    orders, chi_square = orders + 1, chi_square + (count - draws / 24) ^ 2 / (draws / 24)
+  end
+  lu.assertEquals(orders, 24)
+  check.at_most(chi_square, 49.7) -- passed by 999 in 1,000 fair shuffles, with 23 degrees of freedom
+end
+
+function suite.test_bernoulli_refuses_a_result_too_large_before_it_reads_the_probabilities()
+  check.fails(function() device.tensor({ 0.5 }):expand(2 ^ 50):bernoulli() end, "bernoulli", "out of memory")
+end
+
 return suite

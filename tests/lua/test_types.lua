@@ -208,4 +208,16 @@ function suite.test_optional_bounds_and_replacements_may_be_left_out()
   check.tensor(x:nan_to_num { nan = 1, posinf = 2, neginf = 4 }, { 4, -2, 3, 2, 1 })
 end
 
+function suite.test_a_root_by_power_agrees_with_lua_at_zero_and_infinity()
+  local x = device.tensor { -1 / 0, -0.0, 4 }
+  check.tensor(x ^ 0.5, { 1 / 0, 0, 2 })
+  check.tensor(x ^ -0.5, { 0, 1 / 0, 0.5 })
+end
+
+function suite.test_a_whole_float_serves_in_bitwise_ops_and_bool_does_not_shift()
+  check.tensor(device.tensor({ 3 }, "int32") << 2.0, { 12 }, "int32")
+  local mask = device.tensor { true }
+  check.fails(function() check.use(mask << mask) end, "bitwise_left_shift", "bool")
+end
+
 return suite

@@ -1,4 +1,8 @@
 /* What every template needs: the parameters, turning an index into offsets, and moving packs. */
+
+/* Asking for two blocks a multiprocessor stops the assembler from spilling a register to fit a further one. */
+#define KERNEL_BOUNDS __launch_bounds__(TD_BLOCK_THREADS, 2)
+
 struct Parameters {
     td_header header;
     char *data[OPERANDS];

@@ -91,7 +91,7 @@ TD_SCALAR void merge_lanes(State &state, uint32_t gap, uint32_t reach, bool is_f
     __syncthreads();
 }
 
-extern "C" __global__ void __launch_bounds__(256) tide_kernel(const Parameters p)
+extern "C" __global__ void KERNEL_BOUNDS tide_kernel(const Parameters p)
 {
     const uint32_t bits = (uint32_t)p.header.inner_bits, inners = 1u << bits, outers = TD_BLOCK_THREADS >> bits;
     const uint32_t inner = threadIdx.x & (inners - 1), outer = threadIdx.x >> bits;

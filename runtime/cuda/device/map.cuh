@@ -40,7 +40,7 @@ TD_SCALAR bool find_in_patch(const Parameters &p, int u, Places<PACK> &places)
     return column < columns && row < rows;
 }
 
-extern "C" __global__ void __launch_bounds__(256) tide_kernel(const Parameters p)
+extern "C" __global__ void KERNEL_BOUNDS tide_kernel(const Parameters p)
 {
     const Index count = (Index)p.header.count;
     if (TEMPLATE != TD_MAP_FLAT || count >= PACK) {

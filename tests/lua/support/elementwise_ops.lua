@@ -2,6 +2,7 @@
 --
 --   any      every dtype, kept           number   all but bool, kept
 --   float    integers become float32     bitwise  integers and bool, kept
+--   shift    integers, kept
 --   truth    every dtype, giving bool
 --
 -- The function gets Lua integers for integer and bool operands, unless the rule makes them floats, and then the
@@ -87,7 +88,7 @@ return {
     2,
     "float",
     function(a, b) return (abs(a) == huge or abs(b) == huge) and huge or sqrt(a * a + b * b) end,
-    ulps = 4
+    ulps = 4,
   },
 
   { "eq", 2, "truth", function(a, b) return a == b end },
@@ -108,8 +109,8 @@ return {
   { "bitwise_or", 2, "bitwise", function(a, b) return a | b end },
   { "bitwise_xor", 2, "bitwise", function(a, b) return a ~ b end },
   { "bitwise_not", 1, "bitwise", function(a, facts) return facts.kind == "bool" and 1 - a or ~a end },
-  { "bitwise_left_shift", 2, "bitwise", function(a, b) return b < 0 and 0 or a << b end },
-  { "bitwise_right_shift", 2, "bitwise", shift_right },
+  { "bitwise_left_shift", 2, "shift", function(a, b) return b < 0 and 0 or a << b end },
+  { "bitwise_right_shift", 2, "shift", shift_right },
 
   { "neg", 1, "number", function(a) return -a end },
   { "abs", 1, "any", function(a) return abs(a) end },
