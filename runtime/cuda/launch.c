@@ -7,6 +7,7 @@
 enum {
     PACK_BYTES = 16,
     MOST_RESULTS_A_THREAD = 4, /* folding down, each has a state in registers */
+    MOST_LOCATED = 4,          /* in a pack that crosses rows, each element has offsets of its own in registers */
     ENOUGH_BLOCKS = 1024,      /* to fill the largest card */
     LEAST_STEPS = 32,          /* for each thread of a chunk, so that merging costs little beside folding */
     LARGEST_STATE = 32,
@@ -109,6 +110,8 @@ static int64_t plan_map(planning *p)
     td_signature *s = p->signature;
     int64_t pack = full_pack(p), count = td_nest_count(nest, td_all_axes(nest->rank));
     int crossing = crossing_axis(p), order[TIDE_MAX_DIMS];
+    if (nest->rank > 1 && nest->sizes[0] % pack != 0)
+        pack = td_min(pack, MOST_LOCATED);
     bool whole_rows = nest->rank > 1 && nest->sizes[0] % pack == 0;
     if (crossing > 0) {
         td_nest_group(nest, 1 | (td_axes)1 << crossing, order);

@@ -223,9 +223,12 @@ static void launching_allocating_and_releasing_do_not_wait_for_the_device(tide_c
 {
     tide_tensor *made[MADE] = {NULL};
     tide_simulator_counters before = counters();
+    int64_t uploads = tide_simulator_calls("cuMemcpyHtoDAsync");
     CHECK_OK(compute(ctx, made));
     for (int i = 0; i < MADE; i++)
         tide_release(ctx, made[i]);
+    CHECK(tide_simulator_calls("cuMemcpyHtoDAsync") == uploads + 1);
+    before.synchronizations++; /* the one upload does wait */
     /* The map, then two launches each for the passes, the stages and the overlap. */
     CHECK(counters().launches == before.launches + 7 && counters().synchronizations == before.synchronizations);
     CHECK(tide_synchronize(ctx, GPU) == TIDE_OK && counters().synchronizations == before.synchronizations + 1);
