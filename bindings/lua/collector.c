@@ -4,16 +4,19 @@
  *
  * A step comes early and often: in generational mode it is a cheap minor collection that frees the temporaries of the
  * last few ops, whose memory is then reused while it is still in cache. Steps alone would leave tensors that have grown
- * old, and in incremental mode may not keep up, so a full collection comes whenever the weight has doubled.
+ * old, and in incremental mode may not keep up, so a full collection comes whenever the weight has doubled, or sooner
+ * if Lua's heap is small enough for it to cost next to nothing.
  */
+#include "core/util.h"
 #include "state.h"
 
 enum {
-    HANDLE_WEIGHT = 256,    /* a tensor's bookkeeping, so that a backlog of tiny dead ones counts too */
-    STEP_BYTES = 128 << 10, /* the least growth between steps */
-    CYCLE_BYTES = 2 << 20,  /* the same, after a step that turned out to be a whole cycle */
-    FULL_BYTES = 16 << 20,  /* the least growth between full collections */
-    FULL_PER_HEAP_BYTE = 8  /* collecting a byte of Lua's heap takes about as long as computing this many */
+    HANDLE_WEIGHT = 256,     /* a tensor's bookkeeping, so that a backlog of tiny dead ones counts too */
+    STEP_BYTES = 128 << 10,  /* the least growth between steps */
+    CYCLE_BYTES = 2 << 20,   /* the same, after a step that turned out to be a whole cycle */
+    FULL_BYTES = 16 << 20,   /* the least growth between full collections */
+    EVEN_PER_HEAP_BYTE = 8,  /* collecting a byte of Lua's heap takes about as long as computing this many */
+    CHEAP_PER_HEAP_BYTE = 64 /* and is next to nothing beside this many */
 };
 
 static int64_t weight(const tl_state *state)
@@ -43,7 +46,9 @@ void tl_relieve_pressure(lua_State *L, tl_state *state)
     int64_t heap = heap_bytes(L);
     bool whole_cycle = lua_gc(L, LUA_GCSTEP, 0) == 1;
     now = weight(state);
-    if (now > 2 * state->settled_weight + FULL_BYTES + FULL_PER_HEAP_BYTE * heap) {
+    int64_t allowed =
+        FULL_BYTES + EVEN_PER_HEAP_BYTE * heap + td_min(state->settled_weight, CHEAP_PER_HEAP_BYTE * heap);
+    if (now > state->settled_weight + allowed) {
         lua_gc(L, LUA_GCCOLLECT);
         state->settled_weight = now = weight(state);
     }

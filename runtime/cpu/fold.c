@@ -7,7 +7,10 @@
 #include "cpu/backend.h"
 #include "cpu/program.h"
 
-enum { FIELD_BYTES = 8 };
+enum {
+    FIELD_BYTES = 8,
+    SWEEP_BYTES = 8 << 20 /* not the machine's own cache size, since it changes the order of sums */
+};
 
 typedef struct folding {
     td_plan plan;
@@ -211,8 +214,8 @@ static void list_folds(folding *f, int64_t lanes)
     }
 }
 
-/* Whether the folds sweep one dense stretch of memory that is too large to be in cache. */
-static bool sweeps_memory(const folding *f, int64_t cache_bytes)
+/* Whether the folds sweep one dense stretch of memory that is too large to be near at hand. */
+static bool sweeps_memory(const folding *f)
 {
     const td_nest *nest = &f->plan.nest;
     if (!f->plan.direct || f->plan.pattern != TD_FOLD_ACROSS)
@@ -220,7 +223,7 @@ static bool sweeps_memory(const folding *f, int64_t cache_bytes)
     int inner = f->plan.inner_rank, operand = nest->operands[0];
     bool dense = inner == nest->rank || nest->strides[operand][inner] == nest->sizes[0];
     int64_t stretch = nest->sizes[0] * (dense && inner < nest->rank ? nest->sizes[inner] : 1);
-    return stretch > cache_bytes / 4 / td_dtype_bytes(f->body.kernel->operands[operand].dtype);
+    return stretch > SWEEP_BYTES / td_dtype_bytes(f->body.kernel->operands[operand].dtype);
 }
 
 tide_status td_cpu_fold(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage)
@@ -237,7 +240,7 @@ tide_status td_cpu_fold(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel,
     td_program_start(&f.finish, kernel, &plan->nest, cpu->loops, stage->finish, stage->end);
     td_program_prepare(&f.finish, lanes);
     td_program_consider_streaming(&f.finish, td_nest_count(&plan->nest, f.kept), cpu->cache_bytes);
-    f.streaming = sweeps_memory(&f, cpu->cache_bytes);
+    f.streaming = sweeps_memory(&f);
     list_folds(&f, lanes);
 
     int64_t inputs = td_min(td_nest_count(&plan->nest, plan->nest.folded) / plan->chunks, INT32_MAX);

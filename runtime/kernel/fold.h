@@ -11,6 +11,9 @@ typedef enum td_fold {
     TD_FOLD_COUNT
 } td_fold;
 
+/* The longest run that one call to a fold takes on the CPU, so that 16-bit integers can be summed in 32 bits. */
+enum { TD_LONGEST_RUN = 32768 };
+
 typedef enum td_state {
     TD_STATE_TOTAL,
     TD_STATE_FLOAT,

@@ -10,8 +10,6 @@
 
 /* The bytes of all values over a mapped tile, which fit in the first level of cache. */
 enum { TD_REGISTER_BYTES = 32 << 10 };
-/* The longest run that one call to a fold takes, so that 16-bit integers can be summed in 32 bits. */
-enum { TD_LONGEST_RUN = 32768 };
 
 /* A folded tile is a matrix. Its rows run along the nest's first `inner_rank` axes. */
 typedef enum td_pattern {

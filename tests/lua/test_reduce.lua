@@ -172,4 +172,22 @@ function suite.test_norm_takes_zero_and_negative_powers()
   check.tensor(device.tensor({ 2, -2 }):norm { p = -1 }, 1)
 end
 
+-- Past 8 MB the CPU reads several rows, or the quarters of one, side by side.
+function suite.test_large_dense_rows_each_keep_their_own_elements()
+  if not device.is_cpu then lu.skip "this path is the CPU's" end
+  for _, dtype in ipairs { "float32", "float64", "int16" } do
+    for _, width in ipairs { 67, 1031, 8193, 100003 } do
+      local rows = 4400000 // width
+      local first = (device.range(rows) % 1000):to(dtype)
+      local x = first:unsqueeze(2) + (device.range(width) % 5):to(dtype)
+      local rest = width % 5
+      local sums = first:to "float64" * width + (width // 5 * 10 + rest * (rest + 1) // 2)
+      lu.assertTrue(x:sum(2):equal(dtype == "float32" and sums:to(dtype) or sums))
+      lu.assertTrue(x:max(2):equal(first + 4))
+      x[{ {}, -1 }] = -1
+      lu.assertTrue(x:min(2):eq(-1):all():item())
+    end
+  end
+end
+
 return suite

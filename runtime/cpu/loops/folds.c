@@ -6,8 +6,8 @@
 #include "kernel/moments.h"
 
 /*
- * One core reads memory fastest as four streams at once. Folding down gets them by taking a row from each quarter of
- * its block. Folding across reads in order, and fetches the next 64 KB as four streams while it does.
+ * One core reads memory fastest as four streams at once, which a fold gets by taking a row from each quarter of its
+ * block. Those that must read in order fetch the next 64 KB as four streams while they do, which comes close.
  */
 enum { STREAMS = 4, AHEAD_BYTES = 65536 };
 
