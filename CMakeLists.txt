@@ -20,6 +20,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 # Results are IEEE and the same in a loop's body and tail: no contraction, and nothing of -ffast-math but these two.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
+add_compile_options(-fno-plt) # a small op makes a dozen calls into Lua
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow $<$<BOOL:${TIDE_WERROR}>:-Werror>)
 if(TIDE_SANITIZE)
   add_compile_options(-fsanitize=${TIDE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -17,6 +17,10 @@ typedef struct td_cpu {
 /* Gives the context its CPU back end. */
 tide_status td_cpu_open(tide_context *ctx);
 
+/* Runs an op over contiguous elements on this thread. False, having done nothing, if they are worth several threads. */
+bool td_cpu_run_loop(tide_context *ctx, const tide_op *op, tide_dtype dtype, void *out, const void *const *in,
+                     int64_t count);
+
 tide_status td_cpu_map(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage);
 tide_status td_cpu_fold(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage);
 

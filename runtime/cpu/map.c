@@ -2,6 +2,7 @@
 #include <stdalign.h>
 
 #include "cpu/backend.h"
+#include "cpu/float_mode.h"
 #include "cpu/program.h"
 
 enum { SMALL_COUNT = 64, SMALL_REGISTERS = 4096 };
@@ -27,30 +28,16 @@ static void map_tiles(const void *argument, int64_t first, int64_t end, char *sc
         m->program.loops->copies->fence();
 }
 
-/* Runs one op on contiguous operands as a single call to its loop, unless it is worth more than one thread. */
-static bool map_contiguous(const td_loops *loops, const td_kernel *kernel, const td_stage *stage)
+bool td_cpu_run_loop(tide_context *ctx, const tide_op *op, tide_dtype dtype, void *out, const void *const *in,
+                     int64_t count)
 {
-    const td_instruction *store = &kernel->instructions[stage->end - 1], *op = store - 1;
-    if (stage->end - stage->first < 3 || store->arguments[0] != stage->end - 2 ||
-        (op->code != TD_APPLY && op->code != TD_CAST))
+    int64_t cost = td_dtype_bytes(dtype) * (op->arity + 1 + (op->costly ? TD_COSTLY : 1));
+    if (count >= TD_PARALLEL_COST || count * cost >= TD_PARALLEL_COST)
         return false;
-    for (int i = stage->first; i < stage->end - 2; i++)
-        if (kernel->instructions[i].code != TD_LOAD)
-            return false;
-    int64_t count = 1;
-    for (int axis = kernel->rank - 1; axis >= 0; count *= kernel->sizes[axis--])
-        for (int operand = 0; kernel->sizes[axis] > 1 && operand < kernel->operand_count; operand++)
-            if (kernel->operands[operand].strides[axis] != count)
-                return false;
-    int64_t cost = 0;
-    for (int i = stage->first; i < stage->end; i++)
-        cost += td_instruction_cost(&kernel->instructions[i]);
-    if (count > TD_PARALLEL_COST || count * cost >= TD_PARALLEL_COST)
-        return false;
-    const void *in[TIDE_MAX_ARITY];
-    for (int i = 0; i < TIDE_MAX_ARITY; i++)
-        in[i] = kernel->operands[kernel->instructions[op->arguments[i]].what].data;
-    td_loop_for(loops, kernel, op)(kernel->operands[store->what].data, in, (size_t)count);
+    const void *padded[TIDE_MAX_ARITY] = {in[0], in[op->arity > 1], in[op->arity > 2 ? 2 : 0], in[op->arity - 1]};
+    uint64_t host_mode = td_enter_float_mode();
+    ((const td_cpu *)ctx->devices[TIDE_CPU])->loops->ops[dtype][op->id](out, padded, (size_t)count);
+    td_leave_float_mode(host_mode);
     return true;
 }
 
@@ -86,7 +73,7 @@ tide_status td_cpu_map(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, 
 {
     mapping m;
     td_program_start(&m.program, kernel, &m.plan.nest, cpu->loops, stage->first, stage->end);
-    if (map_contiguous(cpu->loops, kernel, stage) || map_small(&m.program, &m.plan.nest))
+    if (map_small(&m.program, &m.plan.nest))
         return TIDE_OK;
 
     td_plan_stage(kernel, stage, &m.plan);

@@ -11,9 +11,11 @@ void td_program_prepare(td_program *program, int64_t capacity)
         const td_instruction *instruction = &kernel->instructions[i];
         struct td_step *step = &program->steps[i];
         int64_t bytes = td_dtype_bytes(instruction->dtype);
-        program->cost += td_instruction_cost(instruction);
-        if (instruction->code == TD_CAST || instruction->code == TD_APPLY)
-            step->loop = td_loop_for(program->loops, kernel, instruction);
+        program->cost += bytes * (instruction->code == TD_APPLY && td_ops[instruction->what].costly ? TD_COSTLY : 1);
+        if (instruction->code == TD_CAST)
+            step->loop = program->loops->casts[td_value_dtype(kernel, instruction->arguments[0])][instruction->dtype];
+        else if (instruction->code == TD_APPLY)
+            step->loop = program->loops->ops[td_apply_dtype(kernel, instruction)][instruction->what];
         step->reg = program->register_bytes;
         /* The spare line keeps registers from lying a multiple of 4 KB apart, which stalls loads behind stores. */
         if (instruction->code <= TD_APPLY)

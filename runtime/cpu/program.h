@@ -31,20 +31,7 @@ typedef struct td_frame {
     } packed[TD_MAX_INSTRUCTIONS];
 } td_frame;
 
-/* The loop of a TD_CAST or a TD_APPLY. */
-static inline td_loop td_loop_for(const td_loops *loops, const td_kernel *kernel, const td_instruction *instruction)
-{
-    if (instruction->code == TD_CAST)
-        return loops->casts[td_value_dtype(kernel, instruction->arguments[0])][instruction->dtype];
-    return loops->ops[td_apply_dtype(kernel, instruction)][instruction->what];
-}
-
-/* For one element, as in td_work. A transcendental takes about as long as moving 16 times its bytes. */
-static inline int64_t td_instruction_cost(const td_instruction *instruction)
-{
-    bool costly = instruction->code == TD_APPLY && td_ops[instruction->what].costly;
-    return (int64_t)td_dtype_bytes(instruction->dtype) * (costly ? 16 : 1);
-}
+enum { TD_COSTLY = 16 }; /* a transcendental takes about as long as moving this many times its bytes */
 
 static inline void td_program_start(td_program *program, const td_kernel *kernel, const td_nest *nest,
                                     const td_loops *loops, int first, int end)

@@ -8,7 +8,8 @@ enum {
     /* Folds */
     FOLD_REGISTER_BYTES = 16384,
     DIRECT_TILE = TD_LONGEST_RUN,
-    MOST_ROWS_ACROSS = 512,
+    MOST_ROWS_ACROSS = 1024,
+    MOST_PACKED_COLUMNS = 512,
     MOST_COLUMNS = 4096,
     LONG_ROW = 24,     /* from here on, a row fills enough vectors to be folded across */
     NARROW_ROW = 4,    /* up to here, dense rows have loops of their own */
@@ -188,7 +189,7 @@ static void tile_down(td_plan *plan, td_axes kept, int64_t room)
         int64_t columns = room / td_max(td_min(rows, td_nest_count(nest, folded)), 1);
         bool long_dense =
             !td_has_axis(folded, 0) && rows_are_dense(nest) && nest->sizes[0] * nest->sizes[1] >= room / 4;
-        fill_tile(plan, long_dense ? 1 : kept, td_min(columns, MOST_ROWS_ACROSS));
+        fill_tile(plan, long_dense ? 1 : kept, td_min(columns, MOST_PACKED_COLUMNS));
         fill_tile(plan, folded, room / td_tile_count(plan, kept));
     }
 

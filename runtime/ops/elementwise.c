@@ -1,4 +1,5 @@
 /* The map primitive: one row of the op table over operands that broadcast. */
+#include "cpu/backend.h"
 #include "ops/operands.h"
 
 static tide_status infer_map(tide_context *ctx, const td_node *node, td_spec *result)
@@ -42,7 +43,28 @@ static tide_status lower_map(tide_context *ctx, const td_node *node, td_lowering
     return TIDE_OK;
 }
 
-static const td_primitive MAP = {"map", infer_map, .lower = lower_map, .elementwise = true};
+static bool is_plain(const tide_tensor *x, tide_dtype dtype, int64_t count)
+{
+    return x && x->dtype == dtype && x->count == count && tide_is_contiguous(x);
+}
+
+/* When nothing is cast, broadcast or strided, the op's loop can take the tensors as they are. */
+static bool map_directly(tide_context *ctx, const td_node *node, const tide_tensor *result)
+{
+    const td_typed_op *typed = node->attributes;
+    if (result->device != TIDE_CPU || td_is_half(typed->operands) || !is_plain(result, typed->result, result->count))
+        return false;
+    const void *in[TIDE_MAX_ARITY] = {NULL};
+    for (int i = 0; i < node->input_count; i++) {
+        const tide_tensor *x = node->inputs[i].tensor;
+        if (!is_plain(x, i == td_condition_operand(typed->op->rule) ? TIDE_BOOL : typed->operands, result->count))
+            return false;
+        in[i] = x->data;
+    }
+    return td_cpu_run_loop(ctx, typed->op, typed->operands, result->data, in, result->count);
+}
+
+static const td_primitive MAP = {"map", infer_map, .lower = lower_map, .shortcut = map_directly, .elementwise = true};
 
 static tide_status map(tide_context *ctx, const tide_op *op, const tide_value *operands,
                        const tide_tensor *const *destination, tide_tensor **out)

@@ -23,6 +23,8 @@ static tide_status compute(tide_context *ctx, const td_node *node, const td_spec
 {
     if (node->primitive->run)
         return node->primitive->run(ctx, node, results[0]);
+    if (node->primitive->shortcut && node->primitive->shortcut(ctx, node, results[0]))
+        return TIDE_OK;
     td_lowering lowering;
     lowering.specs = specs;
     lowering.results = results;

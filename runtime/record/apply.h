@@ -25,7 +25,7 @@ typedef struct td_lowering {
     td_kernel kernel;
 } td_lowering;
 
-/* A primitive has `infer`, and one of `lower`, `place` and `run`. */
+/* A primitive has `infer`, and one of `lower`, `place` and `run`. With `lower` it may have a `shortcut`. */
 struct td_primitive {
     const char *name;
     /* The shape rule: it sees only dtypes and dims, through core/dim.h. A result's device is its inputs' unless it
@@ -35,6 +35,8 @@ struct td_primitive {
     tide_status (*lower)(tide_context *ctx, const td_node *node, td_lowering *lowering);
     /* Places a view within `x`; false when only a contiguous copy of it has such a view. */
     bool (*place)(const td_node *node, const tide_tensor *x, td_dims result, td_placement *placement);
+    /* Computes the result by one call to a loop, where building the kernel would take longer. False if it cannot. */
+    bool (*shortcut)(tide_context *ctx, const td_node *node, const tide_tensor *result);
     /* Computes a fresh result on the calling thread. */
     tide_status (*run)(tide_context *ctx, const td_node *node, const tide_tensor *result);
     /* Each element comes from the same position of the inputs, so a result takes their order in memory. */

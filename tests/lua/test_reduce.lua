@@ -176,16 +176,17 @@ end
 function suite.test_large_dense_rows_each_keep_their_own_elements()
   if not device.is_cpu then lu.skip "this path is the CPU's" end
   for _, dtype in ipairs { "float32", "float64", "int16" } do
-    for _, width in ipairs { 67, 1031, 8193, 100003 } do
+    for _, width in ipairs { 3, 67, 1031, 8193, 100003 } do
       local rows = 4400000 // width
       local first = (device.range(rows) % 1000):to(dtype)
       local x = first:unsqueeze(2) + (device.range(width) % 5):to(dtype)
       local rest = width % 5
       local sums = first:to "float64" * width + (width // 5 * 10 + rest * (rest + 1) // 2)
       lu.assertTrue(x:sum(2):equal(dtype == "float32" and sums:to(dtype) or sums))
-      lu.assertTrue(x:max(2):equal(first + 4))
+      lu.assertTrue(x:max(2):equal(first + math.min(width, 4)))
       x[{ {}, -1 }] = -1
       lu.assertTrue(x:min(2):eq(-1):all():item())
+      lu.assertTrue(x:argmin(2):eq(width):all():item())
     end
   end
 end

@@ -31,25 +31,31 @@ INLINE void fetch_ahead(const void *reading, const size_t bytes)
 
 typedef void (*narrow_loop)(td_lanes lanes, const td_block *block, size_t width);
 
+/* A sweep through memory goes in batches of a constant size, which leave no tail, and fetches ahead between them. */
+INLINE void fold_of_width(narrow_loop loop, size_t element_bytes, td_lanes lanes, td_block block, const size_t width)
+{
+    enum { BATCH = 32 };
+    const size_t batch_bytes = BATCH * width * element_bytes;
+    for (; element_bytes >= 4 && block.streaming && block.rows >= BATCH; block.rows -= BATCH, lanes.first += BATCH) {
+        fetch_ahead(block.data, batch_bytes);
+        loop(lanes, &(td_block){block.data, BATCH, .position = block.position}, width);
+        block.data = (const char *)block.data + batch_bytes;
+    }
+    if (block.rows > 0)
+        loop(lanes, &block, width);
+}
+
 /* Folds across narrow, dense rows with a constant width, so that `loop` vectorises over rows. False if they are not. */
 INLINE bool fold_narrow(narrow_loop loop, size_t element_bytes, td_lanes lanes, const td_block *block)
 {
-    enum { BATCH = 16 }; /* rows between fetches */
     if (block->row_stride != block->width || block->width < 2 || block->width > 4)
         return false;
-    td_block part = *block;
-    for (size_t done = 0; done < block->rows; done += part.rows, lanes.first += part.rows) {
-        part.data = (const char *)block->data + done * part.width * element_bytes;
-        part.rows = part.streaming && block->rows - done > BATCH ? BATCH : block->rows - done;
-        for (size_t byte = 0; part.streaming && byte < part.rows * part.width * element_bytes; byte += TD_CACHE_LINE)
-            fetch_line((const char *)part.data + byte);
-        if (part.width == 2)
-            loop(lanes, &part, 2);
-        else if (part.width == 3)
-            loop(lanes, &part, 3);
-        else
-            loop(lanes, &part, 4);
-    }
+    if (block->width == 2)
+        fold_of_width(loop, element_bytes, lanes, *block, 2);
+    else if (block->width == 3)
+        fold_of_width(loop, element_bytes, lanes, *block, 3);
+    else
+        fold_of_width(loop, element_bytes, lanes, *block, 4);
     return true;
 }
 
