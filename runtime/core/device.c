@@ -107,27 +107,27 @@ static int64_t figure_of(tide_context *ctx, tide_device device, tide_memory_figu
     return 0;
 }
 
-int64_t tide_memory(tide_context *ctx, tide_device wanted, tide_memory_figure figure)
+int64_t tide_memory(tide_context *ctx, tide_device device, tide_memory_figure figure)
 {
     int64_t total = 0;
-    for (tide_device device = TIDE_EVERY_DEVICE; next_device(ctx, wanted, &device);)
-        total += td_min(figure_of(ctx, device, figure), INT64_MAX - total);
+    for (tide_device each = TIDE_EVERY_DEVICE; next_device(ctx, device, &each);)
+        total += td_min(figure_of(ctx, each, figure), INT64_MAX - total);
     return total;
 }
 
-void tide_reset_peak(tide_context *ctx, tide_device wanted)
+void tide_reset_peak(tide_context *ctx, tide_device device)
 {
-    for (tide_device device = TIDE_EVERY_DEVICE; next_device(ctx, wanted, &device);)
-        td_usage_of(ctx, device)->peak = td_usage_of(ctx, device)->live;
+    for (tide_device each = TIDE_EVERY_DEVICE; next_device(ctx, device, &each);)
+        td_usage_of(ctx, each)->peak = td_usage_of(ctx, each)->live;
 }
 
-void tide_empty_cache(tide_context *ctx, tide_device wanted)
+void tide_empty_cache(tide_context *ctx, tide_device device)
 {
-    for (tide_device device = TIDE_EVERY_DEVICE; next_device(ctx, wanted, &device);) {
-        if (device == TIDE_CPU)
+    for (tide_device each = TIDE_EVERY_DEVICE; next_device(ctx, device, &each);) {
+        if (each == TIDE_CPU)
             td_allocator_empty(&ctx->allocator);
         else
-            ctx->devices[device]->empty_cache(ctx->devices[device]);
+            ctx->devices[each]->empty_cache(ctx->devices[each]);
     }
 }
 
@@ -141,10 +141,10 @@ tide_status tide_set_memory_limit(tide_context *ctx, tide_device device, int64_t
     return TIDE_OK;
 }
 
-tide_status tide_synchronize(tide_context *ctx, tide_device wanted)
+tide_status tide_synchronize(tide_context *ctx, tide_device device)
 {
-    for (tide_device device = TIDE_CPU; next_device(ctx, wanted, &device);)
-        TD_TRY(ctx->devices[device]->synchronize(ctx->devices[device], ctx));
+    for (tide_device each = TIDE_CPU; next_device(ctx, device, &each);)
+        TD_TRY(ctx->devices[each]->synchronize(ctx->devices[each], ctx));
     return TIDE_OK;
 }
 

@@ -156,7 +156,7 @@ static tide_status choose_device(tide_context *ctx, const td_node *node, td_spec
 static tide_status run_on_safe_inputs(tide_context *ctx, const td_node *node, const td_spec *specs,
                                       const tide_tensor *const *destinations, tide_tensor **out)
 {
-    tide_value inputs[TD_MAX_INPUTS];
+    tide_value inputs[TD_MAX_INPUTS] = {{0}};
     tide_tensor *copies[TD_MAX_INPUTS] = {NULL};
     td_node safe = *node;
     safe.inputs = inputs;

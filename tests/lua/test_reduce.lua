@@ -174,11 +174,11 @@ end
 
 -- Past 8 MB the CPU reads several rows, or the quarters of one, side by side.
 function suite.test_large_dense_rows_each_keep_their_own_elements()
-  if not device.is_cpu then lu.skip "this path is the CPU's" end
+  if not device.is_cpu then lu.skip "it is about the CPU's loops, and too large to simulate" end
   for _, dtype in ipairs { "float32", "float64", "int16" } do
     for _, width in ipairs { 3, 67, 1031, 8193, 100003 } do
-      local rows = 4400000 // width
-      local first = (device.range(rows) % 1000):to(dtype)
+      local height = 4400000 // width
+      local first = (device.range(height) % 1000):to(dtype)
       local x = first:unsqueeze(2) + (device.range(width) % 5):to(dtype)
       local rest = width % 5
       local sums = first:to "float64" * width + (width // 5 * 10 + rest * (rest + 1) // 2)
