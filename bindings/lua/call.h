@@ -12,12 +12,14 @@
 #include "core/status.h"
 #include "state.h"
 
-enum { TL_ANY = 1 << 30, TL_MAX_RESULTS = 2, TL_MAX_TEMPORARIES = 8, TL_NAME_SIZE = 32 };
+enum { TL_ANY = 1 << 30, TL_MAX_RESULTS = 3, TL_MAX_TEMPORARIES = 8, TL_NAME_SIZE = 32 };
 
 /* clang-format off */
 #define TL_OPTIONS(X) \
     X(dim) X(keepdim) X(out) X(dtype) X(device) X(requires_grad) X(generator) X(unbiased) X(correction) X(p) X(min) \
-    X(max) X(approximate) X(nan) X(posinf) X(neginf) X(rtol) X(atol) X(equal_nan) X(replacement) X(offset) X(mean) X(std)
+    X(max) X(approximate) X(nan) X(posinf) X(neginf) X(rtol) X(atol) X(equal_nan) X(replacement) X(offset) X(mean) X(std) \
+    X(columns) X(delimiter) X(header) X(names) X(metadata) X(compress) X(upper) X(rcond) X(descending) X(largest) \
+    X(value) X(mode) X(return_inverse) X(return_counts) X(weights) X(size) X(range) X(right) X(diagonal) X(include_self)
 /* clang-format on */
 
 typedef enum tl_option {
@@ -27,11 +29,11 @@ typedef enum tl_option {
         TL_OPTION_COUNT
 } tl_option;
 
-#define TL_WITH(name) (1u << TL_OPTION_##name)
+#define TL_WITH(name) ((uint64_t)1 << TL_OPTION_##name)
 #define TL_WITH_PLACEMENT (TL_WITH(dtype) | TL_WITH(device) | TL_WITH(requires_grad))
 
 /* Where a function can be reached. */
-typedef enum tl_place { TL_BOTH, TL_MODULE, TL_METHOD, TL_FIELD, TL_METAMETHOD, TL_CUDA } tl_place;
+typedef enum tl_place { TL_BOTH, TL_MODULE, TL_METHOD, TL_FIELD, TL_METAMETHOD, TL_CUDA, TL_LINALG } tl_place;
 
 typedef struct tl_call tl_call;
 
@@ -40,7 +42,7 @@ typedef struct tl_entry {
     tide_status (*body)(tl_call *c);
     int most;    /* positional arguments, or TL_ANY */
     int results; /* how many handles to make beforehand */
-    uint32_t options;
+    uint64_t options;
     tl_place place;
     int variant; /* for a body that serves several functions */
 } tl_entry;
@@ -61,7 +63,7 @@ struct tl_call {
     int positional;               /* the same, less a last table that has no list part */
     int next;                     /* the argument to take next */
     int returned;                 /* values on top of the stack, or -1 to return the handles */
-    uint32_t given;               /* options */
+    uint64_t given;               /* options */
     int options[TL_OPTION_COUNT]; /* the stack index of each given one's value */
     tl_handle *results[TL_MAX_RESULTS];
     int temporary_count;

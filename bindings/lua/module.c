@@ -23,6 +23,7 @@ tl_function *tl_add(const tl_module *m, const char *key, const tl_entry *entry)
     int table = entry->place == TL_MODULE       ? m->functions
                 : entry->place == TL_METAMETHOD ? m->metatable
                 : entry->place == TL_CUDA       ? m->cuda
+                : entry->place == TL_LINALG     ? m->linalg
                                                 : m->methods;
     lua_setfield(L, table, key);
     return function;
@@ -40,10 +41,21 @@ int tl_raise_unknown(lua_State *L, const char *owner, const char *sort, int name
     return tl_raise(L, owner, cause);
 }
 
+/* Its upvalue is the table's name. */
 static int unknown_function(lua_State *L)
 {
-    return lua_type(L, 1) == LUA_TTABLE && lua_type(L, 2) == LUA_TSTRING ? tl_raise_unknown(L, "tide", "function", 1)
-                                                                         : 0;
+    if (lua_type(L, 1) != LUA_TTABLE || lua_type(L, 2) != LUA_TSTRING)
+        return 0;
+    return tl_raise_unknown(L, lua_tostring(L, lua_upvalueindex(1)), "function", 1);
+}
+
+static void refuse_unknown_names(lua_State *L, int table, const char *name)
+{
+    lua_createtable(L, 0, 1);
+    lua_pushstring(L, name);
+    lua_pushcclosure(L, unknown_function, 1);
+    lua_setfield(L, -2, "__index");
+    lua_setmetatable(L, table);
 }
 
 static int push_table(lua_State *L)
@@ -54,9 +66,9 @@ static int push_table(lua_State *L)
 
 static void add_families(const tl_module *m)
 {
-    static const tl_entry *const families[] = {tl_access_entries,   tl_creation_entries, tl_file_entries,
-                                               tl_join_entries,     tl_random_entries,   tl_reduction_entries,
-                                               tl_settings_entries, tl_view_entries};
+    static const tl_entry *const families[] = {
+        tl_access_entries, tl_creation_entries, tl_file_entries,      tl_join_entries,     tl_product_entries,
+        tl_linalg_entries, tl_random_entries,   tl_reduction_entries, tl_settings_entries, tl_view_entries};
     for (int i = 0; i < TD_COUNT(families); i++)
         for (const tl_entry *entry = families[i]; entry->name; entry++)
             tl_add(m, entry->name, entry);
@@ -83,6 +95,7 @@ int luaopen_tide(lua_State *L)
     m.methods = push_table(L);
     m.metatable = push_table(L);
     m.cuda = push_table(L);
+    m.linalg = push_table(L);
     m.functions = push_table(L);
     add_families(&m);
 
@@ -91,11 +104,10 @@ int luaopen_tide(lua_State *L)
     set_string(L, m.functions, "version", TIDE_VERSION);
     lua_pushvalue(L, m.cuda);
     lua_setfield(L, m.functions, "cuda");
-
-    lua_createtable(L, 0, 1);
-    lua_pushcfunction(L, unknown_function);
-    lua_setfield(L, -2, "__index");
-    lua_setmetatable(L, m.functions);
+    lua_pushvalue(L, m.linalg);
+    lua_setfield(L, m.functions, "linalg");
+    refuse_unknown_names(L, m.linalg, "tide.linalg");
+    refuse_unknown_names(L, m.functions, "tide");
     lua_pushvalue(L, m.functions);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &MODULE_KEY);
     return 1;

@@ -37,8 +37,8 @@ static tide_status refuse_option(tl_call *c, const char *key)
 static tide_status take_option(tl_call *c)
 {
     const char *key = lua_tostring(c->L, -2);
-    for (uint32_t rest = c->function->entry.options; rest != 0; rest &= rest - 1) {
-        tl_option option = (tl_option)__builtin_ctz(rest);
+    for (uint64_t rest = c->function->entry.options; rest != 0; rest &= rest - 1) {
+        tl_option option = (tl_option)__builtin_ctzll(rest);
         if (strcmp(key, NAMES[option]) != 0 || strlen(key) != lua_rawlen(c->L, -2))
             continue;
         if (tl_has(c, option))
@@ -47,7 +47,7 @@ static tide_status take_option(tl_call *c)
             TD_TRY(tl_check_list_keys(c, -1, lua_rawlen(c->L, -1)));
         lua_insert(c->L, -2);
         c->options[option] = lua_gettop(c->L) - 1;
-        c->given |= 1u << option;
+        c->given |= (uint64_t)1 << option;
         return TIDE_OK;
     }
     return refuse_option(c, key);

@@ -7,6 +7,8 @@
 enum { TD_MAX_DEVICES = 1 + 64 };
 
 struct td_kernel;
+struct td_product;
+struct td_decomposition;
 typedef struct td_backend td_backend;
 
 typedef struct td_usage {
@@ -16,10 +18,12 @@ typedef struct td_usage {
 
 /*
  * A back end's own state follows this table in a larger struct. Its calls take effect in order, but may return first.
- * The CPU's memory is the allocator's, so it has only `run` and `close`.
+ * The CPU's memory is the allocator's, so it has nothing after `close`.
  */
 struct td_backend {
     tide_status (*run)(td_backend *self, tide_context *ctx, const struct td_kernel *kernel);
+    tide_status (*multiply)(td_backend *self, tide_context *ctx, const struct td_product *product);
+    tide_status (*decompose)(td_backend *self, tide_context *ctx, const struct td_decomposition *decomposition);
     void (*close)(td_backend *self);
     tide_status (*allocate)(td_backend *self, tide_context *ctx, size_t bytes, void **block);
     void (*deallocate)(td_backend *self, void *block);

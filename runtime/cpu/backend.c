@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/system.h"
+#include "cpu/algebra.h"
 #include "cpu/float_mode.h"
 #include "kernel/plan.h"
 
@@ -61,6 +62,7 @@ static tide_status run_kernel(td_backend *backend, tide_context *ctx, const td_k
 static void close_cpu(td_backend *backend)
 {
     td_pool_close(((td_cpu *)backend)->pool);
+    td_cpu_close_algebra((td_cpu *)backend);
     free(backend);
 }
 
@@ -71,7 +73,9 @@ tide_status td_cpu_open(tide_context *ctx)
     td_cpu *cpu = malloc(sizeof *cpu);
     if (!cpu)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
-    *cpu = (td_cpu){{.run = run_kernel, .close = close_cpu}, loops, NULL, td_system_cache()};
+    *cpu = (td_cpu){.loops = loops, .cache_bytes = td_system_cache()};
+    cpu->table =
+        (td_backend){.run = run_kernel, .multiply = td_cpu_multiply, .decompose = td_cpu_decompose, .close = close_cpu};
     ctx->devices[TIDE_CPU] = &cpu->table;
     return TIDE_OK;
 }

@@ -12,6 +12,7 @@ typedef struct td_cpu {
     const td_loops *loops;
     td_pool *pool;
     int64_t cache_bytes;
+    struct td_lapack *lapack; /* NULL until first needed */
 } td_cpu;
 
 /* Gives the context its CPU back end. */

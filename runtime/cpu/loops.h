@@ -55,6 +55,7 @@ typedef struct td_loops {
     const td_loop (*casts)[TD_DTYPES]; /* [from][to] */
     const td_fold_loops *const *folds; /* [dtype][fold] */
     const td_copy_loops *copies;
+    const struct td_product_loops *products;
 } td_loops;
 
 /* The best loops that this machine can run, or those that TIDE_ISA names. */

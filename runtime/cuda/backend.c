@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/context.h"
+#include "cuda/algebra.h"
 #include "cuda/compile.h"
 #include "cuda/gpu.h"
 
@@ -27,7 +28,12 @@ static int enter(const td_gpu *gpu)
     return gpu->driver->cuCtxPushCurrent(gpu->context) == 0 ? 0 : gpu->driver->cuCtxPushCurrent(gpu->context);
 }
 
-static void leave(const td_gpu *gpu)
+tide_status td_gpu_enter(const td_gpu *gpu, tide_context *ctx, const char *doing)
+{
+    return td_gpu_check(gpu, ctx, doing, enter(gpu));
+}
+
+void td_gpu_leave(const td_gpu *gpu)
 {
     td_handle popped;
     gpu->driver->cuCtxPopCurrent(&popped);
@@ -47,7 +53,7 @@ static int trim(const td_gpu *gpu)
     return result ? result : gpu->driver->cuMemPoolTrimTo(gpu->pool, 0);
 }
 
-static tide_status take_from_pool(td_gpu *gpu, tide_context *ctx, size_t bytes, td_address *block)
+tide_status td_gpu_borrow(td_gpu *gpu, tide_context *ctx, size_t bytes, td_address *block)
 {
     int result = gpu->driver->cuMemAllocFromPoolAsync(block, bytes, gpu->pool, gpu->stream);
     if (result == TD_CU_OUT_OF_MEMORY && (result = trim(gpu)) == 0)
@@ -60,13 +66,18 @@ static tide_status take_from_pool(td_gpu *gpu, tide_context *ctx, size_t bytes, 
     return td_gpu_check(gpu, ctx, doing, result);
 }
 
+void td_gpu_give_back(const td_gpu *gpu, td_address block)
+{
+    gpu->driver->cuMemFreeAsync(block, gpu->stream);
+}
+
 static tide_status allocate(td_backend *self, tide_context *ctx, size_t bytes, void **block)
 {
     td_gpu *gpu = (td_gpu *)self;
     td_address address = 0;
-    TD_TRY(td_gpu_check(gpu, ctx, "allocating", enter(gpu)));
-    tide_status status = take_from_pool(gpu, ctx, bytes, &address);
-    leave(gpu);
+    TD_TRY(td_gpu_enter(gpu, ctx, "allocating"));
+    tide_status status = td_gpu_borrow(gpu, ctx, bytes, &address);
+    td_gpu_leave(gpu);
     *block = (void *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr): the host never follows it */
     return status;
 }
@@ -76,8 +87,8 @@ static void deallocate(td_backend *self, void *block)
     const td_gpu *gpu = (td_gpu *)self;
     if (enter(gpu) != 0)
         return;
-    gpu->driver->cuMemFreeAsync(address_of(block), gpu->stream);
-    leave(gpu);
+    td_gpu_give_back(gpu, address_of(block));
+    td_gpu_leave(gpu);
 }
 
 static int64_t cached_bytes(td_backend *self)
@@ -87,7 +98,7 @@ static int64_t cached_bytes(td_backend *self)
     if (enter(gpu) != 0)
         return 0;
     gpu->driver->cuMemPoolGetAttribute(gpu->pool, TD_CU_POOL_RESERVED, &reserved);
-    leave(gpu);
+    td_gpu_leave(gpu);
     return td_max((int64_t)reserved - self->usage.live, 0);
 }
 
@@ -97,7 +108,7 @@ static void empty_cache(td_backend *self)
     if (enter(gpu) != 0)
         return;
     trim(gpu);
-    leave(gpu);
+    td_gpu_leave(gpu);
 }
 
 /* It waits, since the driver does not promise to have read the host's memory by the time it returns. */
@@ -108,7 +119,7 @@ static tide_status upload(td_backend *self, tide_context *ctx, void *to, const v
     if (result == 0) {
         result = gpu->driver->cuMemcpyHtoDAsync(address_of(to), from, bytes, gpu->stream);
         result = result ? result : gpu->driver->cuStreamSynchronize(gpu->stream);
-        leave(gpu);
+        td_gpu_leave(gpu);
     }
     return td_gpu_check(gpu, ctx, "copying to it", result);
 }
@@ -120,7 +131,7 @@ static tide_status download(td_backend *self, tide_context *ctx, void *to, const
     if (result == 0) {
         result = bytes > 0 ? gpu->driver->cuMemcpyDtoHAsync(to, address_of(from), bytes, gpu->stream) : 0;
         result = result ? result : gpu->driver->cuStreamSynchronize(gpu->stream);
-        leave(gpu);
+        td_gpu_leave(gpu);
     }
     return td_gpu_check(gpu, ctx, "its earlier work was awaited", result);
 }
@@ -152,25 +163,25 @@ static tide_status run_stage(td_gpu *gpu, tide_context *ctx, const td_kernel *ke
         return launch_pass(gpu, ctx, function, &launch);
 
     td_address partials;
-    TD_TRY(take_from_pool(gpu, ctx, launch.partial_bytes, &partials));
+    TD_TRY(td_gpu_borrow(gpu, ctx, launch.partial_bytes, &partials));
     launch.parameters.header.partials = partials;
     tide_status status = launch_pass(gpu, ctx, function, &launch);
     td_plan_merge(&launch);
     if (status == TIDE_OK)
         status = launch_pass(gpu, ctx, function, &launch);
-    gpu->driver->cuMemFreeAsync(partials, gpu->stream);
+    td_gpu_give_back(gpu, partials);
     return status;
 }
 
 static tide_status run_kernel(td_backend *self, tide_context *ctx, const td_kernel *kernel)
 {
     td_gpu *gpu = (td_gpu *)self;
-    TD_TRY(td_gpu_check(gpu, ctx, "launching a kernel", enter(gpu)));
+    TD_TRY(td_gpu_enter(gpu, ctx, "launching a kernel"));
     tide_status status = TIDE_OK;
     for (int i = 0; status == TIDE_OK && i < kernel->stage_count; i++)
         if (td_stage_has_results(kernel, &kernel->stages[i]))
             status = run_stage(gpu, ctx, kernel, &kernel->stages[i]);
-    leave(gpu);
+    td_gpu_leave(gpu);
     return status;
 }
 
@@ -183,13 +194,14 @@ static void close_gpu(td_backend *self)
     bool entered = gpu->context && enter(gpu) == 0;
     if (entered && gpu->stream)
         driver->cuStreamSynchronize(gpu->stream);
+    td_gpu_close_algebra(gpu);
     td_gpu_unload_modules(gpu);
     if (entered && gpu->pool)
         driver->cuMemPoolDestroy(gpu->pool);
     if (entered && gpu->stream)
         driver->cuStreamDestroy(gpu->stream);
     if (entered)
-        leave(gpu);
+        td_gpu_leave(gpu);
     if (gpu->context)
         driver->cuDevicePrimaryCtxRelease(gpu->device);
     free(gpu);
@@ -220,7 +232,7 @@ static tide_status acquire(td_gpu *gpu, tide_context *ctx)
     td_handle made = NULL;
     TD_TRY(td_gpu_check(gpu, ctx, "being opened", driver->cuDevicePrimaryCtxRetain(&made, gpu->device)));
     gpu->context = made;
-    TD_TRY(td_gpu_check(gpu, ctx, "being opened", enter(gpu)));
+    TD_TRY(td_gpu_enter(gpu, ctx, "being opened"));
     int result = driver->cuStreamCreate(&made, TD_CU_STREAM_NON_BLOCKING);
     gpu->stream = result ? NULL : made;
     td_pool_properties properties = {TD_CU_ALLOCATION_PINNED, 0, TD_CU_LOCATION_DEVICE, gpu->ordinal, {0}};
@@ -229,7 +241,7 @@ static tide_status acquire(td_gpu *gpu, tide_context *ctx)
     /* By default a pool gives its free memory back at every synchronisation. */
     uint64_t keep_all = UINT64_MAX;
     result = result ? result : driver->cuMemPoolSetAttribute(gpu->pool, TD_CU_POOL_RELEASE_THRESHOLD, &keep_all);
-    leave(gpu);
+    td_gpu_leave(gpu);
     return td_gpu_check(gpu, ctx, "being opened", result);
 }
 
@@ -247,8 +259,18 @@ tide_status td_cuda_open(tide_context *ctx, int ordinal)
     td_gpu *gpu = calloc(1, sizeof *gpu);
     if (!gpu)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
-    gpu->table = (td_backend){run_kernel, close_gpu,   allocate,     deallocate,  upload,
-                              download,   synchronize, cached_bytes, empty_cache, .model = gpu->model};
+    gpu->table = (td_backend){.run = run_kernel,
+                              .multiply = td_gpu_multiply,
+                              .decompose = td_gpu_decompose,
+                              .close = close_gpu,
+                              .allocate = allocate,
+                              .deallocate = deallocate,
+                              .upload = upload,
+                              .download = download,
+                              .synchronize = synchronize,
+                              .cached_bytes = cached_bytes,
+                              .empty_cache = empty_cache,
+                              .model = gpu->model};
     gpu->driver = &ctx->cuda->driver;
     gpu->nvrtc = &ctx->cuda->nvrtc;
     gpu->ordinal = ordinal;

@@ -15,6 +15,7 @@ typedef struct td_gpu {
     int ordinal, device;
     int architecture; /* to compile for, such as 90 */
     td_handle context, stream, pool;
+    struct td_algebra *algebra; /* cuBLAS and cuSOLVER; NULL until first needed */
     char model[128];
     struct td_module *modules[TD_MODULE_BUCKETS]; /* the kernels that are loaded, by the hash of their signature */
 } td_gpu;
@@ -22,7 +23,15 @@ typedef struct td_gpu {
 /* Turns a driver's result into a status, whose cause says what was being done. */
 tide_status td_gpu_check(const td_gpu *gpu, tide_context *ctx, const char *doing, int result);
 
+/* Makes the GPU's context current until td_gpu_leave(), so that the host's own stays as it was. */
+tide_status td_gpu_enter(const td_gpu *gpu, tide_context *ctx, const char *doing);
+void td_gpu_leave(const td_gpu *gpu);
+
 /* These need the GPU's context to be current. */
+
+/* Memory for the length of one op. It may be given back as soon as the last kernel that uses it has been launched. */
+tide_status td_gpu_borrow(td_gpu *gpu, tide_context *ctx, size_t bytes, td_address *block);
+void td_gpu_give_back(const td_gpu *gpu, td_address block);
 
 /* The function for a signature: one that is loaded, or else from the disk, or else from the compiler. */
 tide_status td_gpu_function(td_gpu *gpu, tide_context *ctx, const td_signature *signature, td_handle *function);

@@ -215,8 +215,6 @@ tide_status tide_linspace(tide_context *ctx, double first, double last, int64_t 
  * -1. */
 tide_status tide_from_bytes(tide_context *ctx, const void *bytes, size_t length, tide_dtype dtype,
                             const tide_list *shape, tide_tensor **out);
-/* Reads an IDX file, plain or gzipped, to the CPU. */
-tide_status tide_load_idx(tide_context *ctx, const char *path, tide_tensor **out);
 
 /* ---- Random numbers. A NULL generator is the context's own. ---- */
 
@@ -360,6 +358,9 @@ tide_status tide_reduce(tide_context *ctx, tide_reduction reduction, const tide_
 /* As tide_reduce(), over one tensor per result, each with that result's shape and at least its kind. */
 tide_status tide_reduce_into(tide_context *ctx, tide_reduction reduction, const tide_tensor *x,
                              const tide_reduce_options *options, const tide_tensor *const *destinations);
+
+#include "tide/algebra.h"
+#include "tide/files.h"
 
 #pragma GCC visibility pop
 

@@ -23,9 +23,9 @@ static const td_primitive CONVERT = {"convert", infer_convert, .lower = lower_co
 /* The same, but its result is row-major whatever the order of its input. */
 static const td_primitive CONTIGUOUS = {"contiguous", infer_convert, .lower = lower_convert};
 
-static tide_status run_transfer(tide_context *ctx, const td_node *node, const tide_tensor *result)
+static tide_status run_transfer(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
 {
-    return td_transfer(ctx, node->inputs[0].tensor, result);
+    return td_transfer(ctx, node->inputs[0].tensor, results[0]);
 }
 
 static const td_primitive TRANSFER = {"transfer", td_infer_given, .run = run_transfer, .moves = true};

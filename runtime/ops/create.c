@@ -12,9 +12,10 @@ tide_status td_infer_given(tide_context *ctx, const td_node *node, td_spec *resu
     return TIDE_OK;
 }
 
-static tide_status leave_unset(tide_context *ctx, const td_node *node, const tide_tensor *result)
+static tide_status leave_unset(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
 {
     (void)node;
+    const tide_tensor *result = results[0];
     /* Even an unset bool must be 0 or 1, since the loops rely on that. */
     return result->dtype == TIDE_BOOL ? tide_copy(ctx, result, (tide_value){.number = td_integer(0)}) : TIDE_OK;
 }

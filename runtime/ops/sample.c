@@ -82,9 +82,9 @@ static tide_status choose_in_row(tide_context *ctx, const sampling *how, const t
     return TIDE_OK;
 }
 
-static tide_status choose(tide_context *ctx, const td_node *node, const tide_tensor *result)
+static tide_status choose(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
 {
-    const tide_tensor *weights = node->inputs[0].tensor;
+    const tide_tensor *weights = node->inputs[0].tensor, *result = results[0];
     if (result->count == 0)
         return TIDE_OK;
     void *pool;

@@ -22,7 +22,7 @@ static tide_status compute(tide_context *ctx, const td_node *node, const td_spec
                            const tide_tensor *const *results)
 {
     if (node->primitive->run)
-        return node->primitive->run(ctx, node, results[0]);
+        return node->primitive->run(ctx, node, results);
     if (node->primitive->shortcut && node->primitive->shortcut(ctx, node, results[0]))
         return TIDE_OK;
     td_lowering lowering;

@@ -4,7 +4,7 @@
 
 #include "kernel/kernel.h"
 
-enum { TD_MAX_INPUTS = TIDE_MAX_ARITY, TD_MAX_RESULTS = 2, TD_MAX_TEMPORARIES = 1 };
+enum { TD_MAX_INPUTS = TIDE_MAX_ARITY, TD_MAX_RESULTS = 3, TD_MAX_TEMPORARIES = 1 };
 
 typedef struct td_primitive td_primitive;
 
@@ -37,8 +37,8 @@ struct td_primitive {
     bool (*place)(const td_node *node, const tide_tensor *x, td_dims result, td_placement *placement);
     /* Computes the result by one call to a loop, where building the kernel would take longer. False if it cannot. */
     bool (*shortcut)(tide_context *ctx, const td_node *node, const tide_tensor *result);
-    /* Computes a fresh result on the calling thread. */
-    tide_status (*run)(tide_context *ctx, const td_node *node, const tide_tensor *result);
+    /* Computes the results by other means than a kernel of the IR. Unless they are destinations, they are row-major. */
+    tide_status (*run)(tide_context *ctx, const td_node *node, const tide_tensor *const *results);
     /* Each element comes from the same position of the inputs, so a result takes their order in memory. */
     bool elementwise;
     /* Its result is on the device that it infers, wherever its input is. */

@@ -29,7 +29,7 @@ end
 ---@return string?
 local function folder_of(own, name, quoted)
   if name:match "^lua%w*%.h$" or name == "lauxlib.h" or name == "tide_lua.h" then return "bindings/lua" end
-  if name == "tide.h" then return "runtime/include" end
+  if name == "tide.h" or name:match "^tide/" then return "runtime/include" end
   if not quoted then return nil end
   return name:find "/" and "runtime/" .. name:match "^[^/]*" or own
 end
