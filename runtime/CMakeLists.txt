@@ -4,7 +4,7 @@ find_package(ZLIB REQUIRED)
 add_library(tide_headers INTERFACE)
 target_include_directories(tide_headers INTERFACE . include)
 
-file(GLOB device_sources CONFIGURE_DEPENDS cuda/device/*.cuh cuda/parameters.h kernel/*.h core/half.h)
+file(GLOB device_sources CONFIGURE_DEPENDS cuda/device/*.cuh cuda/routines/* cuda/parameters.h kernel/*.h core/half.h)
 set(embedded ${CMAKE_CURRENT_BINARY_DIR}/cuda/embedded.h)
 add_custom_command(
   OUTPUT ${embedded}

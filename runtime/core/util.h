@@ -25,6 +25,12 @@ static inline int64_t td_ceil_div(int64_t a, int64_t b)
     return a / b + (a % b != 0);
 }
 
+/* The least b for which 2^b >= count. */
+static inline int td_bits_for(int64_t count)
+{
+    return count <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)count - 1);
+}
+
 /* FNV-1a. */
 static inline uint64_t td_hash(const void *bytes, size_t size)
 {

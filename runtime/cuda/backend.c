@@ -145,12 +145,8 @@ static tide_status synchronize(td_backend *self, tide_context *ctx)
 
 static tide_status launch_pass(const td_gpu *gpu, tide_context *ctx, td_handle function, td_launch *launch)
 {
-    if (launch->blocks > INT32_MAX)
-        return td_fail(ctx, TIDE_BAD_SHAPE, "the result is too large for one CUDA grid");
     unsigned chunks = launch->parameters.header.merging ? 1 : (unsigned)launch->parameters.header.chunks;
-    return td_gpu_check(gpu, ctx, "launching a kernel",
-                        gpu->driver->cuLaunchKernel(function, (unsigned)launch->blocks, chunks, 1, TD_BLOCK_THREADS, 1,
-                                                    1, 0, gpu->stream, (void *[]){&launch->parameters}, NULL));
+    return td_gpu_launch(gpu, ctx, function, launch->blocks, chunks, &launch->parameters);
 }
 
 static tide_status run_stage(td_gpu *gpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage)

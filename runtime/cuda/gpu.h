@@ -5,6 +5,7 @@
 #include "core/device.h"
 #include "cuda/launch.h"
 #include "cuda/libraries.h"
+#include "cuda/routine.h"
 
 enum { TD_MODULE_BUCKETS = 1024 };
 
@@ -36,5 +37,11 @@ void td_gpu_give_back(const td_gpu *gpu, td_address block);
 /* The function for a signature: one that is loaded, or else from the disk, or else from the compiler. */
 tide_status td_gpu_function(td_gpu *gpu, tide_context *ctx, const td_signature *signature, td_handle *function);
 void td_gpu_unload_modules(td_gpu *gpu);
+/* Launches `blocks` by `rows` blocks of TD_BLOCK_THREADS. */
+tide_status td_gpu_launch(const td_gpu *gpu, tide_context *ctx, td_handle function, int64_t blocks, unsigned rows,
+                          void *parameters);
+/* Finds a routine as td_gpu_function() would, and launches it, unless there are no blocks. */
+tide_status td_gpu_run_routine(td_gpu *gpu, tide_context *ctx, const td_routine *routine, int64_t blocks,
+                               void *parameters);
 
 #endif

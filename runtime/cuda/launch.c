@@ -21,12 +21,6 @@ typedef struct planning {
     td_header *header;
 } planning;
 
-/* The least b for which 2^b >= count. */
-static int bits_for(int64_t count)
-{
-    return count <= 1 ? 0 : 64 - __builtin_clzll((uint64_t)count - 1);
-}
-
 /* ---- Packs ---- */
 
 static const td_operand *operand_at(const planning *p, int listed)
@@ -132,14 +126,14 @@ static int64_t plan_map(planning *p)
 static int64_t arrange_threads(const td_signature *s, td_header *header, int64_t steps)
 {
     int64_t results = (int64_t)header->count;
-    int wanted = bits_for(steps / 4); /* for the threads of one result, so that each has a few steps */
+    int wanted = td_bits_for(steps / 4); /* for the threads of one result, so that each has a few steps */
     if (s->template_id == TD_ACROSS) {
         /* Up to a warp, they merge by shuffles alone. Beyond that, only if the card would otherwise be idle. */
-        int to_fill = bits_for((int64_t)ENOUGH_BLOCKS * TD_BLOCK_THREADS / results);
+        int to_fill = td_bits_for((int64_t)ENOUGH_BLOCKS * TD_BLOCK_THREADS / results);
         header->inner_bits = (uint64_t)td_min(td_min(wanted, td_max(to_fill, 5)), BLOCK_BITS);
         return td_ceil_div(results, TD_BLOCK_THREADS >> header->inner_bits);
     }
-    header->inner_bits = (uint64_t)td_min(bits_for(results / s->pack), BLOCK_BITS - td_min(wanted, 3));
+    header->inner_bits = (uint64_t)td_min(td_bits_for(results / s->pack), BLOCK_BITS - td_min(wanted, 3));
     return td_ceil_div(results / s->pack, (int64_t)1 << header->inner_bits);
 }
 
@@ -220,9 +214,9 @@ static bool needs_wide_indices(const td_nest *nest)
 }
 
 /* Granlund and Montgomery's division by an invariant integer. */
-static td_axis divider_for(int64_t size, bool wide)
+td_axis td_divider_for(int64_t size, bool wide)
 {
-    uint64_t divisor = (uint64_t)td_max(size, 1), shift = (uint64_t)bits_for(size),
+    uint64_t divisor = (uint64_t)td_max(size, 1), shift = (uint64_t)td_bits_for(size),
              excess = ((uint64_t)1 << shift) - divisor;
     __extension__ uint64_t quotient =
         wide ? (uint64_t)(((unsigned __int128)excess << 64) / divisor) : (excess << 32) / divisor;
@@ -232,7 +226,7 @@ static td_axis divider_for(int64_t size, bool wide)
 static void write_axes(const td_nest *nest, const td_signature *s, uint64_t *words)
 {
     for (int axis = 0; axis < nest->rank; axis++, words += 3) {
-        td_axis divider = divider_for(nest->sizes[axis], s->wide);
+        td_axis divider = td_divider_for(nest->sizes[axis], s->wide);
         memcpy(words, &divider, sizeof divider);
     }
     memset(words, 0, sizeof *words * s->rank * s->operand_count);

@@ -43,4 +43,7 @@ void td_plan_launch(const td_kernel *kernel, const td_stage *stage, td_launch *l
 /* Turns the first pass of a fold into the second. */
 void td_plan_merge(td_launch *launch);
 
+/* What a kernel needs to divide indices of 32 bits, or if `wide` of 64, by a size. */
+td_axis td_divider_for(int64_t size, bool wide);
+
 #endif

@@ -9,7 +9,8 @@
 typedef struct td_module {
     struct td_module *next;
     td_handle module, function;
-    td_signature signature;
+    size_t key_size;
+    char key[]; /* a td_signature or a td_routine, which differ in their first byte */
 } td_module;
 
 /* Frees the cubin, and gives the driver's result. */
@@ -34,28 +35,65 @@ static tide_status build(const td_gpu *gpu, tide_context *ctx, const char *sourc
     return td_gpu_check(gpu, ctx, "loading a kernel", load(gpu, cubin, loaded));
 }
 
+static td_module **bucket_for(td_gpu *gpu, const void *key, size_t size)
+{
+    return &gpu->modules[td_hash(key, size) % TD_MODULE_BUCKETS];
+}
+
+static bool find(td_gpu *gpu, const void *key, size_t size, td_handle *function)
+{
+    const td_module *found = *bucket_for(gpu, key, size);
+    while (found && (found->key_size != size || memcmp(found->key, key, size) != 0))
+        found = found->next;
+    *function = found ? found->function : NULL;
+    return found != NULL;
+}
+
+/* Frees the source, which is NULL if there was no memory for it. */
+static tide_status add(td_gpu *gpu, tide_context *ctx, const void *key, size_t size, char *source, td_handle *function)
+{
+    td_module *made = calloc(1, sizeof *made + size), **bucket = bucket_for(gpu, key, size);
+    tide_status status =
+        made && source ? build(gpu, ctx, source, made) : td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
+    free(source);
+    if (status != TIDE_OK) {
+        free(made);
+        return status;
+    }
+    memcpy(made->key, key, size);
+    made->key_size = size;
+    made->next = *bucket;
+    *bucket = made;
+    *function = made->function;
+    return TIDE_OK;
+}
+
 tide_status td_gpu_function(td_gpu *gpu, tide_context *ctx, const td_signature *signature, td_handle *function)
 {
     size_t size = td_signature_size(signature);
-    td_module **bucket = &gpu->modules[td_hash(signature, size) % TD_MODULE_BUCKETS], *found = *bucket;
-    while (found && memcmp(&found->signature, signature, size) != 0)
-        found = found->next;
-    if (!found) {
-        found = calloc(1, sizeof *found);
-        char *source = td_print_source(signature);
-        tide_status status =
-            found && source ? build(gpu, ctx, source, found) : td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
-        free(source);
-        if (status != TIDE_OK) {
-            free(found);
-            return status;
-        }
-        memcpy(&found->signature, signature, size);
-        found->next = *bucket;
-        *bucket = found;
-    }
-    *function = found->function;
-    return TIDE_OK;
+    return find(gpu, signature, size, function) ? TIDE_OK
+                                                : add(gpu, ctx, signature, size, td_print_source(signature), function);
+}
+
+tide_status td_gpu_launch(const td_gpu *gpu, tide_context *ctx, td_handle function, int64_t blocks, unsigned rows,
+                          void *parameters)
+{
+    if (blocks > INT32_MAX)
+        return td_fail(ctx, TIDE_BAD_SHAPE, "the result is too large for one CUDA grid");
+    return td_gpu_check(gpu, ctx, "launching a kernel",
+                        gpu->driver->cuLaunchKernel(function, (unsigned)blocks, rows, 1, TD_BLOCK_THREADS, 1, 1, 0,
+                                                    gpu->stream, &parameters, NULL));
+}
+
+tide_status td_gpu_run_routine(td_gpu *gpu, tide_context *ctx, const td_routine *routine, int64_t blocks,
+                               void *parameters)
+{
+    td_handle function;
+    if (blocks == 0)
+        return TIDE_OK;
+    if (!find(gpu, routine, sizeof *routine, &function))
+        TD_TRY(add(gpu, ctx, routine, sizeof *routine, td_print_routine(routine), &function));
+    return td_gpu_launch(gpu, ctx, function, blocks, 1, parameters);
 }
 
 void td_gpu_unload_modules(td_gpu *gpu)

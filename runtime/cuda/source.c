@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cuda/embedded.h"
 
@@ -217,6 +218,37 @@ static void put_folding(const printer *p)
     put(p, "%s", EMBEDDED_FOLD);
 }
 
+/* Closes the stream that writes to `*source`, and gives that, or NULL if a write failed. */
+static char *finish_source(const printer *p, char **source)
+{
+    bool failed = ferror(p->out) != 0;
+    if (fclose(p->out) == 0 && !failed)
+        return *source;
+    free(*source);
+    return NULL;
+}
+
+char *td_print_routine(const td_routine *routine)
+{
+    char *source = NULL;
+    size_t size;
+    printer p = {open_memstream(&source, &size), NULL};
+    if (!p.out)
+        return NULL;
+    put(&p, "/* Tide %s */\n%s", TIDE_VERSION, EMBEDDED_PRELUDE);
+    put(&p, "typedef %s T;\nenum {", TYPES[routine->dtype]);
+    for (tide_dtype dtype = TIDE_BOOL; dtype <= TIDE_FLOAT64; dtype++)
+        put(&p, " dtype_%s = %d,", tide_dtype_name(dtype), dtype);
+    put(&p, " DTYPE = %d };\nconstexpr int SETTINGS[] = {", routine->dtype);
+    for (int i = 0; i < TD_ROUTINE_SETTINGS; i++)
+        put(&p, "%d, ", routine->settings[i]);
+    put(&p, "};\n");
+    for (int i = 0; EMBEDDED_ROUTINES[i].name; i++)
+        if (strcmp(EMBEDDED_ROUTINES[i].name, routine->name) == 0)
+            put(&p, "%s", EMBEDDED_ROUTINES[i].source);
+    return finish_source(&p, &source);
+}
+
 char *td_print_source(const td_signature *s)
 {
     char *source = NULL;
@@ -237,9 +269,5 @@ char *td_print_source(const td_signature *s)
         put_statements(&p, 0, s->end);
         put(&p, "%s", EMBEDDED_MAP);
     }
-    bool failed = ferror(p.out) != 0;
-    if (fclose(p.out) == 0 && !failed)
-        return source;
-    free(source);
-    return NULL;
+    return finish_source(&p, &source);
 }

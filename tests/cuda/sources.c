@@ -98,7 +98,11 @@ static tide_status give_zeros(td_backend *self, tide_context *ctx, void *to, con
 
 static tide_tensor *on_gpu(tide_context *ctx, tide_dtype dtype, tide_list shape)
 {
-    static td_backend backend = {compile_stages,          stay_open, make_up_address, forget, .download = give_zeros,
+    static td_backend backend = {.run = compile_stages,
+                                 .close = stay_open,
+                                 .allocate = make_up_address,
+                                 .deallocate = forget,
+                                 .download = give_zeros,
                                  .usage.limit = INT64_MAX};
     ctx->devices[GPU] = &backend;
     ctx->last_device = GPU;

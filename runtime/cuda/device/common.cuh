@@ -42,19 +42,6 @@ TD_SCALAR Index smaller(Index a, Index b)
     return a < b ? a : b;
 }
 
-/* Divides `index` by an axis's size, and gives the remainder. */
-TD_SCALAR Index divide(Index &index, const td_axis &axis)
-{
-    Index high;
-    if constexpr (sizeof(Index) == 4)
-        high = __umulhi((uint32_t)index, (uint32_t)axis.multiplier);
-    else
-        high = (Index)__umul64hi(index, axis.multiplier);
-    const Index whole = index;
-    index = (high + index) >> (uint32_t)axis.shift;
-    return whole - index * (Index)axis.size;
-}
-
 TD_SCALAR Offsets step_along(const Parameters &p, Offsets at, int axis, Index steps)
 {
     UNROLLED
