@@ -1,5 +1,6 @@
 #include "core/system.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -128,6 +129,29 @@ int64_t td_system_cache(void)
     /* In KiB. sysconf() is no use here: on AMD it adds up caches that one core cannot reach. */
     int64_t size = read_number("/sys/devices/system/cpu/cpu0/cache", "index3/size", 1);
     return size > 0 ? size << 10 : USUAL_CACHE;
+}
+
+const char *td_setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+void *td_open_library(const char *path)
+{
+    return dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+}
+
+const char *td_bind_library(void *library, const td_symbol *symbols, int count, void *table)
+{
+    const char *missing = NULL;
+    for (int i = 0; !missing && i < count; i++) {
+        void *function = dlsym(library, symbols[i].name);
+        memcpy((char *)table + symbols[i].offset, &function, sizeof function);
+        missing = function ? NULL : symbols[i].name;
+    }
+    dlclose(library);
+    return missing;
 }
 
 double tide_clock(void)

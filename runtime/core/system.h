@@ -24,4 +24,18 @@ typedef struct td_cgroup_limits {
 
 td_cgroup_limits td_read_cgroup(const char *membership, const char *mount);
 
+/* A variable of the environment, or NULL if it is missing or empty. */
+const char *td_setting(const char *name);
+
+typedef struct td_symbol {
+    const char *name;
+    size_t offset; /* of its field in a table of functions */
+} td_symbol;
+
+/* A shared library, or NULL. It is never unloaded, since those that Tide uses leave threads and exit handlers behind.
+ */
+void *td_open_library(const char *path);
+/* Fills a table from a library, and lets go of the handle. Gives the name of a symbol that is missing, or NULL. */
+const char *td_bind_library(void *library, const td_symbol *symbols, int count, void *table);
+
 #endif

@@ -8,38 +8,11 @@
 #include "core/context.h"
 #include "core/util.h"
 
-enum { OLDEST_MAJOR = 12, NEWEST_MAJOR = 13 };
-
-typedef struct symbol {
-    const char *name;
-    size_t offset; /* of its field in the table */
-} symbol;
-
-/* Neither library can be unloaded safely, since both leave threads and exit handlers behind. */
-static void *open_library(const char *path)
+tide_status td_bind_cuda(tide_context *ctx, void *library, const char *what, const td_symbol *symbols, int count,
+                         void *table)
 {
-    return dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-}
-
-static const char *setting(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
-/* Fills a table from a library, and lets go of the library's handle. */
-static tide_status bind(tide_context *ctx, void *library, const char *what, const symbol *symbols, int count,
-                        void *table)
-{
-    tide_status status = TIDE_OK;
-    for (int i = 0; status == TIDE_OK && i < count; i++) {
-        void *function = dlsym(library, symbols[i].name);
-        memcpy((char *)table + symbols[i].offset, &function, sizeof function);
-        if (!function)
-            status = td_fail(ctx, TIDE_UNAVAILABLE, "%s has no %s; Tide needs CUDA 12 or 13", what, symbols[i].name);
-    }
-    dlclose(library);
-    return status;
+    const char *missing = td_bind_library(library, symbols, count, table);
+    return missing ? td_fail(ctx, TIDE_UNAVAILABLE, "%s has no %s; Tide needs CUDA 12 or 13", what, missing) : TIDE_OK;
 }
 
 td_text td_driver_error(const td_driver *driver, int result)
@@ -53,17 +26,17 @@ td_text td_driver_error(const td_driver *driver, int result)
     return text;
 }
 
-static tide_status load_driver(tide_context *ctx, td_cuda *cuda, int *major)
+static tide_status load_driver(tide_context *ctx, td_cuda *cuda)
 {
 #define X(name, suffix, parameters) {#name suffix, offsetof(td_driver, name)},
-    static const symbol symbols[] = {TD_DRIVER_FUNCTIONS(X)};
+    static const td_symbol symbols[] = {TD_DRIVER_FUNCTIONS(X)};
 #undef X
-    const char *path = setting("TIDE_CUDA_DRIVER");
-    void *library = open_library(path ? path : "libcuda.so.1");
+    const char *path = td_setting("TIDE_CUDA_DRIVER");
+    void *library = td_open_library(path ? path : "libcuda.so.1");
     if (!library)
         return td_fail(ctx, TIDE_UNAVAILABLE, "no NVIDIA driver was found (%s)", dlerror());
     td_driver *driver = &cuda->driver;
-    TD_TRY(bind(ctx, library, "the NVIDIA driver", symbols, TD_COUNT(symbols), driver));
+    TD_TRY(td_bind_cuda(ctx, library, "the NVIDIA driver", symbols, TD_COUNT(symbols), driver));
 
     int version = 0, result = driver->cuInit(0);
     result = result ? result : driver->cuDriverGetVersion(&version);
@@ -75,24 +48,24 @@ static tide_status load_driver(tide_context *ctx, td_cuda *cuda, int *major)
     if (result != 0)
         return td_fail(ctx, TIDE_UNAVAILABLE, "the NVIDIA driver did not start: %s",
                        td_driver_error(driver, result).chars);
-    *major = version / 1000;
-    if (*major < OLDEST_MAJOR)
-        return td_fail(ctx, TIDE_UNAVAILABLE, "the NVIDIA driver is for CUDA %d, but Tide needs 12 or later", *major);
+    cuda->major = version / 1000;
+    if (cuda->major < TD_OLDEST_CUDA)
+        return td_fail(ctx, TIDE_UNAVAILABLE, "the NVIDIA driver is for CUDA %d, but Tide needs 12 or later",
+                       cuda->major);
     cuda->device_count = (int)td_min(cuda->device_count, TD_MAX_DEVICES - 1);
     return TIDE_OK;
 }
 
-/* Looks where the loader does, and then in the toolkit's usual homes. */
-static void *find_nvrtc(int major)
+void *td_find_in_toolkit(const char *name, int version)
 {
-    const char *const homes[] = {setting("CUDA_HOME"), setting("CUDA_PATH"), "/usr/local/cuda"};
+    const char *const homes[] = {td_setting("CUDA_HOME"), td_setting("CUDA_PATH"), "/usr/local/cuda"};
     char path[1024];
-    (void)snprintf(path, sizeof path, "libnvrtc.so.%d", major);
-    void *library = open_library(path);
+    (void)snprintf(path, sizeof path, "%s.so.%d", name, version);
+    void *library = td_open_library(path);
     for (int i = 0; !library && i < 2 * TD_COUNT(homes); i++)
-        if (homes[i / 2] && snprintf(path, sizeof path, "%s/%s/libnvrtc.so.%d", homes[i / 2], i % 2 ? "lib" : "lib64",
-                                     major) < (int)sizeof path)
-            library = open_library(path);
+        if (homes[i / 2] && snprintf(path, sizeof path, "%s/%s/%s.so.%d", homes[i / 2], i % 2 ? "lib" : "lib64", name,
+                                     version) < (int)sizeof path)
+            library = td_open_library(path);
     return library;
 }
 
@@ -108,7 +81,7 @@ static void open_builtins(const td_nvrtc *nvrtc)
         return;
     (void)snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - home.dli_fname), home.dli_fname,
                    nvrtc->major, nvrtc->minor);
-    void *library = open_library(path);
+    void *library = td_open_library(path);
     if (library)
         dlclose(library);
 }
@@ -116,20 +89,20 @@ static void open_builtins(const td_nvrtc *nvrtc)
 tide_status td_load_nvrtc(tide_context *ctx, int newest, td_nvrtc *nvrtc)
 {
 #define X(name, suffix, parameters) {#name suffix, offsetof(td_nvrtc, name)},
-    static const symbol symbols[] = {TD_NVRTC_FUNCTIONS(X) X(nvrtcGetErrorString, "", ())};
+    static const td_symbol symbols[] = {TD_NVRTC_FUNCTIONS(X) X(nvrtcGetErrorString, "", ())};
 #undef X
-    const char *path = setting("TIDE_NVRTC");
-    void *library = path ? open_library(path) : NULL;
+    const char *path = td_setting("TIDE_NVRTC");
+    void *library = path ? td_open_library(path) : NULL;
     if (path && !library)
         return td_fail(ctx, TIDE_UNAVAILABLE, "TIDE_NVRTC names a library that does not load (%s)", dlerror());
-    for (int major = (int)td_min(newest, NEWEST_MAJOR); !library && major >= OLDEST_MAJOR; major--)
-        library = find_nvrtc(major);
+    for (int major = (int)td_min(newest, TD_NEWEST_CUDA); !library && major >= TD_OLDEST_CUDA; major--)
+        library = td_find_in_toolkit("libnvrtc", major);
     if (!library)
         return td_fail(ctx, TIDE_UNAVAILABLE,
                        "NVRTC, the CUDA toolkit's compiler, was not found: this driver needs libnvrtc.so.%s. "
                        "Install it, or set CUDA_HOME or TIDE_NVRTC",
-                       newest > OLDEST_MAJOR ? "13 or 12" : "12");
-    TD_TRY(bind(ctx, library, "NVRTC", symbols, TD_COUNT(symbols), nvrtc));
+                       newest > TD_OLDEST_CUDA ? "13 or 12" : "12");
+    TD_TRY(td_bind_cuda(ctx, library, "NVRTC", symbols, TD_COUNT(symbols), nvrtc));
     int result = nvrtc->nvrtcVersion(&nvrtc->major, &nvrtc->minor);
     if (result != 0)
         return td_fail(ctx, TIDE_UNAVAILABLE, "NVRTC did not start: %s", nvrtc->nvrtcGetErrorString(result));
@@ -142,10 +115,9 @@ tide_status td_cuda_load(tide_context *ctx)
     if (ctx->cuda)
         return TIDE_OK;
     td_cuda cuda;
-    int major;
-    TD_TRY(load_driver(ctx, &cuda, &major));
+    TD_TRY(load_driver(ctx, &cuda));
     /* A cubin loads only on a driver of its compiler's major version or later. */
-    TD_TRY(td_load_nvrtc(ctx, major, &cuda.nvrtc));
+    TD_TRY(td_load_nvrtc(ctx, cuda.major, &cuda.nvrtc));
     ctx->cuda = malloc(sizeof cuda);
     if (!ctx->cuda)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");

@@ -6,6 +6,9 @@
 #define TD_CUDA_LIBRARIES_H
 
 #include "core/status.h"
+#include "core/system.h"
+
+enum { TD_OLDEST_CUDA = 12, TD_NEWEST_CUDA = 13 };
 
 /* Every handle of theirs is a pointer, and every result an int that is 0 for success. */
 typedef void *td_handle;
@@ -98,12 +101,19 @@ typedef struct td_cuda {
     td_driver driver;
     td_nvrtc nvrtc;
     int device_count;
+    int major; /* of the newest CUDA that the driver runs */
 } td_cuda;
 
 /* Opens the libraries into `ctx->cuda`, unless they are there. Its failure says why CUDA is not available. */
 tide_status td_cuda_load(tide_context *ctx);
 /* Opens the newest NVRTC whose major version is at most `newest`. */
 tide_status td_load_nvrtc(tide_context *ctx, int newest, td_nvrtc *nvrtc);
+
+/* Opens a library where the loader looks, or else in the toolkit's usual homes. NULL if it is in neither. */
+void *td_find_in_toolkit(const char *name, int version);
+/* As td_bind_library(), with an error that calls the library `what`. */
+tide_status td_bind_cuda(tide_context *ctx, void *library, const char *what, const td_symbol *symbols, int count,
+                         void *table);
 
 /* Reads like "an illegal memory access was encountered (CUDA_ERROR_ILLEGAL_ADDRESS)". */
 td_text td_driver_error(const td_driver *driver, int result);

@@ -19,7 +19,7 @@ bool simulator_is_clean(void)
 {
     tide_simulator_counters now = counters();
     return !(now.violations || now.allocations || now.bytes || now.modules || now.programs || now.streams ||
-             now.pools || now.context_retains || now.context_depth);
+             now.pools || now.library_handles || now.context_retains || now.context_depth);
 }
 
 path scratch_path(const char *name)

@@ -1,4 +1,4 @@
-# A stand-in for the CUDA driver and NVRTC that runs kernels on the host. For tests only: it is never installed.
+# A stand-in for the CUDA driver, NVRTC, cuBLAS and cuSOLVER that runs on the host. For tests only: never installed.
 find_package(Threads REQUIRED)
 
 set(asan 0)
@@ -64,8 +64,8 @@ string(SHA256 toolchain_hash "${CMAKE_SYSTEM_PROCESSOR} ${CMAKE_C_COMPILER_VERSI
 string(SUBSTRING ${toolchain_hash} 0 16 toolchain_hash)
 configure_file(toolchain.h.in toolchain.h @ONLY)
 
-add_library(tide_simulator SHARED call.c compiler.c context.c device.c fiber.c file.c grid.c handle.c image.c kernel.c
-            launch.c memory.c module.c nvrtc.c pool.c)
+add_library(tide_simulator SHARED blas.c call.c compiler.c context.c dense.c device.c fiber.c file.c grid.c handle.c
+            image.c kernel.c launch.c library.c lu.c memory.c module.c nvrtc.c pool.c solver.c)
 set_target_properties(tide_simulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/simulator)
 target_compile_definitions(tide_simulator PRIVATE SIM_ASAN=${asan} SIM_UBSAN=${ubsan})
 target_include_directories(tide_simulator PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
@@ -85,6 +85,9 @@ find_path(TIDE_CUDA_INCLUDE nvrtc.h HINTS ENV CUDA_HOME ENV CUDA_PATH /usr/local
 if(TIDE_CUDA_INCLUDE AND EXISTS ${TIDE_CUDA_INCLUDE}/cuda.h)
   add_library(tide_simulator_abi_check OBJECT abi_check.c)
   target_include_directories(tide_simulator_abi_check SYSTEM PRIVATE ${TIDE_CUDA_INCLUDE})
+  if(EXISTS ${TIDE_CUDA_INCLUDE}/cusolverDn.h AND EXISTS ${TIDE_CUDA_INCLUDE}/cublas_v2.h)
+    target_compile_definitions(tide_simulator_abi_check PRIVATE SIM_CHECK_ALGEBRA)
+  endif()
   add_dependencies(tide_simulator tide_simulator_abi_check)
 endif()
 

@@ -1,4 +1,4 @@
-/* The part of the driver's and NVRTC's interfaces that the simulator provides, declared without the toolkit. */
+/* The part of the toolkit's interfaces that the simulator provides, declared without its headers. */
 #ifndef SIM_ABI_H
 #define SIM_ABI_H
 
@@ -13,6 +13,14 @@ typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
 typedef struct nvrtc_program *nvrtcProgram;
 typedef sim_pool_properties CUmemPoolProps;
+
+typedef int cublasStatus_t, cublasOperation_t, cublasFillMode_t, cublasMath_t, cublasComputeType_t, cublasGemmAlgo_t;
+typedef int cusolverStatus_t, cusolverEigMode_t, cudaDataType;
+typedef struct CUstream_st *cudaStream_t;
+typedef struct cublasContext *cublasHandle_t;
+typedef struct cusolverDnContext *cusolverDnHandle_t;
+typedef struct syevjInfo *syevjInfo_t;
+typedef struct gesvdjInfo *gesvdjInfo_t;
 
 enum {
 #define DRIVER_RESULT(name, value, text) name = (value),

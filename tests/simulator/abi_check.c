@@ -1,6 +1,12 @@
 /* Compiles only if the simulator's declarations agree with the toolkit's. */
 #include <cuda.h>
 #include <nvrtc.h>
+#ifdef SIM_CHECK_ALGEBRA
+#include <cublas_v2.h>
+#include <cusolverDn.h>
+#else
+#define SIM_WITHOUT_ALGEBRA
+#endif
 
 #include "pool_properties.h"
 

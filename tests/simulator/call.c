@@ -232,6 +232,7 @@ __attribute__((destructor)) static void check_at_exit(void)
     failed |= report("live programs", sim_counters.programs);
     failed |= report("live streams", sim_counters.streams);
     failed |= report("live pools", sim_counters.pools);
+    failed |= report("live library handles", sim_counters.library_handles);
     failed |= report("context retains", sim_counters.context_retains);
     failed |= report("pushed contexts", sim_counters.context_depth);
     if (failed) {

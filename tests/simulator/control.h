@@ -15,7 +15,8 @@ typedef struct {
     int64_t violations;       /* Rules broken. */
     /* What is live now. */
     int64_t allocations, bytes, modules, programs, streams, pools, context_retains;
-    int64_t context_depth; /* Summed over the stacks of all host threads. */
+    int64_t library_handles; /* Of cuBLAS and cuSOLVER. */
+    int64_t context_depth;   /* Summed over the stacks of all host threads. */
 } tide_simulator_counters;
 
 #pragma GCC visibility push(default)

@@ -4,7 +4,17 @@
 
 #include <stddef.h>
 
-typedef enum { KIND_STREAM = 1, KIND_POOL, KIND_MODULE, KIND_FUNCTION, KIND_PROGRAM } sim_kind;
+typedef enum {
+    KIND_STREAM = 1,
+    KIND_POOL,
+    KIND_MODULE,
+    KIND_FUNCTION,
+    KIND_PROGRAM,
+    KIND_BLAS,
+    KIND_SOLVER,
+    KIND_EIGH_SETTINGS,
+    KIND_SVD_SETTINGS
+} sim_kind;
 
 /* The first member of every object that has a handle. */
 typedef struct {

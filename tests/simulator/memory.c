@@ -147,6 +147,12 @@ static allocation *find_range(CUdeviceptr address, size_t size)
     return NULL;
 }
 
+void *sim_device_bytes(const void *address, size_t size)
+{
+    const allocation *found = find_range((uintptr_t)address, size);
+    return found ? found->bytes + ((uintptr_t)address - found->address) : NULL;
+}
+
 static CUresult deallocate(CUdeviceptr address, CUstream stream)
 {
     CUresult error = sim_check_stream(stream);

@@ -14,6 +14,9 @@
 /* Gives the host address behind `word` if it is an address that `device` may use, and otherwise `word`. */
 uint64_t sim_translate(const sim_device *device, uint64_t word);
 
+/* Gives the host memory behind a range on the current device, or records the violation and gives NULL. */
+void *sim_device_bytes(const void *address, size_t size);
+
 /* Tells whether the margins of the allocation that `word` points into have been written, and repairs them. */
 bool sim_was_overrun(uint64_t word);
 

@@ -1,0 +1,202 @@
+/* Products on the CPU: the walk over the pieces of a plan, and the packing that feeds the loops. */
+#include <string.h>
+
+#include "cpu/algebra.h"
+#include "cpu/float_mode.h"
+#include "cpu/product_plan.h"
+
+typedef struct multiplication {
+    td_product_plan plan;
+    void (*copy)(const td_plane *plane);
+    char *sums;         /* `c`, or a tensor like it for each chunk */
+    int64_t chunk_step; /* from one of those to the next */
+} multiplication;
+
+/* ---- One piece ---- */
+
+/* Makes panels of `b`, and points the product at them. */
+static void pack_panels(const multiplication *m, td_gemm *g, char *panels)
+{
+    int64_t panel = m->plan.loops->panel, bytes = m->plan.bytes;
+    if (g->b_column == 1)
+        m->plan.loops->pack(g, panels);
+    for (int64_t j = 0; g->b_column != 1 && j < g->columns; j += panel) {
+        int64_t width = td_min(g->columns - j, panel);
+        char *to = panels + j * g->depth * bytes;
+        if (width < panel) /* what was left there could be subnormal, and slow */
+            memset(to, 0, (size_t)(panel * g->depth * bytes));
+        m->copy(&(td_plane){to, g->b + j * g->b_column * bytes, g->depth, width, panel, 1, g->b_row, g->b_column});
+    }
+    g->b = panels;
+    g->b_row = panel;
+    g->b_column = panel * g->depth;
+}
+
+/* Runs a loop on all the rows, packing them a few at a time if the plan says so. */
+static void sweep_rows(const multiplication *m, void (*loop)(const td_gemm *), const td_gemm *g, char *scratch)
+{
+    const td_product_plan *plan = &m->plan;
+    if (plan->packed_rows == 0) {
+        loop(g);
+        return;
+    }
+    char *packed = scratch + plan->b_bytes;
+    td_gemm part = *g;
+    part.a = packed;
+    part.a_row = plan->packed_pitch;
+    part.a_column = 1;
+    for (int64_t row = 0; row < g->rows; row += part.rows) {
+        part.rows = td_min(g->rows - row, plan->packed_rows);
+        part.c = g->c + row * g->c_row * plan->bytes;
+        m->copy(&(td_plane){packed, g->a + row * g->a_row * plan->bytes, part.rows, g->depth, part.a_row, 1, g->a_row,
+                            g->a_column});
+        loop(&part);
+    }
+}
+
+static void step_by_tiles(const multiplication *m, td_gemm g, char *scratch)
+{
+    const td_gemm_loops *loops = m->plan.loops;
+    /* The loop reads a quarter, a half or the whole of a panel, so any other last one must be padded. */
+    int64_t rest = g.columns & (loops->panel - 1);
+    int64_t ragged = m->plan.packs_b ? g.columns : rest == loops->lanes || 2 * rest == loops->panel ? 0 : rest;
+    if (ragged < g.columns) {
+        td_gemm in_place = g;
+        in_place.columns -= ragged;
+        in_place.b_column = loops->panel;
+        sweep_rows(m, loops->tiles, &in_place, scratch);
+        if (ragged == 0)
+            return;
+        g.b += in_place.columns * m->plan.bytes;
+        g.c += in_place.columns * g.c_column * m->plan.bytes;
+        g.columns = ragged;
+    }
+    pack_panels(m, &g, scratch);
+    sweep_rows(m, loops->tiles, &g, scratch);
+}
+
+static void step_by_dots(const multiplication *m, td_gemm g, char *scratch)
+{
+    if (m->plan.packs_b) {
+        m->copy(&(td_plane){scratch, g.b, 1, g.depth, 0, 1, 0, g.b_row});
+        g.b = scratch;
+    }
+    sweep_rows(m, m->plan.loops->dots, &g, scratch);
+}
+
+static void run_steps(const multiplication *m, const td_gemm *piece, char *scratch)
+{
+    td_gemm g = *piece;
+    for (int64_t k = 0; k < piece->depth; k += g.depth, g.adds = true) {
+        g.depth = td_min(piece->depth - k, m->plan.step);
+        g.a = piece->a + k * g.a_column * m->plan.bytes;
+        g.b = piece->b + k * g.b_row * m->plan.bytes;
+        (m->plan.method == TD_BY_DOTS ? step_by_dots : step_by_tiles)(m, g, scratch);
+    }
+}
+
+/* ---- All the pieces ---- */
+
+/* Takes the next digit of a piece's number. */
+static int64_t take_part(int64_t *number, td_cut cut)
+{
+    if (cut.count == 1)
+        return 0;
+    int64_t part = *number % cut.count;
+    *number /= cut.count;
+    return part;
+}
+
+static td_gemm find_piece(const multiplication *m, int64_t number)
+{
+    const td_product_plan *plan = &m->plan;
+    const td_product *p = &plan->product;
+    int64_t column = take_part(&number, plan->columns) * plan->columns.size;
+    int64_t row = take_part(&number, plan->rows) * plan->rows.size;
+    int64_t chunk = take_part(&number, plan->chunks), k = chunk * plan->chunks.size;
+    td_starts at = td_locate_product(p, number);
+    return (td_gemm){
+        .a = p->a.data + (at.a + row * p->a.row + k * p->a.column) * plan->bytes,
+        .b = p->b.data + (at.b + k * p->b.row + column * p->b.column) * plan->bytes,
+        .c = m->sums + (at.c + row * p->c.row + column * p->c.column + chunk * m->chunk_step) * plan->bytes,
+        .rows = td_min(p->rows - row, plan->rows.size),
+        .columns = td_min(p->columns - column, plan->columns.size),
+        .depth = td_min(p->depth - k, plan->chunks.size),
+        .a_row = p->a.row,
+        .a_column = p->a.column,
+        .b_row = p->b.row,
+        .b_column = p->b.column,
+        .c_row = p->c.row,
+        .c_column = p->c.column,
+    };
+}
+
+static void run_pieces(const void *argument, int64_t first, int64_t end, char *scratch)
+{
+    for (int64_t number = first; number < end; number++) {
+        td_gemm piece = find_piece(argument, number);
+        run_steps(argument, &piece, scratch);
+    }
+}
+
+/* Finding a tiny product would take longer than computing it, so the loop itself walks the last axis of the batch. */
+static void run_tiny_pieces(const void *argument, int64_t first, int64_t end, char *scratch)
+{
+    (void)scratch;
+    const multiplication *m = argument;
+    const td_product *p = &m->plan.product;
+    int last = p->rank - 1;
+    bool walks = last >= 0 && m->plan.rows.count == 1;
+    td_starts step = walks ? (td_starts){p->a.strides[last], p->b.strides[last], p->c.strides[last]} : (td_starts){0};
+    for (int64_t count; first < end; first += count) {
+        td_gemm piece = find_piece(m, first);
+        count = walks ? td_min(end - first, p->sizes[last] - first % p->sizes[last]) : 1;
+        m->plan.loops->tiny(&piece, count, step);
+    }
+}
+
+static tide_status spread_pieces(td_cpu *cpu, tide_context *ctx, const multiplication *m)
+{
+    const td_product_plan *plan = &m->plan;
+    int64_t pieces = td_batch_count(&plan->product) * plan->chunks.count * plan->rows.count * plan->columns.count;
+    td_work work = {plan->method == TD_BY_TINY ? run_tiny_pieces : run_pieces, m, pieces, plan->cost,
+                    plan->b_bytes + plan->a_bytes};
+    uint64_t host_mode = td_enter_float_mode();
+    tide_status status = td_cpu_spread(cpu, ctx, &work);
+    td_leave_float_mode(host_mode);
+    return status;
+}
+
+static tide_status add_up_chunks(td_cpu *cpu, tide_context *ctx, const multiplication *m)
+{
+    const td_product *p = &m->plan.product;
+    td_matrices sums = {m->sums, m->chunk_step, 1, {0}}, total = {p->c.data, 0, 1, {0}};
+    td_kernel kernel, *k = &kernel;
+    td_kernel_start(k, (td_dims){2, (td_dim[]){td_dim_of(m->plan.chunks.count), td_dim_of(m->chunk_step)}}, TIDE_CPU);
+    td_value sum = td_emit_fold(k, TD_FOLD_sum, td_emit_load(k, td_add_matrices(k, &sums, 0, p->dtype)));
+    td_start_finish(k, 1);
+    td_emit_store(k, td_add_matrices(k, &total, 0, p->dtype), td_emit_result(k, sum, 0));
+    return cpu->table.run(&cpu->table, ctx, k);
+}
+
+tide_status td_cpu_multiply(td_backend *self, tide_context *ctx, const td_product *product)
+{
+    td_cpu *cpu = (td_cpu *)self;
+    multiplication m;
+    td_plan_product(&m.plan, product, cpu->loops->products->by_dtype[product->dtype], ctx->threads);
+    m.copy = cpu->loops->copies->plane[m.plan.bytes == 8 ? 3 : 2];
+    m.sums = product->c.data;
+    m.chunk_step = td_batch_count(product) * product->rows * product->columns;
+    if (m.plan.chunks.count == 1)
+        return spread_pieces(cpu, ctx, &m);
+
+    void *sums;
+    size_t bytes = (size_t)(m.plan.chunks.count * m.chunk_step * m.plan.bytes);
+    TD_TRY(td_allocate(ctx, bytes, 0, &sums));
+    m.sums = sums;
+    tide_status status = spread_pieces(cpu, ctx, &m);
+    if (status == TIDE_OK)
+        status = add_up_chunks(cpu, ctx, &m);
+    td_deallocate(&ctx->allocator, sums, bytes, 0);
+    return status;
+}

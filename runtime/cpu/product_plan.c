@@ -1,0 +1,140 @@
+#include "cpu/product_plan.h"
+
+#include "cpu/backend.h"
+
+enum {
+    FIRST_LEVEL = 16 << 10,   /* the bytes that may count on staying in the first level of cache */
+    SECOND_LEVEL = 256 << 10, /* and in the second */
+    SHORTEST_STEP = 256,
+    LONGEST_STEP = 1024,
+    DOT_STEP = 4096,
+    STREAMS = 8, /* rows of `b` that the prefetchers can follow at once */
+    THIN = 32,
+    CHUNK = 8192,
+    MOST_PARTIAL_SUMS = 1 << 20,
+    PIECES_PER_THREAD = 4,
+    ROWS_WORTH_PACKING = 16 * TD_TILE_ROWS
+};
+
+static int64_t round_up(int64_t size, int64_t unit)
+{
+    return td_ceil_div(size, unit) * unit;
+}
+
+/* Into about `count` even parts, whose size is a multiple of `unit`. */
+static td_cut cut(int64_t length, int64_t count, int64_t unit)
+{
+    if (count <= 1)
+        return (td_cut){length, 1};
+    int64_t size = round_up(td_ceil_div(length, count), unit);
+    return (td_cut){size, td_ceil_div(length, size)};
+}
+
+static bool is_column_major(const td_matrices *x)
+{
+    return x->row == 1 && x->column != 1;
+}
+
+/* When one operand is thin, the other is used about once, so it should be read where it lies, and along its lines. */
+static bool is_better_transposed(const td_product *p)
+{
+    if (p->depth <= TD_TINY)
+        return p->columns > TD_TINY && p->rows <= TD_TINY && p->b.column != 1;
+    if (p->rows == 1 && p->columns > 1)
+        return p->b.column != 1;
+    int64_t fewer = td_min(p->rows, p->columns);
+    return fewer <= THIN && p->rows != p->columns && (fewer == 1 || p->depth >= THIN) &&
+           is_column_major(p->rows < p->columns ? &p->b : &p->a);
+}
+
+/* Summing in two levels keeps a long product accurate, and gives one with few results something to share out. */
+static td_cut cut_depth(const td_product *p, int64_t count)
+{
+    if (p->depth <= CHUNK)
+        return cut(p->depth, 1, 1);
+    return cut(p->depth, td_min(td_ceil_div(p->depth, CHUNK), MOST_PARTIAL_SUMS / (count * p->rows * p->columns)),
+               TD_CACHE_LINE);
+}
+
+static void plan_tiles(td_product_plan *plan)
+{
+    const td_product *p = &plan->product;
+    int64_t panel = plan->loops->panel, row_bytes = round_up(p->columns, panel) * plan->bytes;
+    bool contiguous = p->b.column == 1, small = p->depth <= FIRST_LEVEL / row_bytes;
+    /* With few rows, packing `b` would cost more than multiplying it. A few of its rows at a time stream well. */
+    bool streams = contiguous && !small && p->rows <= 2 * TD_TILE_ROWS && p->columns >= 8 * panel;
+    int64_t longest = streams ? STREAMS : td_min(td_max(SECOND_LEVEL / row_bytes, SHORTEST_STEP), LONGEST_STEP);
+    plan->step = cut(plan->chunks.size, td_ceil_div(plan->chunks.size, longest), 1).size;
+    plan->packs_b = !streams && !(contiguous && small);
+    int64_t widest = (streams ? 2 * FIRST_LEVEL / p->rows : SECOND_LEVEL / td_max(plan->step, THIN)) / plan->bytes;
+    plan->columns = cut(p->columns, td_ceil_div(p->columns, widest), panel);
+}
+
+/* Cuts the rows, and then the columns further, until there are `wanted` pieces of each product's chunk. */
+static void share_out(td_product_plan *plan, int64_t wanted)
+{
+    const td_product *p = &plan->product;
+    int64_t unit = 2 * TD_TILE_ROWS, fewest = plan->method == TD_BY_TILES && plan->packs_b ? ROWS_WORTH_PACKING : unit;
+    plan->rows = cut(p->rows, td_min(td_ceil_div(wanted, plan->columns.count), p->rows / fewest), unit);
+    int64_t across = td_min(td_ceil_div(wanted, plan->rows.count), p->columns / (2 * plan->loops->panel));
+    if (across > plan->columns.count)
+        plan->columns = cut(p->columns, across, plan->loops->panel);
+}
+
+/* Bytes moved, and for arithmetic the bytes that could be moved in its time. */
+static double cost_of(const td_product_plan *plan, int64_t rows, int64_t columns, int64_t depth)
+{
+    double m = (double)rows, n = (double)columns, k = (double)depth;
+    return (m * k + k * n + m * n + m * n * k / 4) * plan->bytes;
+}
+
+static void plan_scratch(td_product_plan *plan)
+{
+    const td_product *p = &plan->product;
+    bool tiles = plan->method == TD_BY_TILES;
+    /* Of a `b` that is read where it lies, only a ragged last panel is packed. */
+    int64_t columns = tiles ? round_up(plan->packs_b ? plan->columns.size : 1, plan->loops->panel) : plan->packs_b;
+    plan->b_bytes = td_round_up((size_t)(columns * plan->step * plan->bytes), TD_CACHE_LINE);
+    if (p->a.column == 1 || (tiles && p->rows <= FIRST_LEVEL / plan->bytes / p->depth))
+        return;
+    /* An odd number of cache lines, so that the rows do not compete for the same sets. */
+    int64_t pitch = td_ceil_div(plan->step * plan->bytes, TD_CACHE_LINE) | 1;
+    int64_t strips = td_max(SECOND_LEVEL / 4 / TD_CACHE_LINE / pitch / TD_TILE_ROWS, 1);
+    plan->packed_pitch = pitch * TD_CACHE_LINE / plan->bytes;
+    plan->packed_rows = td_min((strips >= 8 ? strips / 8 * 8 : strips) * TD_TILE_ROWS, plan->rows.size);
+    plan->a_bytes = (size_t)(plan->packed_rows * pitch * TD_CACHE_LINE);
+}
+
+void td_plan_product(td_product_plan *plan, const td_product *product, const td_gemm_loops *loops, int threads)
+{
+    td_product *p = &plan->product;
+    *p = *product;
+    if (is_better_transposed(p))
+        td_transpose_product(p);
+    int64_t count = td_batch_count(p);
+    plan->loops = loops;
+    plan->bytes = td_dtype_bytes(p->dtype);
+    plan->method = p->depth <= TD_TINY && p->columns <= TD_TINY ? TD_BY_TINY
+                   : p->columns == 1                            ? TD_BY_DOTS
+                                                                : TD_BY_TILES;
+    plan->chunks = cut_depth(p, count);
+    plan->rows = cut(p->rows, 1, 1);
+    plan->columns = cut(p->columns, 1, 1);
+    plan->step = td_min(p->depth, DOT_STEP);
+    plan->packs_b = p->b.row != 1;
+    plan->packed_rows = plan->packed_pitch = 0;
+    plan->b_bytes = plan->a_bytes = 0;
+    if (plan->method == TD_BY_TILES)
+        plan_tiles(plan);
+
+    double worth = (double)count * cost_of(plan, p->rows, p->columns, p->depth) / TD_PARALLEL_COST;
+    if (threads > 1 && worth >= 1) {
+        int64_t most = (int64_t)threads * PIECES_PER_THREAD,
+                pieces = 2 * worth < (double)most ? 2 * (int64_t)worth : most;
+        share_out(plan, td_ceil_div(pieces, count * plan->chunks.count));
+    }
+    if (plan->method != TD_BY_TINY)
+        plan_scratch(plan);
+    double cost = cost_of(plan, plan->rows.size, plan->columns.size, plan->chunks.size);
+    plan->cost = cost < TD_PARALLEL_COST ? (int64_t)cost : TD_PARALLEL_COST;
+}
