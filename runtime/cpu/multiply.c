@@ -14,8 +14,7 @@ typedef struct multiplication {
 
 /* ---- One piece ---- */
 
-/* Makes panels of `b`, and points the product at them. */
-static void pack_panels(const multiplication *m, td_gemm *g, char *panels)
+static void pack_panels(const multiplication *m, const td_gemm *g, char *panels)
 {
     int64_t panel = m->plan.loops->panel, bytes = m->plan.bytes;
     if (g->b_column == 1)
@@ -27,9 +26,20 @@ static void pack_panels(const multiplication *m, td_gemm *g, char *panels)
             memset(to, 0, (size_t)(panel * g->depth * bytes));
         m->copy(&(td_plane){to, g->b + j * g->b_column * bytes, g->depth, width, panel, 1, g->b_row, g->b_column});
     }
+}
+
+static void point_at_panels(const multiplication *m, td_gemm *g, const char *panels)
+{
     g->b = panels;
-    g->b_row = panel;
-    g->b_column = panel * g->depth;
+    g->b_row = m->plan.loops->panel;
+    g->b_column = g->b_row * g->depth;
+}
+
+/* How many of the last columns of `b` to pack. The loop reads a quarter, a half or the whole of a panel. */
+static int64_t columns_to_pack(const td_product_plan *plan, int64_t columns)
+{
+    int64_t rest = columns & (plan->loops->panel - 1);
+    return plan->packs_b ? columns : rest == plan->loops->lanes || 2 * rest == plan->loops->panel ? 0 : rest;
 }
 
 /* Runs a loop on all the rows, packing them a few at a time if the plan says so. */
@@ -57,9 +67,7 @@ static void sweep_rows(const multiplication *m, void (*loop)(const td_gemm *), c
 static void step_by_tiles(const multiplication *m, td_gemm g, char *scratch)
 {
     const td_gemm_loops *loops = m->plan.loops;
-    /* The loop reads a quarter, a half or the whole of a panel, so any other last one must be padded. */
-    int64_t rest = g.columns & (loops->panel - 1);
-    int64_t ragged = m->plan.packs_b ? g.columns : rest == loops->lanes || 2 * rest == loops->panel ? 0 : rest;
+    int64_t ragged = columns_to_pack(&m->plan, g.columns);
     if (ragged < g.columns) {
         td_gemm in_place = g;
         in_place.columns -= ragged;
@@ -72,6 +80,7 @@ static void step_by_tiles(const multiplication *m, td_gemm g, char *scratch)
         g.columns = ragged;
     }
     pack_panels(m, &g, scratch);
+    point_at_panels(m, &g, scratch);
     sweep_rows(m, loops->tiles, &g, scratch);
 }
 
@@ -107,7 +116,8 @@ static int64_t take_part(int64_t *number, td_cut cut)
     return part;
 }
 
-static td_gemm find_piece(const multiplication *m, int64_t number)
+/* `*lead` is by how much its first column exceeds its first row. */
+static td_gemm find_piece(const multiplication *m, int64_t number, int64_t *lead)
 {
     const td_product_plan *plan = &m->plan;
     const td_product *p = &plan->product;
@@ -115,6 +125,7 @@ static td_gemm find_piece(const multiplication *m, int64_t number)
     int64_t row = take_part(&number, plan->rows) * plan->rows.size;
     int64_t chunk = take_part(&number, plan->chunks), k = chunk * plan->chunks.size;
     td_starts at = td_locate_product(p, number);
+    *lead = column - row;
     return (td_gemm){
         .a = p->a.data + (at.a + row * p->a.row + k * p->a.column) * plan->bytes,
         .b = p->b.data + (at.b + k * p->b.row + column * p->b.column) * plan->bytes,
@@ -131,27 +142,69 @@ static td_gemm find_piece(const multiplication *m, int64_t number)
     };
 }
 
+/* Computes the rows down to the block on the diagonal, and copies those above that block to their mirror image. */
+static void run_symmetric(const multiplication *m, td_gemm *piece, int64_t lead, char *scratch)
+{
+    piece->rows = td_min(piece->rows, lead + piece->columns);
+    if (piece->rows <= 0)
+        return;
+    run_steps(m, piece, scratch);
+    if (lead <= 0)
+        return;
+    char *image = piece->c + lead * (piece->c_row - piece->c_column) * m->plan.bytes;
+    m->copy(&(td_plane){image, piece->c, td_min(piece->rows, lead), piece->columns, piece->c_column, piece->c_row,
+                        piece->c_row, piece->c_column});
+}
+
 static void run_pieces(const void *argument, int64_t first, int64_t end, char *scratch)
 {
-    for (int64_t number = first; number < end; number++) {
-        td_gemm piece = find_piece(argument, number);
-        run_steps(argument, &piece, scratch);
+    const multiplication *m = argument;
+    for (int64_t number = first, lead; number < end; number++) {
+        td_gemm piece = find_piece(m, number, &lead);
+        if (m->plan.symmetric)
+            run_symmetric(m, &piece, lead, scratch);
+        else if (m->plan.method == TD_BY_TINY)
+            m->plan.loops->tiny(&piece, 1, (td_starts){0});
+        else
+            run_steps(m, &piece, scratch);
     }
 }
 
-/* Finding a tiny product would take longer than computing it, so the loop itself walks the last axis of the batch. */
-static void run_tiny_pieces(const void *argument, int64_t first, int64_t end, char *scratch)
+/* Computes `count` products that are `step` apart, each by one call to its loop. */
+static void run_series(const multiplication *m, td_gemm *source, int64_t count, td_starts step, char *scratch)
 {
-    (void)scratch;
+    const td_product_plan *plan = &m->plan;
+    bool tiles = plan->method == TD_BY_TILES, packs = tiles && columns_to_pack(plan, source->columns) > 0;
+    td_gemm g = *source;
+    const char *a = g.a, *b = g.b;
+    g.b_column = plan->loops->panel;
+    if (packs)
+        point_at_panels(m, &g, scratch);
+    for (int64_t i = 0; i < count; i++) {
+        source->b = b + i * step.b * plan->bytes;
+        g.a = a + i * step.a * plan->bytes;
+        g.b = packs ? scratch : source->b;
+        g.c = source->c + i * step.c * plan->bytes;
+        if (packs && (i == 0 || step.b != 0))
+            pack_panels(m, source, scratch);
+        (tiles ? plan->loops->tiles : plan->loops->dots)(&g);
+    }
+}
+
+/* Finding a small product would take longer than computing it, so only the first of a row of the batch is found. */
+static void run_whole_products(const void *argument, int64_t first, int64_t end, char *scratch)
+{
     const multiplication *m = argument;
     const td_product *p = &m->plan.product;
     int last = p->rank - 1;
-    bool walks = last >= 0 && m->plan.rows.count == 1;
-    td_starts step = walks ? (td_starts){p->a.strides[last], p->b.strides[last], p->c.strides[last]} : (td_starts){0};
-    for (int64_t count; first < end; first += count) {
-        td_gemm piece = find_piece(m, first);
-        count = walks ? td_min(end - first, p->sizes[last] - first % p->sizes[last]) : 1;
-        m->plan.loops->tiny(&piece, count, step);
+    td_starts step = {p->a.strides[last], p->b.strides[last], p->c.strides[last]};
+    for (int64_t count, lead; first < end; first += count) {
+        td_gemm piece = find_piece(m, first, &lead);
+        count = td_min(end - first, p->sizes[last] - first % p->sizes[last]);
+        if (m->plan.method == TD_BY_TINY)
+            m->plan.loops->tiny(&piece, count, step);
+        else
+            run_series(m, &piece, count, step, scratch);
     }
 }
 
@@ -159,7 +212,7 @@ static tide_status spread_pieces(td_cpu *cpu, tide_context *ctx, const multiplic
 {
     const td_product_plan *plan = &m->plan;
     int64_t pieces = td_batch_count(&plan->product) * plan->chunks.count * plan->rows.count * plan->columns.count;
-    td_work work = {plan->method == TD_BY_TINY ? run_tiny_pieces : run_pieces, m, pieces, plan->cost,
+    td_work work = {plan->in_series ? run_whole_products : run_pieces, m, pieces, plan->cost,
                     plan->b_bytes + plan->a_bytes};
     uint64_t host_mode = td_enter_float_mode();
     tide_status status = td_cpu_spread(cpu, ctx, &work);

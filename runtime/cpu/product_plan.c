@@ -10,6 +10,7 @@ enum {
     DOT_STEP = 4096,
     STREAMS = 8, /* rows of `b` that the prefetchers can follow at once */
     THIN = 32,
+    SYMMETRIC_WIDTH = 128, /* narrower blocks follow the diagonal more closely, but read `a` more often */
     CHUNK = 8192,
     MOST_PARTIAL_SUMS = 1 << 20,
     PIECES_PER_THREAD = 4,
@@ -47,13 +48,26 @@ static bool is_better_transposed(const td_product *p)
            is_column_major(p->rows < p->columns ? &p->b : &p->a);
 }
 
+static bool is_symmetric(const td_product *p)
+{
+    bool mirrored =
+        p->a.data == p->b.data && p->rows == p->columns && p->a.row == p->b.column && p->a.column == p->b.row;
+    for (int axis = 0; mirrored && axis < p->rank; axis++)
+        mirrored = p->a.strides[axis] == p->b.strides[axis];
+    return mirrored && p->rows > 2 * SYMMETRIC_WIDTH && p->depth >= THIN;
+}
+
 /* Summing in two levels keeps a long product accurate, and gives one with few results something to share out. */
 static td_cut cut_depth(const td_product *p, int64_t count)
 {
-    if (p->depth <= CHUNK)
+    /* Threads that share out the rows of a large `b` read it faster than they would by its columns. */
+    bool by_rows = p->rows <= 2 * TD_TILE_ROWS && p->b.column == 1 && p->columns >= SHORTEST_STEP &&
+                   p->depth >= MOST_PARTIAL_SUMS / p->columns;
+    int64_t chunk = by_rows ? 2 * SHORTEST_STEP : CHUNK;
+    if (p->depth <= chunk)
         return cut(p->depth, 1, 1);
-    return cut(p->depth, td_min(td_ceil_div(p->depth, CHUNK), MOST_PARTIAL_SUMS / (count * p->rows * p->columns)),
-               TD_CACHE_LINE);
+    int64_t most = MOST_PARTIAL_SUMS / (count * p->rows * p->columns);
+    return cut(p->depth, td_min(td_ceil_div(p->depth, chunk), most), TD_CACHE_LINE);
 }
 
 static void plan_tiles(td_product_plan *plan)
@@ -62,11 +76,14 @@ static void plan_tiles(td_product_plan *plan)
     int64_t panel = plan->loops->panel, row_bytes = round_up(p->columns, panel) * plan->bytes;
     bool contiguous = p->b.column == 1, small = p->depth <= FIRST_LEVEL / row_bytes;
     /* With few rows, packing `b` would cost more than multiplying it. A few of its rows at a time stream well. */
-    bool streams = contiguous && !small && p->rows <= 2 * TD_TILE_ROWS && p->columns >= 8 * panel;
-    int64_t longest = streams ? STREAMS : td_min(td_max(SECOND_LEVEL / row_bytes, SHORTEST_STEP), LONGEST_STEP);
+    bool streams = contiguous && !small && p->rows <= TD_TILE_ROWS && p->c.column == 1 && p->columns >= 8 * panel;
+    /* With a few more, reading `b` is still most of the work, and goes better in long rows. */
+    int64_t shortest = contiguous && p->rows <= 2 * THIN && p->c.column == 1 ? SHORTEST_STEP / 4 : SHORTEST_STEP;
+    int64_t longest = streams ? STREAMS : td_min(td_max(SECOND_LEVEL / row_bytes, shortest), LONGEST_STEP);
     plan->step = cut(plan->chunks.size, td_ceil_div(plan->chunks.size, longest), 1).size;
     plan->packs_b = !streams && !(contiguous && small);
     int64_t widest = (streams ? 2 * FIRST_LEVEL / p->rows : SECOND_LEVEL / td_max(plan->step, THIN)) / plan->bytes;
+    widest = plan->symmetric ? td_min(widest, td_max(SYMMETRIC_WIDTH, p->columns / 8)) : widest;
     plan->columns = cut(p->columns, td_ceil_div(p->columns, widest), panel);
 }
 
@@ -92,8 +109,8 @@ static void plan_scratch(td_product_plan *plan)
 {
     const td_product *p = &plan->product;
     bool tiles = plan->method == TD_BY_TILES;
-    /* Of a `b` that is read where it lies, only a ragged last panel is packed. */
-    int64_t columns = tiles ? round_up(plan->packs_b ? plan->columns.size : 1, plan->loops->panel) : plan->packs_b;
+
+    int64_t columns = tiles ? round_up(plan->columns.size, plan->loops->panel) : plan->packs_b;
     plan->b_bytes = td_round_up((size_t)(columns * plan->step * plan->bytes), TD_CACHE_LINE);
     if (p->a.column == 1 || (tiles && p->rows <= FIRST_LEVEL / plan->bytes / p->depth))
         return;
@@ -103,6 +120,12 @@ static void plan_scratch(td_product_plan *plan)
     plan->packed_pitch = pitch * TD_CACHE_LINE / plan->bytes;
     plan->packed_rows = td_min((strips >= 8 ? strips / 8 * 8 : strips) * TD_TILE_ROWS, plan->rows.size);
     plan->a_bytes = (size_t)(plan->packed_rows * pitch * TD_CACHE_LINE);
+}
+
+static bool is_one_call(const td_product_plan *plan)
+{
+    return plan->rows.count == 1 && plan->columns.count == 1 && plan->step == plan->product.depth &&
+           plan->packed_rows == 0 && !(plan->method == TD_BY_DOTS && plan->packs_b);
 }
 
 void td_plan_product(td_product_plan *plan, const td_product *product, const td_gemm_loops *loops, int threads)
@@ -122,6 +145,7 @@ void td_plan_product(td_product_plan *plan, const td_product *product, const td_
     plan->columns = cut(p->columns, 1, 1);
     plan->step = td_min(p->depth, DOT_STEP);
     plan->packs_b = p->b.row != 1;
+    plan->symmetric = is_symmetric(p);
     plan->packed_rows = plan->packed_pitch = 0;
     plan->b_bytes = plan->a_bytes = 0;
     if (plan->method == TD_BY_TILES)
@@ -135,6 +159,7 @@ void td_plan_product(td_product_plan *plan, const td_product *product, const td_
     }
     if (plan->method != TD_BY_TINY)
         plan_scratch(plan);
+    plan->in_series = p->rank > 0 && is_one_call(plan);
     double cost = cost_of(plan, plan->rows.size, plan->columns.size, plan->chunks.size);
     plan->cost = cost < TD_PARALLEL_COST ? (int64_t)cost : TD_PARALLEL_COST;
 }

@@ -18,8 +18,10 @@ typedef struct td_product_plan {
     int bytes; /* of an element */
     td_product_method method;
     td_cut rows, columns;
-    td_cut chunks; /* of the depth. With several, each has a result of its own, and those are summed afterwards. */
-    int64_t step;  /* how much of a chunk's depth is added to its result at a time */
+    td_cut chunks;  /* of the depth. With several, each has a result of its own, and those are summed afterwards. */
+    int64_t step;   /* how much of a chunk's depth is added to its result at a time */
+    bool symmetric; /* `b` is the transpose of `a`, so what is below the diagonal can be copied from above it */
+    bool in_series; /* there is a batch, and each of its products is one call to a loop */
     bool packs_b;
     int64_t packed_rows, packed_pitch; /* how much of `a` is packed at a time, or 0, and how far apart */
     size_t b_bytes, a_bytes;           /* of a worker's scratch */

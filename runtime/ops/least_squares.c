@@ -18,11 +18,11 @@ static tide_status infer_reciprocals(tide_context *ctx, const td_node *node, td_
     return TIDE_OK;
 }
 
-/* The larger of what rounding the elements to their dtype, and factorising them, can do to a singular value. */
+/* The larger of what rounding the elements to float32, and factorising them, can do to a singular value. */
 static double usual_rcond(const tide_tensor *a)
 {
     double rows = (double)td_size(a, a->rank - 2), columns = (double)td_size(a, a->rank - 1);
-    double stored = td_is_float(a->dtype) ? ldexp(sqrt(fmin(rows, columns)), 1 - td_dtype_precision(a->dtype)) : 0;
+    double stored = td_arithmetic_dtype(a->dtype) == TIDE_FLOAT32 ? FLT_EPSILON * sqrt(fmin(rows, columns)) : 0;
     return fmax(stored, DBL_EPSILON * fmax(rows, columns));
 }
 

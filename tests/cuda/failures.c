@@ -1,6 +1,5 @@
 /* What happens when the driver or the compiler fails, and what the back end asks of them when they do not. */
 #include <stdio.h>
-#include <string.h>
 
 #include "core/context.h"
 #include "core/dtype.h"
@@ -12,11 +11,6 @@ enum { ROWS = 512, COLUMNS = 17, FIRST_SUM = COLUMNS * (ROWS - 1) * (ROWS / 2) +
 enum { HOST, UPLOADED, DOUBLED, SUMS, LARGEST, HEAD, TAIL, MOVED, MOVED_TAIL, LARGEST_BACK, TAIL_BACK, MADE };
 
 static const tide_list matrix = {2, {ROWS, COLUMNS}}, row = {1, {COLUMNS}}, first_dim = {1, {1}};
-
-static bool says(const tide_context *ctx, const char *part)
-{
-    return strstr(tide_error(ctx), part) != NULL;
-}
 
 static tide_status add(tide_context *ctx, const tide_tensor *a, const tide_tensor *b, const tide_tensor *destination)
 {

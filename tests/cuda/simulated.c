@@ -4,6 +4,7 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 
 static char scratch[512];
@@ -20,6 +21,11 @@ bool simulator_is_clean(void)
     tide_simulator_counters now = counters();
     return !(now.violations || now.allocations || now.bytes || now.modules || now.programs || now.streams ||
              now.pools || now.library_handles || now.context_retains || now.context_depth);
+}
+
+bool says(const tide_context *ctx, const char *part)
+{
+    return strstr(tide_error(ctx), part) != NULL;
 }
 
 path scratch_path(const char *name)
@@ -93,6 +99,7 @@ int main(void)
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
 
     run_tests(failure_tests);
+    run_tests(library_tests);
     run_tests(cache_tests);
     run_tests((const test[]){TEST(the_tests_above_left_nothing_behind_and_broke_no_rule), {0}});
     nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);

@@ -11,12 +11,14 @@ typedef struct path {
     char chars[1024];
 } path;
 
-extern const test failure_tests[], cache_tests[];
+extern const test failure_tests[], library_tests[], cache_tests[];
 
 /* The simulator's counters as they are now. */
 tide_simulator_counters counters(void);
 /* Whether the simulator holds nothing for anyone, and no rule has ever been broken. */
 bool simulator_is_clean(void);
+/* Whether the last error holds a text. */
+bool says(const tide_context *ctx, const char *part);
 /* A path in a folder that lasts until the end of the run. */
 path scratch_path(const char *name);
 /* Points TIDE_CACHE_DIR at a scratch path, and gives it. */

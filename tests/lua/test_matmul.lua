@@ -7,6 +7,7 @@ local device = require "support.device"
 local dtypes = require "support.dtypes"
 local memory = require "support.memory"
 local products = require "support.products"
+local shell = require "support.shell"
 
 local suite = {}
 
@@ -83,7 +84,7 @@ end
 
 -- Too large for plain Lua, so it checks that (a b) x is a (b x), with those two products made of * and sum.
 function suite.test_products_that_are_cut_into_steps_pieces_and_chunks()
-  local sizes = { { 201, 530, 301 }, { 1, 300, 1100 }, { 11, 70, 1030 }, { 301, 4100, 1 }, { 7, 20001, 5 }, { 5000, 3, 3 } }
+  local sizes = { { 201, 530, 301 }, { 1, 300, 1100 }, { 3, 1050, 1030 }, { 11, 70, 1030 }, { 301, 4100, 1 }, { 7, 20001, 5 }, { 5000, 3, 3 } }
   local function whole(shape, dtype, flip)
     local x = tide.randint(-3, 3, flip and { shape[2], shape[1] } or shape, { generator = tide.Generator(shape[1]) })
     return flip and x:to(dtype):to(device.name).T or x:to(dtype):to(device.name)
@@ -95,6 +96,17 @@ function suite.test_products_that_are_cut_into_steps_pieces_and_chunks()
     local x = tide.range(n, { dtype = "float64" })
     local wanted = (a:to "cpu" * (b:to "cpu" * x):sum(2)):sum(2)
     lu.assertTrue((a:matmul(b):to "cpu" * x):sum(2):equal(wanted), arrays.text(case[1]))
+  end
+end
+
+function suite.test_a_matrix_times_its_own_transpose()
+  local x = tide.randint(-3, 3, { 2, 401, 40 }, { generator = tide.Generator(1) }):to "float32"
+  local wanted, there = (x:unsqueeze(3) * x:unsqueeze(2)):sum(-1), x:to(device.name)
+  local flipped = there[2].T:to "cpu":contiguous():to(device.name)
+  for _, threads in ipairs { 1, 7 } do
+    tide.set_num_threads(threads)
+    lu.assertTrue(there:matmul(there:transpose(2, 3)):to "cpu":equal(wanted))
+    lu.assertTrue(flipped.T:matmul(flipped):to "cpu":equal(wanted[2]))
   end
 end
 
@@ -134,6 +146,15 @@ end
 function suite.test_a_float16_product_does_not_stall_at_2048()
   local ones = tide.ones { 2, 3000, dtype = "float16" }:to(device.name)
   check.tensor(ones:matmul(ones.T), { { 3000, 3000 }, { 3000, 3000 } }, "float16")
+end
+
+function suite.test_bfloat16_works_on_cards_whose_cublas_lacks_it()
+  if not os.getenv "TIDE_SIMULATOR_STRICT" or device.is_cpu then lu.skip "only the simulator can be an older card" end
+  local source = [[
+    local x = require("tide").full({ 17, 18 }, 3, { dtype = "bfloat16" }):to "cuda"
+    io.write(x:matmul(x.T):get(17, 17))]]
+  local result = shell.run { "env", "TIDE_SIMULATOR_ARCH=75", shell.tide_command(), "-e", source }
+  lu.assertEquals(result, { status = 0, output = "162.0", errors = "" })
 end
 
 function suite.test_float32_keeps_all_its_digits()

@@ -82,7 +82,7 @@ INLINE void PER_DTYPE(tiny_of_size)(td_gemm g, int64_t count, td_starts step, co
 {
     for (int64_t i = 0; i < count; i++)
         PER_DTYPE(one_tiny)
-        (&g, (const T *)g.a + i * step.a, (const T *)g.b + i * step.b, (T *)g.c + i * step.c, columns, depth);
+    (&g, (const T *)g.a + i * step.a, (const T *)g.b + i * step.b, (T *)g.c + i * step.c, columns, depth);
 }
 
 INLINE void PER_DTYPE(tiny_of_width)(const td_gemm *g, int64_t count, td_starts step, const int columns)

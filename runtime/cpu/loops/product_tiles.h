@@ -1,20 +1,34 @@
 /* A part of products_template.h: the micro-kernel, which keeps a tile of sums in registers, and its packing. */
 
+/* Puts `count` contiguous sums, a constant number, in their place. */
+INLINE void PER_DTYPE(put_run)(T *restrict c, const T *restrict sums, bool adds, const int64_t count)
+{
+    if (!adds) {
+        memcpy(c, sums, (size_t)count * sizeof(T));
+        return;
+    }
+    TD_SIMD
+    for (int64_t j = 0; j < count; j++)
+        c[j] += sums[j];
+}
+
 /* Puts a tile that is ragged, or whose rows are not contiguous, in its place. */
 __attribute__((noinline)) static void PER_DTYPE(put_edge)(const td_gemm *g, const T *restrict sums, T *restrict c,
                                                           int rows, int64_t width)
 {
-    int64_t row = g->c_row, column = g->c_column;
+    int64_t row = g->c_row, column = g->c_column, done = 0;
     bool adds = g->adds;
-    for (int r = 0; r < rows; r++, sums += PANEL, c += row) {
-        int64_t j = 0;
-        for (; column == 1 && j + LANES <= width; j += LANES) {
-            V sum = PER_DTYPE(load)(sums + j);
-            PER_DTYPE(store)(c + j, adds ? PER_DTYPE(load)(c + j) + sum : sum);
-        }
-        for (; j < width; j++)
-            c[j * column] = adds ? c[j * column] + sums[j] : sums[j];
+    UNROLL
+    for (int64_t run = PANEL / 2; run > 0; run /= 2) {
+        if (column != 1 || !(width & run))
+            continue;
+        for (int r = 0; r < rows; r++)
+            PER_DTYPE(put_run)(c + r * row + done, sums + r * PANEL + done, adds, run);
+        done += run;
     }
+    for (int64_t j = done; j < width; j++)
+        for (int r = 0; r < rows; r++)
+            PER_DTYPE(put_run)(c + r * row + j * column, sums + r * PANEL + j, adds, 1);
 }
 
 INLINE void PER_DTYPE(put_tile)(const td_gemm *g, V sums[TD_TILE_ROWS][TILE_VECTORS], T *c, int64_t width,
@@ -42,9 +56,29 @@ INLINE void PER_DTYPE(put_tile)(const td_gemm *g, V sums[TD_TILE_ROWS][TILE_VECT
         PER_DTYPE(put_edge)(g, to, c, rows, width);
 }
 
-INLINE void PER_DTYPE(tile)(const td_gemm *g, const T *a, const T *b, T *c, int64_t width, const int rows,
+/* Adds the products of one column of `a` and one row of `b`. */
+INLINE void PER_DTYPE(add_step)(V sums[TD_TILE_ROWS][TILE_VECTORS], const T *a, int64_t a_row, const T *b,
+                                const int rows, const int vectors)
+{
+    V line[TILE_VECTORS];
+    UNROLL
+    for (int v = 0; v < vectors; v++)
+        line[v] = PER_DTYPE(load)(b + v * LANES);
+    UNROLL
+    for (int r = 0; r < rows; r++) {
+        V repeated = a[r * a_row] - (V){0};
+        UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = MULTIPLY_ADD(repeated, line[v], sums[r][v]);
+    }
+}
+
+/* A tile that `fetches` asks for the next strip's rows of `a` as it goes, since they are too short for the hardware to
+ * see them coming. */
+INLINE void PER_DTYPE(tile)(const td_gemm *g, const T *a, const T *b, T *c, int64_t width, bool fetches, const int rows,
                             const int vectors)
 {
+    enum { LINE = TD_CACHE_LINE / sizeof(T) };
     V sums[TD_TILE_ROWS][TILE_VECTORS];
     UNROLL
     for (int r = 0; r < rows; r++) {
@@ -53,20 +87,16 @@ INLINE void PER_DTYPE(tile)(const td_gemm *g, const T *a, const T *b, T *c, int6
         for (int v = 0; v < vectors; v++)
             sums[r][v] = (V){0};
     }
-    int64_t a_row = g->a_row, a_column = g->a_column, b_row = g->b_row;
-    for (int64_t left = g->depth; left > 0; left--, a += a_column, b += b_row) {
-        V line[TILE_VECTORS];
+    int64_t a_row = g->a_row, a_column = g->a_column, b_row = g->b_row, left = g->depth;
+    for (; fetches && left >= LINE; left -= LINE) {
         UNROLL
-        for (int v = 0; v < vectors; v++)
-            line[v] = PER_DTYPE(load)(b + v * LANES);
-        UNROLL
-        for (int r = 0; r < rows; r++) {
-            V repeated = a[r * a_row] - (V){0};
-            UNROLL
-            for (int v = 0; v < vectors; v++)
-                sums[r][v] = MULTIPLY_ADD(repeated, line[v], sums[r][v]);
-        }
+        for (int r = 0; r < rows; r++)
+            __builtin_prefetch(a + (rows + r) * a_row, 0, 2);
+        for (int k = 0; k < LINE; k++, a += a_column, b += b_row)
+            PER_DTYPE(add_step)(sums, a, a_row, b, rows, vectors);
     }
+    for (; left > 0; left--, a += a_column, b += b_row)
+        PER_DTYPE(add_step)(sums, a, a_row, b, rows, vectors);
     PER_DTYPE(put_tile)(g, sums, c, width, rows, vectors);
 }
 
@@ -75,12 +105,13 @@ INLINE void PER_DTYPE(strip)(const td_gemm *g, const T *a, T *c, const int rows)
 {
     const T *b = (const T *)g->b;
     for (int64_t left = g->columns; left > 0; left -= PANEL, b += g->b_column, c += PANEL * g->c_column) {
+        bool fetches = rows == TD_TILE_ROWS && left <= PANEL;
         if (left > PANEL / 2)
-            PER_DTYPE(tile)(g, a, b, c, td_min(left, PANEL), rows, TILE_VECTORS);
+            PER_DTYPE(tile)(g, a, b, c, td_min(left, PANEL), fetches, rows, TILE_VECTORS);
         else if (left > LANES)
-            PER_DTYPE(tile)(g, a, b, c, left, rows, TILE_VECTORS / 2);
+            PER_DTYPE(tile)(g, a, b, c, left, fetches, rows, TILE_VECTORS / 2);
         else
-            PER_DTYPE(tile)(g, a, b, c, left, rows, 1);
+            PER_DTYPE(tile)(g, a, b, c, left, fetches, rows, 1);
     }
 }
 
@@ -112,18 +143,23 @@ static void PER_DTYPE(tiles)(const td_gemm *g)
 
 static void PER_DTYPE(pack)(const td_gemm *g, void *panels)
 {
-    int64_t depth = g->depth, columns = g->columns, b_row = g->b_row, whole = columns - columns % PANEL;
-    const T *b = (const T *)g->b;
-    for (int64_t k = 0; k < depth; k++, b += b_row) {
-        T *to = (T *)panels + k * PANEL;
-        for (int64_t j = 0; j < whole; j += PANEL, to += depth * PANEL) {
+    enum { ROWS_AHEAD = 4 };
+    int64_t depth = g->depth, b_row = g->b_row, rest = g->columns & (PANEL - 1), whole = g->columns - rest;
+    for (int64_t k = 0; whole > 0 && k < depth; k++) {
+        const T *from = (const T *)g->b + k * b_row, *end = from + whole;
+        for (T *to = (T *)panels + k * PANEL; from < end; from += PANEL, to += depth * PANEL) {
             UNROLL
-            for (int v = 0; v < TILE_VECTORS; v++)
-                PER_DTYPE(store)(to + v * LANES, PER_DTYPE(load)(b + j + v * LANES));
+            for (int v = 0; v < TILE_VECTORS; v++) {
+                if (v * VECTOR_BYTES % TD_CACHE_LINE == 0)
+                    __builtin_prefetch(from + ROWS_AHEAD * b_row + v * LANES, 0, 2);
+                PER_DTYPE(store)(to + v * LANES, PER_DTYPE(load)(from + v * LANES));
+            }
         }
-        for (int64_t j = whole; whole < columns && j < whole + PANEL; j += LANES) {
-            size_t bytes = (size_t)td_min(td_max(columns - j, 0), LANES) * sizeof(T);
-            PER_DTYPE(store)(to + (j - whole), (V)load_start(b + td_min(j, columns - 1), bytes));
-        }
+    }
+    for (int64_t j = 0; j < (rest > PANEL / 2 ? PANEL : rest); j += LANES) {
+        const T *from = (const T *)g->b + whole + td_min(j, rest - 1);
+        size_t bytes = (size_t)td_min(td_max(rest - j, 0), LANES) * sizeof(T);
+        for (int64_t k = 0; k < depth; k++)
+            PER_DTYPE(store)((T *)panels + whole * depth + k * PANEL + j, (V)load_start(from + k * b_row, bytes));
     }
 }
