@@ -154,7 +154,7 @@ function suite.test_bfloat16_works_on_cards_whose_cublas_lacks_it()
     local x = require("tide").full({ 17, 18 }, 3, { dtype = "bfloat16" }):to "cuda"
     io.write(x:matmul(x.T):get(17, 17))]]
   local result = shell.run { "env", "TIDE_SIMULATOR_ARCH=75", shell.tide_command(), "-e", source }
-  lu.assertEquals(result, { status = 0, output = "162.0", errors = "" })
+  lu.assertEquals(result, { status = 0, output = "162", errors = "" })
 end
 
 function suite.test_float32_keeps_all_its_digits()
