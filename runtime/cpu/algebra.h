@@ -10,4 +10,6 @@ tide_status td_cpu_multiply(td_backend *self, tide_context *ctx, const td_produc
 tide_status td_cpu_decompose(td_backend *self, tide_context *ctx, const td_decomposition *decomposition);
 void td_cpu_close_algebra(td_cpu *cpu);
 
+tide_status td_lapack_decompose(td_cpu *cpu, tide_context *ctx, const td_decomposition *decomposition);
+
 #endif

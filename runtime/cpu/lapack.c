@@ -6,7 +6,6 @@
 
 #include "core/system.h"
 #include "cpu/algebra.h"
-#include "cpu/float_mode.h"
 
 /* Fortran takes everything by address, and then the length of each string. */
 /* clang-format off */
@@ -136,15 +135,12 @@ static tide_status decompose_all(const td_lapack *lapack, tide_context *ctx, con
     return TIDE_OK;
 }
 
-tide_status td_cpu_decompose(td_backend *self, tide_context *ctx, const td_decomposition *decomposition)
+tide_status td_lapack_decompose(td_cpu *cpu, tide_context *ctx, const td_decomposition *decomposition)
 {
-    td_cpu *cpu = (td_cpu *)self;
-    uint64_t host_mode = td_enter_float_mode();
     pthread_mutex_lock(&lapack_lock);
     tide_status status = cpu->lapack ? TIDE_OK : open_lapack(cpu, ctx);
     if (status == TIDE_OK)
         status = decompose_all(cpu->lapack, ctx, decomposition);
     pthread_mutex_unlock(&lapack_lock);
-    td_leave_float_mode(host_mode);
     return status;
 }

@@ -38,7 +38,7 @@ local function definite(shape, dtype)
   return x + transposed(x) + tide.eye(shape[#shape]) * 4
 end
 
---- Calls `try(shape, dtype, place)` for one matrix and for batches on both sides of the size that CUDA takes whole.
+--- Calls `try(shape, dtype, place)` for one matrix and for batches on both sides of the sizes where the method changes.
 local function for_each_case(try)
   local shapes = { { 5, 5 }, { 2, 3, 4, 4 }, { 2, 33, 33 } }
   local function permuted(x) return transposed(transposed(x):contiguous():to(device.name)) end
@@ -92,6 +92,15 @@ function suite.test_det_has_the_sign_of_its_row_swaps_and_is_0_when_singular()
   local sign, logarithm = linalg.slogdet(batch)
   check.tensor(sign, { 1, -1, 0 })
   check.tensor(logarithm, { math.log(30), math.log(30), -math.huge }, "float64", 1e-12)
+end
+
+function suite.test_larger_matrices_have_their_det_and_their_faults_too()
+  local swapped = tide.eye(17, { dtype = "float64" }) * 2
+  swapped[{ { 1, 2 }, { 1, 2 } }] = { { 0, 2 }, { 2, 0 } }
+  local batch = tide.stack { swapped, swapped * tide.range(17):ne(9) }:to(device.name)
+  check.tensor(linalg.det(batch), { -2 ^ 17, 0 })
+  check.fails(function() linalg.inv(batch) end, "matrix [2] of the batch [2, 17, 17] is singular", "pivot 9")
+  check.fails(function() linalg.cholesky(batch) end, "matrix [1]", "not positive definite")
 end
 
 function suite.test_a_float32_det_does_not_overflow_on_the_way()
@@ -210,8 +219,8 @@ end
 
 function suite.test_a_library_that_is_missing_or_wrong_is_an_error_that_names_it()
   local variable = device.is_cpu and "TIDE_LAPACK" or "TIDE_CUSOLVER"
-  local source = ("local t = require 'tide' t.linalg.det(t.tensor({ { 1 } }, { device = %q }))"):format(device.name)
-  local script, tide_command = shell.write("det.lua", source), shell.tide_command()
+  local source = ("local t = require 'tide' t.linalg.svd(t.tensor({ { 1 } }, { device = %q }))"):format(device.name)
+  local script, tide_command = shell.write("svd.lua", source), shell.tide_command()
   if not tide_command then lu.skip "there is no tide command" end
   for path, cause in pairs { [shell.path "missing.so"] = variable, ["libm.so.6"] = "has no" } do
     local result = shell.run { "env", variable .. "=" .. path, tide_command, script }
