@@ -92,7 +92,7 @@ INLINE void substitute(small_matrix factors, const int32_t *pivots, double *x, i
     for (int i = n - 1; i >= 0; i--) {
         double rest = x[i];
         for (int k = n - 1; k > i; k--)
-            rest -= factors[k][i] * x[k];
+            rest -= factors[k][i] * x[k]; /* NOLINT(clang-analyzer-core.*): `n` is at most LARGEST_SMALL */
         x[i] = rest / factors[i][i];
     }
 }
@@ -102,13 +102,15 @@ INLINE void decompose_one(const td_decomposition *d, int n)
     small_matrix a;
     for (int j = 0; j < n; j++)
         read_column(d, a[j], d->a, j, n);
-    *d->outcomes = d->method == TD_LU ? factorise_lu(a, d->pivots, n) : factorise_cholesky(a, n);
+    int32_t *pivots = d->pivots; /* which only LU has */
+    int info = pivots ? factorise_lu(a, pivots, n) : factorise_cholesky(a, n);
+    *d->outcomes = info;
     for (int j = 0; j < n; j++)
         write_column(d, d->a, a[j], j, n);
-    for (int side = 0; *d->outcomes == 0 && side < d->sides; side++) {
+    for (int side = 0; info == 0 && pivots && d->b && side < d->sides; side++) {
         double x[LARGEST_SMALL];
         read_column(d, x, d->b, side, n);
-        substitute(a, d->pivots, x, n);
+        substitute(a, pivots, x, n);
         write_column(d, d->b, x, side, n);
     }
 }

@@ -43,7 +43,8 @@ local function for_each_case(try)
   local shapes = { { 5, 5 }, { 2, 3, 4, 4 }, { 2, 33, 33 } }
   local function permuted(x) return transposed(transposed(x):contiguous():to(device.name)) end
   local function plain(x) return x:contiguous():to(device.name) end
-  for _, case in ipairs(device.product { shapes, { "float32", "float64" }, device.scaled({ plain, permuted }, { plain }) }) do
+  local places = device.scaled({ plain, permuted }, { plain })
+  for _, case in ipairs(device.product { shapes, { "float32", "float64" }, places }) do
     try(table.unpack(case))
   end
 end
@@ -70,7 +71,11 @@ function suite.test_solve_and_inv_undo_a_product()
 end
 
 function suite.test_solve_broadcasts_both_ways_and_takes_vectors()
-  for _, case in ipairs { { { 3, 3 }, { 4, 3, 2 } }, { { 1, 2, 3, 3 }, { 4, 1, 3, 2 } }, { { 2, 1, 3, 3 }, { 2, 4, 3, 1 } } } do
+  for _, case in ipairs {
+    { { 3, 3 }, { 4, 3, 2 } },
+    { { 1, 2, 3, 3 }, { 4, 1, 3, 2 } },
+    { { 2, 1, 3, 3 }, { 2, 4, 3, 1 } },
+  } do
     local a, b = random(case[1], "float64"), random(case[2], "float64")
     check_product(a, linalg.solve(a:to(device.name), b:to(device.name)):to "cpu", b, "float64")
   end
@@ -171,7 +176,7 @@ end
 function suite.test_integers_give_floats_and_16_bit_floats_stay()
   check.tensor(linalg.inv(device.tensor({ { 2, 0 }, { 0, 4 } }, "int32")), { { 0.5, 0 }, { 0, 0.25 } }, "float32")
   check.tensor(linalg.det(device.tensor({ { 1, 2 }, { 3, 4 } }, "float16")), -2, "float16")
-  check.tensor(linalg.det { { 2, 0 }, { 0, 4 } } :to(device.name), 8, "float32")
+  check.tensor(linalg.det { { 2, 0 }, { 0, 4 } }:to(device.name), 8, "float32")
 end
 
 function suite.test_no_elements()

@@ -84,7 +84,15 @@ end
 
 -- Too large for plain Lua, so it checks that (a b) x is a (b x), with those two products made of * and sum.
 function suite.test_products_that_are_cut_into_steps_pieces_and_chunks()
-  local sizes = { { 201, 530, 301 }, { 1, 300, 1100 }, { 3, 1050, 1030 }, { 11, 70, 1030 }, { 301, 4100, 1 }, { 7, 20001, 5 }, { 5000, 3, 3 } }
+  local sizes = {
+    { 201, 530, 301 },
+    { 1, 300, 1100 },
+    { 3, 1050, 1030 },
+    { 11, 70, 1030 },
+    { 301, 4100, 1 },
+    { 7, 20001, 5 },
+    { 5000, 3, 3 },
+  }
   local function whole(shape, dtype, flip)
     local x = tide.randint(-3, 3, flip and { shape[2], shape[1] } or shape, { generator = tide.Generator(shape[1]) })
     return flip and x:to(dtype):to(device.name).T or x:to(dtype):to(device.name)
@@ -118,7 +126,8 @@ function suite.test_a_batch_longer_than_a_grid_is_high()
 end
 
 function suite.test_no_elements()
-  for _, case in ipairs { { { 3, 0 }, { 0, 4 } }, { { 0, 3 }, { 3, 4 } }, { { 0, 2, 3 }, { 3, 4 } }, { { 0 }, { 0 } } } do
+  local shapes = { { { 3, 0 }, { 0, 4 } }, { { 0, 3 }, { 3, 4 } }, { { 0, 2, 3 }, { 3, 4 } }, { { 0 }, { 0 } } }
+  for _, case in ipairs(shapes) do
     products.check(case[1], case[2], "float32")
   end
 end
