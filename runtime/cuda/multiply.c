@@ -6,6 +6,8 @@ _Static_assert((int)TD_PRODUCT_BATCH_DIMS == (int)TD_MAX_BATCH_DIMS, "the routin
 
 /* Up to this size, most of a tile of cuBLAS's or of the routine's would be padding. */
 enum { TINY = 16 };
+/* From this depth on, a float32 running sum would lose digits that a fold keeps. */
+enum { LONG_DEPTH = 4096 };
 
 static tide_status run_routine(td_gpu *gpu, tide_context *ctx, const td_product *p, bool tiled)
 {
@@ -62,7 +64,8 @@ static tide_status multiply(td_gpu *gpu, tide_context *ctx, td_product *p)
     bool thin = td_min(p->rows, p->columns) <= TINY, can_fold = p->rank + 3 <= TIDE_MAX_DIMS;
     if (thin && p->depth <= TINY)
         return run_routine(gpu, ctx, p, false);
-    if ((p->rows > 1 || p->columns > 1) && td_blas_takes(gpu, p))
+    bool few_sums = p->rows * p->columns <= (p->depth >= LONG_DEPTH ? TINY : 1);
+    if (!few_sums && td_blas_takes(gpu, p))
         return td_blas_multiply(gpu, ctx, p);
     return thin && can_fold ? run_as_fold(gpu, ctx, p) : run_routine(gpu, ctx, p, !thin);
 }

@@ -230,6 +230,9 @@ static tide_status multiply_best_pair(contraction *c)
 static tide_status contract(contraction *c, tide_tensor **out)
 {
     td_labels shared = take_census(c).twice;
+    /* A plain sum of integers is int64, as that of sum() is. */
+    if (c->count == 1 && !td_is_float(c->dtype) && td_label_set(&c->subscripts[0]) != shared)
+        c->dtype = TIDE_INT64;
     for (size_t i = 0; i < c->count; i++) {
         tide_tensor *made;
         TD_TRY(take_diagonals(c, i));

@@ -33,12 +33,13 @@ static tide_status infer_matmul(tide_context *ctx, const td_node *node, td_spec 
 }
 
 /* Narrow integers wrap the same in 32 bits. Booleans are counted in floats, where a count never comes back to 0. */
-static tide_dtype working_dtype(tide_dtype dtype, tide_device device)
+static tide_dtype working_dtype(const tide_tensor *a, const tide_tensor *b)
 {
+    tide_dtype dtype = td_promote(a->dtype, b->dtype);
     if (dtype == TIDE_BOOL)
         return TIDE_FLOAT32;
     if (td_is_float(dtype))
-        return device == TIDE_CPU ? td_arithmetic_dtype(dtype) : dtype;
+        return a->device != TIDE_CPU && a->dtype == b->dtype ? dtype : td_arithmetic_dtype(dtype);
     return td_promote(dtype, TIDE_INT32);
 }
 
@@ -118,7 +119,7 @@ static tide_status compute(tide_context *ctx, td_held *held, const tide_tensor *
                            const tide_tensor *result)
 {
     int64_t depth = td_size(a, a->rank - 1);
-    tide_dtype dtype = td_promote(a->dtype, b->dtype), working = working_dtype(dtype, result->device);
+    tide_dtype dtype = td_promote(a->dtype, b->dtype), working = working_dtype(a, b);
     if (result->count == 0)
         return TIDE_OK;
     if (depth == 0)

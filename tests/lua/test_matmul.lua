@@ -141,6 +141,10 @@ function suite.test_dtypes_promote_and_lists_take_the_tensors()
   check.fails(function() bytes:matmul { 256, 1 } end, "matmul", "256", "uint8")
 end
 
+function suite.test_an_integer_beside_float16_is_not_rounded_first()
+  check.tensor(device.tensor({ 80000 }, "int32"):matmul(device.tensor({ 0.25 }, "float16")), 20000, "float16")
+end
+
 function suite.test_integers_wrap_and_keep_every_bit()
   local large = device.tensor({ math.maxinteger, (1 << 53) + 1 }, "int64")
   check.tensor(large:matmul { 3, 1 }, math.maxinteger * 3 + (1 << 53) + 1, "int64")

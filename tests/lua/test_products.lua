@@ -141,6 +141,13 @@ function suite.test_einsum_broadcasts_sizes_of_1_and_takes_lists_and_empty_dims(
   check.tensor(tide.einsum("ij,j", row, device.tensor({ 1, 1 }, "int64")), { 3 }, "float32")
 end
 
+function suite.test_einsum_widens_integers_only_for_a_plain_sum()
+  local bytes = device.tensor({ 200, 100 }, "uint8")
+  check.tensor(tide.einsum("i->", bytes), 300, "int64")
+  check.tensor(tide.einsum("i", bytes), { 200, 100 }, "uint8")
+  check.tensor(tide.einsum("i,i", bytes, { 1, 1 }), 300 % 256, "uint8")
+end
+
 function suite.test_einsum_takes_many_operands()
   local operands = arrays.list(100, function(i) return i % 2 == 0 and device.tensor { 1, 2 } or { 1, 1 } end)
   check.tensor(tide.einsum(("i,"):rep(99) .. "i->i", table.unpack(operands)), { 1, 2 ^ 50 })
