@@ -2,6 +2,14 @@
 #include "cpu/loops/words.h"
 #include "cpu/product_loops.h"
 
+/* With a check at every access, the unrolled copies take several times as long to compile, and show nothing more. */
+#ifdef __SANITIZE_ADDRESS__
+#undef INLINE
+#undef UNROLL
+#define INLINE static inline
+#define UNROLL
+#endif
+
 /* A tile's sums, a row of `b` and an element of `a` fill the registers, of which there are 32 or 16. */
 #if VECTOR_BYTES == 64 || defined(__aarch64__)
 #define TILE_VECTORS 4
