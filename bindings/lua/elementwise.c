@@ -50,10 +50,8 @@ static tide_status where(tl_call *c)
 
 static tide_status take_bound(tl_call *c, tl_option option, tide_value *operands, int *count)
 {
-    int index = tl_take_optional(c);
-    if (index != 0 && tl_has(c, option))
-        return tl_refuse(c, "%s is given twice", tl_option_name(option));
-    index = tl_has(c, option) ? c->options[option] : index;
+    int index;
+    TD_TRY(tl_take_or_option(c, option, &index));
     return index != 0 ? tl_read_value(c, index, tl_option_name(option), &operands[(*count)++]) : TIDE_OK;
 }
 

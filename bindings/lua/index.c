@@ -1,21 +1,33 @@
 /* x[...], x[...] = value, x.name, #x and x:rows(). */
 #include <string.h>
 
+#include "core/util.h"
 #include "module.h"
 #include "take.h"
 
 #define METHODS_UPVALUE lua_upvalueindex(3)
 
-static tide_status read_position(tl_call *c, int index, int64_t *position)
+/* What a key picks: a view, and for each of its dims or each mask over them, a tensor to index by or NULL. */
+typedef struct picking {
+    tide_tensor *view;
+    int count;
+    const tide_tensor *indices[TIDE_MAX_DIMS + 1];
+    bool gathers;
+} picking;
+
+/* The value on top of the stack, if it is a mask or has dims. A 0-d tensor of integers is read as its number. */
+static const tide_tensor *index_tensor(const tl_call *c)
 {
-    if (lua_type(c->L, index) == LUA_TBOOLEAN)
-        return tl_refuse(c, "the index is a plain boolean; x == y tests identity, so use x:eq(y)");
-    const tl_handle *handle = tl_to_handle(c->L, c->function->state, index);
-    if (handle && handle->tensor && (tide_ndim(handle->tensor) > 0 || tide_dtype_of(handle->tensor) == TIDE_BOOL))
-        return td_fail(c->ctx, TIDE_UNAVAILABLE,
-                       "this version indexes by integers and ranges, not by masks or lists of "
-                       "positions; where and masked_fill take a mask");
-    return tl_read_integer(c, index, "an index", position);
+    const tl_handle *handle = tl_to_handle(c->L, c->function->state, -1);
+    const tide_tensor *x = handle ? handle->tensor : NULL;
+    return x && (tide_ndim(x) > 0 || tide_dtype_of(x) == TIDE_BOOL) ? x : NULL;
+}
+
+/* How many dims the entry on top of the stack stands for. */
+static int dims_of_entry(const tl_call *c)
+{
+    const tide_tensor *index = index_tensor(c);
+    return index && tide_dtype_of(index) == TIDE_BOOL ? tide_ndim(index) : 1;
 }
 
 /* Applies the entry on top of the stack to one dim. */
@@ -23,7 +35,9 @@ static tide_status apply_entry(tl_call *c, const tide_tensor *x, int dim, tide_t
 {
     if (lua_type(c->L, -1) != LUA_TTABLE) {
         int64_t position;
-        TD_TRY(read_position(c, -1, &position));
+        if (lua_type(c->L, -1) == LUA_TBOOLEAN)
+            return tl_refuse(c, "the index is a plain boolean; x == y tests identity, so use x:eq(y)");
+        TD_TRY(tl_read_integer(c, -1, "an index", &position));
         return tide_select(c->ctx, x, dim, position, out);
     }
     lua_Unsigned length = lua_rawlen(c->L, -1);
@@ -40,15 +54,17 @@ static tide_status apply_entry(tl_call *c, const tide_tensor *x, int dim, tide_t
     return tide_slice(c->ctx, x, dim, range.items[0], range.items[1], length == 3 ? range.items[2] : 1, out);
 }
 
-/* Finds the position of "..." in the key, or 0. */
-static tide_status find_ellipsis(tl_call *c, int count, int *ellipsis)
+/* Finds the position of "..." in the key, or 0, and how many dims the other entries stand for. */
+static tide_status survey(tl_call *c, int count, int *ellipsis, int *named)
 {
-    *ellipsis = 0;
+    *ellipsis = *named = 0;
     for (int i = 1; i <= count; i++, lua_pop(c->L, 1)) {
-        if (lua_rawgeti(c->L, 2, i) != LUA_TSTRING)
+        if (lua_rawgeti(c->L, 2, i) != LUA_TSTRING) {
+            *named += dims_of_entry(c);
             continue;
+        }
         if (lua_rawlen(c->L, -1) != 3 || strcmp(lua_tostring(c->L, -1), "...") != 0)
-            return tl_mismatch(c, -1, "an index", "an integer, a range or \"...\"");
+            return tl_mismatch(c, -1, "an index", "an integer, a range, a tensor or \"...\"");
         if (*ellipsis != 0)
             return tl_refuse(c, "\"...\" may appear only once");
         *ellipsis = i;
@@ -56,56 +72,74 @@ static tide_status find_ellipsis(tl_call *c, int count, int *ellipsis)
     return TIDE_OK;
 }
 
-/* Narrows `*view` by each entry of the key, from the last, so that errors number the dims as the caller does. */
-static tide_status apply_entries(tl_call *c, tide_tensor **view)
+/* The entries are met from the last, so each goes in front. */
+static tide_status add_index(tl_call *c, picking *p, const tide_tensor *index)
+{
+    if (p->count == TD_COUNT(p->indices))
+        return tl_refuse(c, "there are too many masks: a tensor has at most %d dims", TIDE_MAX_DIMS);
+    for (int i = p->count++; i > 0; i--)
+        p->indices[i] = p->indices[i - 1];
+    p->indices[0] = index;
+    p->gathers |= index != NULL;
+    return TIDE_OK;
+}
+
+/* Takes the entry on top of the stack, which starts at `dim`. */
+static tide_status take_entry(tl_call *c, picking *p, int dim)
+{
+    const tide_tensor *index = index_tensor(c);
+    if (index)
+        return add_index(c, p, index);
+    tide_tensor *whole = p->view;
+    TD_TRY(apply_entry(c, whole, dim, &p->view));
+    tide_release(c->ctx, whole);
+    return p->gathers && lua_type(c->L, -1) == LUA_TTABLE ? add_index(c, p, NULL) : TIDE_OK;
+}
+
+/* Goes through the key from its last entry, so that errors number the dims as the caller does. */
+static tide_status take_entries(tl_call *c, picking *p)
 {
     lua_Unsigned length = lua_rawlen(c->L, 2);
-    int rank = tide_ndim(*view), count = length > TIDE_MAX_DIMS + 1 ? TIDE_MAX_DIMS + 2 : (int)length, ellipsis;
+    int rank = tide_ndim(p->view), count = length > TIDE_MAX_DIMS + 1 ? TIDE_MAX_DIMS + 2 : (int)length, ellipsis,
+        named;
     TD_TRY(tl_check_list_keys(c, 2, length));
-    TD_TRY(find_ellipsis(c, count, &ellipsis));
-    if (count - (ellipsis != 0) > rank)
-        return tl_refuse(c, "there are %llu indices, but the tensor has %d dims", length - (ellipsis != 0), rank);
-    for (int i = count; i >= 1; i--) {
-        if (i == ellipsis)
-            continue;
-        tide_tensor *whole = *view;
+    TD_TRY(survey(c, count, &ellipsis, &named));
+    if (named > rank || length > TIDE_MAX_DIMS + 1)
+        return tl_refuse(c, "there are %llu indices, but the tensor has %d dims",
+                         length - (lua_Unsigned)count + (lua_Unsigned)named, rank);
+    for (int i = count, before = ellipsis != 0 ? rank : named; i >= 1; i--) {
         lua_rawgeti(c->L, 2, i);
-        TD_TRY(apply_entry(c, whole, ellipsis != 0 && i > ellipsis ? rank - count + i : i, view));
+        before -= i == ellipsis ? rank - named : dims_of_entry(c);
+        for (int passed = 0; i == ellipsis && p->gathers && passed < rank - named; passed++)
+            TD_TRY(add_index(c, p, NULL));
+        if (i != ellipsis)
+            TD_TRY(take_entry(c, p, before + 1));
         lua_pop(c->L, 1);
-        tide_release(c->ctx, whole);
     }
     return TIDE_OK;
 }
 
-/* The view that the key at index 2 picks from the tensor at index 1. After a failure `*view` may need releasing. */
-static tide_status pick(tl_call *c, tide_tensor **view)
+/* What the key at index 2 picks from the tensor at index 1. The view lasts until the call ends. */
+static tide_status pick(tl_call *c, picking *p)
 {
     const tide_tensor *x;
     TD_TRY(tl_read_handle(c, 1, "the tensor", &x));
-    if (lua_type(c->L, 2) == LUA_TTABLE) {
-        *view = tide_retain(x);
-        return apply_entries(c, view);
-    }
+    p->view = tide_retain(x);
+    p->count = 0;
+    p->gathers = false;
     lua_pushvalue(c->L, 2);
-    return apply_entry(c, x, 1, view);
+    tide_status status = lua_type(c->L, 2) == LUA_TTABLE ? take_entries(c, p) : take_entry(c, p, 1);
+    tl_temporary(c, p->view);
+    return status;
 }
 
 static tide_status read_index(tl_call *c)
 {
-    return pick(c, tl_result(c, 0));
-}
-
-/* As in NumPy and PyTorch, a value may have more dims than its place if the extra leading ones are of size 1. */
-static tide_status drop_leading_ones(tl_call *c, int rank, tide_value *value)
-{
-    tide_list leading = {0};
-    for (; value->tensor && leading.count < tide_ndim(value->tensor) - rank; leading.count++)
-        leading.items[leading.count] = leading.count + 1;
-    if (leading.count == 0)
-        return TIDE_OK;
-    tide_tensor *squeezed;
-    TD_TRY(tide_squeeze(c->ctx, value->tensor, &leading, &squeezed));
-    value->tensor = tl_temporary(c, squeezed);
+    picking p;
+    TD_TRY(pick(c, &p));
+    if (p.gathers)
+        return tide_index(c->ctx, p.view, p.indices, p.count, tl_result(c, 0));
+    *tl_result(c, 0) = tide_retain(p.view);
     return TIDE_OK;
 }
 
@@ -113,14 +147,11 @@ static tide_status write_index(tl_call *c)
 {
     if (lua_type(c->L, 2) == LUA_TSTRING)
         return tl_refuse(c, "a tensor's fields cannot be set, so neither can '%.40s'", lua_tostring(c->L, 2));
-    tide_tensor *place = NULL;
-    tide_status status = pick(c, &place);
-    tl_temporary(c, place);
-    TD_TRY(status);
+    picking p;
     tide_value value;
-    TD_TRY(tl_read_source(c, 3, tide_dtype_of(place), &value));
-    TD_TRY(drop_leading_ones(c, tide_ndim(place), &value));
-    return tide_copy(c->ctx, place, value);
+    TD_TRY(pick(c, &p));
+    TD_TRY(tl_read_source(c, 3, tide_dtype_of(p.view), &value));
+    return tide_index_put(c->ctx, p.view, p.indices, p.count, value);
 }
 
 /* Methods are by far the most common keys, so they are found before anything else is set up. */

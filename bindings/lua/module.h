@@ -16,8 +16,8 @@ tl_function *tl_add(const tl_module *m, const char *key, const tl_entry *entry);
 
 /* Each ends with an entry that has no name. */
 extern const tl_entry tl_access_entries[], tl_creation_entries[], tl_file_entries[], tl_join_entries[],
-    tl_product_entries[], tl_linalg_entries[], tl_random_entries[], tl_reduction_entries[], tl_settings_entries[],
-    tl_view_entries[];
+    tl_product_entries[], tl_linalg_entries[], tl_arrange_entries[], tl_gather_entries[], tl_order_entries[],
+    tl_part_entries[], tl_random_entries[], tl_reduction_entries[], tl_settings_entries[], tl_view_entries[];
 
 void tl_add_elementwise(const tl_module *m);
 void tl_add_generators(const tl_module *m);

@@ -196,7 +196,8 @@ tide_status tl_read_source(tl_call *c, int index, tide_dtype dtype, tide_value *
     return read_value(c, index, "the value", &dtypes, value);
 }
 
-tide_status tl_read_tensor(tl_call *c, int index, const char *what, const tide_tensor **x)
+tide_status tl_read_beside(tl_call *c, int index, const char *what, tide_dtype dtype, tide_device device,
+                           const tide_tensor **x)
 {
     const tl_handle *handle = handle_at(c, index);
     if (handle)
@@ -204,11 +205,38 @@ tide_status tl_read_tensor(tl_call *c, int index, const char *what, const tide_t
     int type = type_at(c, index);
     if (type != LUA_TTABLE && type != LUA_TNUMBER && type != LUA_TBOOLEAN)
         return refuse_operand(c, index, what);
-    tide_tensor *made;
-    tl_dtypes dtypes = tl_dtypes_or_usual(c, TIDE_AUTO);
+    tide_tensor *made, *moved;
+    tl_dtypes dtypes = tl_dtypes_or_usual(c, dtype);
     TD_TRY(tl_nested_to_tensor(c, index, &dtypes, &made));
     *x = tl_temporary(c, made);
+    if (device == TIDE_CPU)
+        return TIDE_OK;
+    TD_TRY(tide_to(c->ctx, made, TIDE_AUTO, device, &moved));
+    *x = tl_temporary(c, moved);
     return TIDE_OK;
+}
+
+tide_status tl_read_tensor(tl_call *c, int index, const char *what, const tide_tensor **x)
+{
+    return tl_read_beside(c, index, what, TIDE_AUTO, TIDE_CPU, x);
+}
+
+tide_status tl_read_choice(tl_call *c, int index, const char *what, const char *const *choices, int count, int *choice)
+{
+    const char *given;
+    td_text known = {""};
+    int length = 0;
+    TD_TRY(tl_read_string(c, index, what, &given));
+    for (*choice = 0; *choice < count; ++*choice) {
+        if (strcmp(given, choices[*choice]) == 0)
+            return TIDE_OK;
+        length += snprintf(known.chars + length, sizeof known.chars - (size_t)length, "%s'%s'",
+                           *choice == 0          ? ""
+                           : *choice + 1 < count ? ", "
+                                                 : " or ",
+                           choices[*choice]);
+    }
+    return tl_mismatch(c, index, what, known.chars);
 }
 
 tide_status tl_check_list_key(tl_call *c, lua_Unsigned length)

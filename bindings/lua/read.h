@@ -33,6 +33,12 @@ tide_status tl_read_source(tl_call *c, int index, tide_dtype dtype, tide_value *
 /* A tensor, or a number, boolean or nested list made into one for the length of the call. */
 tide_status tl_read_tensor(tl_call *c, int index, const char *what, const tide_tensor **x);
 
+/* As tl_read_tensor(), but a number or a list is made in `dtype`, which may be TIDE_AUTO, and on a device. */
+tide_status tl_read_beside(tl_call *c, int index, const char *what, tide_dtype dtype, tide_device device,
+                           const tide_tensor **x);
+/* The position of a string among `count` choices. */
+tide_status tl_read_choice(tl_call *c, int index, const char *what, const char *const *choices, int count, int *choice);
+
 /* Fails unless the key on top of the stack is a position in a list of this length. */
 tide_status tl_check_list_key(tl_call *c, lua_Unsigned length);
 /* Fails if a table that is to be a plain list has any other key. */

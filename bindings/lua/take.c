@@ -6,12 +6,27 @@ tide_status tl_take_optional_integer(tl_call *c, const char *what, int64_t *valu
     return index != 0 ? tl_read_integer(c, index, what, value) : TIDE_OK;
 }
 
+tide_status tl_take_or_option(tl_call *c, tl_option option, int *index)
+{
+    *index = tl_take_optional(c);
+    if (*index != 0 && tl_has(c, option))
+        return tl_refuse(c, "%s is given twice", tl_option_name(option));
+    *index = tl_has(c, option) ? c->options[option] : *index;
+    return TIDE_OK;
+}
+
 tide_status tl_take_optional_number(tl_call *c, tl_option option, double *value)
 {
-    int index = tl_take_optional(c);
-    if (index != 0 && tl_has(c, option))
-        return tl_refuse(c, "%s is given twice", tl_option_name(option));
-    return index != 0 ? tl_read_number(c, index, tl_option_name(option), value) : tl_option_number(c, option, value);
+    int index;
+    TD_TRY(tl_take_or_option(c, option, &index));
+    return index != 0 ? tl_read_number(c, index, tl_option_name(option), value) : TIDE_OK;
+}
+
+tide_status tl_take_named_integer(tl_call *c, tl_option option, int64_t *value)
+{
+    int index;
+    TD_TRY(tl_take_or_option(c, option, &index));
+    return index != 0 ? tl_read_integer(c, index, tl_option_name(option), value) : TIDE_OK;
 }
 
 int tl_take_named(tl_call *c, tl_option option)

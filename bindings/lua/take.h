@@ -33,10 +33,14 @@ static inline tide_status tl_take_integer(tl_call *c, const char *what, int64_t 
     return tl_read_integer(c, tl_take_optional(c), what, value);
 }
 
-/* These two leave the value alone when the argument is left out. */
+/* The index of the next argument or of the option that may name it, but not both; 0 if neither is there. */
+tide_status tl_take_or_option(tl_call *c, tl_option option, int *index);
+
+/* These three leave the value alone when the argument is left out. */
 tide_status tl_take_optional_integer(tl_call *c, const char *what, int64_t *value);
 /* The argument may be named by an option instead. */
 tide_status tl_take_optional_number(tl_call *c, tl_option option, double *value);
+tide_status tl_take_named_integer(tl_call *c, tl_option option, int64_t *value);
 
 /* The index of the option if it was given, and otherwise of the next argument; 0 if neither is there. */
 int tl_take_named(tl_call *c, tl_option option);

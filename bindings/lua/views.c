@@ -62,11 +62,7 @@ static tide_status diagonal(tl_call *c)
     const tide_tensor *x;
     int64_t offset = 0, dims[2] = {1, 2};
     TD_TRY(tl_take_tensor(c, &x));
-    if (tl_has(c, TL_OPTION_offset) && tl_take_optional(c))
-        return tl_refuse(c, "the offset is given twice");
-    int index = tl_take_named(c, TL_OPTION_offset);
-    if (index != 0)
-        TD_TRY(tl_read_integer(c, index, "the offset", &offset));
+    TD_TRY(tl_take_named_integer(c, TL_OPTION_offset, &offset));
     TD_TRY(take_pair(c, dims));
     return tide_diagonal(c->ctx, x, offset, dims[0], dims[1], tl_result(c, 0));
 }
@@ -157,33 +153,6 @@ static tide_status broadcast_shapes(tl_call *c)
     return tl_return_list(c, shape);
 }
 
-/* Each handle holds its input until the shape is known, and then the view of it. */
-static tide_status broadcast_tensors(tl_call *c)
-{
-    lua_State *L = c->L;
-    int count = c->total, first = lua_gettop(L) + 1;
-    if (!lua_checkstack(L, count + LUA_MINSTACK))
-        return tl_refuse(c, "Lua's stack has no room for %d results", count);
-    tl_relieve_pressure(L, c->function->state);
-    for (int i = 0; i < count; i++)
-        tl_push_handle(L, c->function->state);
-    tide_list shape = {0};
-    for (int i = 0; i < count; i++) {
-        const tide_tensor *x;
-        TD_TRY(tl_take_tensor(c, &x));
-        tl_hold(c, lua_touserdata(L, first + i), x);
-        tide_list own = tide_shape(x);
-        TD_TRY(tide_broadcast_shapes(c->ctx, &shape, &own, &shape));
-    }
-    for (int i = 0; i < count; i++) {
-        tl_handle *handle = lua_touserdata(L, first + i);
-        tide_tensor *input = handle->tensor;
-        TD_TRY(tide_broadcast_to(c->ctx, input, &shape, &handle->tensor));
-        tide_release(c->ctx, input);
-    }
-    return tl_return(c, count);
-}
-
 const tl_entry tl_view_entries[] = {
     {"reshape", to_shape, TL_ANY, 1, .variant = RESHAPE},
     {"broadcast_to", to_shape, TL_ANY, 1, .variant = BROADCAST},
@@ -200,6 +169,6 @@ const tl_entry tl_view_entries[] = {
     {"narrow", narrow, 4, 1, .options = TL_WITH(dim)},
     {"unfold", unfold, 4, 1, .options = TL_WITH(dim)},
     {"broadcast_shapes", broadcast_shapes, TL_ANY, .place = TL_MODULE},
-    {"broadcast_tensors", broadcast_tensors, .most = TL_ANY},
+
     {0},
 };

@@ -9,6 +9,11 @@ enum { TD_MAX_DEVICES = 1 + 64 };
 struct td_kernel;
 struct td_product;
 struct td_decomposition;
+struct td_moves;
+struct td_compaction;
+struct td_lines;
+struct td_sorting;
+struct td_search;
 typedef struct td_backend td_backend;
 
 typedef struct td_usage {
@@ -24,6 +29,14 @@ struct td_backend {
     tide_status (*run)(td_backend *self, tide_context *ctx, const struct td_kernel *kernel);
     tide_status (*multiply)(td_backend *self, tide_context *ctx, const struct td_product *product);
     tide_status (*decompose)(td_backend *self, tide_context *ctx, const struct td_decomposition *decomposition);
+    /* A bad index fails a move on the CPU before it writes. Elsewhere it fails the next download or synchronize. */
+    tide_status (*move)(td_backend *self, tide_context *ctx, const struct td_moves *moves);
+    tide_status (*compact)(td_backend *self, tide_context *ctx, const struct td_compaction *compaction);
+    tide_status (*scan)(td_backend *self, tide_context *ctx, const struct td_lines *lines, bool multiplies);
+    /* For rows of floats that are contiguous, and shorter than 2^31. */
+    tide_status (*softmax)(td_backend *self, tide_context *ctx, const struct td_lines *lines, bool logarithm);
+    tide_status (*sort)(td_backend *self, tide_context *ctx, const struct td_sorting *sorting);
+    tide_status (*search)(td_backend *self, tide_context *ctx, const struct td_search *search);
     void (*close)(td_backend *self);
     tide_status (*allocate)(td_backend *self, tide_context *ctx, size_t bytes, void **block);
     void (*deallocate)(td_backend *self, void *block);

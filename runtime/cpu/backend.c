@@ -6,6 +6,7 @@
 #include "core/system.h"
 #include "cpu/algebra.h"
 #include "cpu/float_mode.h"
+#include "cpu/library.h"
 #include "kernel/plan.h"
 
 enum {
@@ -40,7 +41,9 @@ tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work)
     if (work->scratch_bytes > STACK_SCRATCH)
         TD_TRY(td_allocate(ctx, bytes, 0, &scratch));
     shared.scratch = scratch;
+    uint64_t host_mode = td_enter_float_mode();
     td_parallel_for(&cpu->pool, ctx->threads, &job);
+    td_leave_float_mode(host_mode);
     if (scratch)
         td_deallocate(&ctx->allocator, scratch, bytes, 0);
     return TIDE_OK;
@@ -74,8 +77,16 @@ tide_status td_cpu_open(tide_context *ctx)
     if (!cpu)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
     *cpu = (td_cpu){.loops = loops, .cache_bytes = td_system_cache()};
-    cpu->table =
-        (td_backend){.run = run_kernel, .multiply = td_cpu_multiply, .decompose = td_cpu_decompose, .close = close_cpu};
+    cpu->table = (td_backend){.run = run_kernel,
+                              .multiply = td_cpu_multiply,
+                              .decompose = td_cpu_decompose,
+                              .move = td_cpu_move,
+                              .compact = td_cpu_compact,
+                              .scan = td_cpu_scan,
+                              .softmax = td_cpu_softmax,
+                              .sort = td_cpu_sort,
+                              .search = td_cpu_search,
+                              .close = close_cpu};
     ctx->devices[TIDE_CPU] = &cpu->table;
     return TIDE_OK;
 }

@@ -37,7 +37,8 @@ typedef struct td_work {
     size_t scratch_bytes;
 } td_work;
 
-/* Does the work on as many threads as it is worth. It fails only before it has begun. */
+/* Does the work on as many threads as it is worth, in the default floating-point mode. It fails only before it has
+ * begun. */
 tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work);
 
 #endif

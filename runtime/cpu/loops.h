@@ -49,6 +49,25 @@ typedef struct td_copy_loops {
     void (*ramp)(int64_t *to, int64_t first, int64_t step, size_t count);
 } td_copy_loops;
 
+/* What a running sum is kept in. */
+typedef union td_total {
+    double real;
+    uint64_t integer;
+} td_total;
+
+typedef struct td_scan_loops {
+    /* Writes `base` plus the running sums of a row, unless `out` is NULL, and gives the row's own total. */
+    td_total (*sum)(void *out, const void *in, size_t count, td_total base);
+    /* Sums, or products, down the columns. `totals` has room for one to each. */
+    void (*down[2])(void *out, const void *in, size_t rows, size_t width, size_t row_stride, void *totals);
+} td_scan_loops;
+
+/* Each takes one number from every element of a row, or multiplies it by one. The rows are dense. */
+typedef struct td_softmax_loops {
+    void (*shift)(void *out, const void *in, size_t rows, size_t width, const void *by_row);
+    void (*scale)(void *out, const void *in, size_t rows, size_t width, const void *by_row);
+} td_softmax_loops;
+
 typedef struct td_loops {
     const char *name;
     const td_loop *const *ops;         /* [dtype][op] */
@@ -56,6 +75,8 @@ typedef struct td_loops {
     const td_fold_loops *const *folds; /* [dtype][fold] */
     const td_copy_loops *copies;
     const struct td_product_loops *products;
+    const td_scan_loops *scans;      /* [dtype] */
+    const td_softmax_loops *softmax; /* [dtype] */
 } td_loops;
 
 /* The best loops that this machine can run, or those that TIDE_ISA names. */

@@ -6,7 +6,7 @@
 #include "core/context.h"
 #include "cuda/algebra.h"
 #include "cuda/compile.h"
-#include "cuda/gpu.h"
+#include "cuda/library.h"
 
 tide_status td_gpu_check(const td_gpu *gpu, tide_context *ctx, const char *doing, int result)
 {
@@ -126,14 +126,12 @@ static tide_status upload(td_backend *self, tide_context *ctx, void *to, const v
 
 static tide_status download(td_backend *self, tide_context *ctx, void *to, const void *from, size_t bytes)
 {
-    const td_gpu *gpu = (td_gpu *)self;
-    int result = enter(gpu);
-    if (result == 0) {
-        result = bytes > 0 ? gpu->driver->cuMemcpyDtoHAsync(to, address_of(from), bytes, gpu->stream) : 0;
-        result = result ? result : gpu->driver->cuStreamSynchronize(gpu->stream);
-        td_gpu_leave(gpu);
-    }
-    return td_gpu_check(gpu, ctx, "its earlier work was awaited", result);
+    td_gpu *gpu = (td_gpu *)self;
+    TD_TRY(td_gpu_enter(gpu, ctx, "its earlier work was awaited"));
+    int result = bytes > 0 ? gpu->driver->cuMemcpyDtoHAsync(to, address_of(from), bytes, gpu->stream) : 0;
+    result = result ? result : gpu->driver->cuStreamSynchronize(gpu->stream);
+    tide_status status = td_gpu_check(gpu, ctx, "its earlier work was awaited", result);
+    return td_gpu_leave_with(gpu, status == TIDE_OK && gpu->unread_moves > 0 ? td_gpu_read_report(gpu, ctx) : status);
 }
 
 static tide_status synchronize(td_backend *self, tide_context *ctx)
@@ -188,6 +186,8 @@ static void close_gpu(td_backend *self)
     td_gpu *gpu = (td_gpu *)self;
     const td_driver *driver = gpu->driver;
     bool entered = gpu->context && enter(gpu) == 0;
+    if (entered && gpu->report)
+        td_gpu_give_back(gpu, gpu->report);
     if (entered && gpu->stream)
         driver->cuStreamSynchronize(gpu->stream);
     td_gpu_close_algebra(gpu);
@@ -258,6 +258,12 @@ tide_status td_cuda_open(tide_context *ctx, int ordinal)
     gpu->table = (td_backend){.run = run_kernel,
                               .multiply = td_gpu_multiply,
                               .decompose = td_gpu_decompose,
+                              .move = td_gpu_move,
+                              .compact = td_gpu_compact,
+                              .scan = td_gpu_scan,
+                              .softmax = td_gpu_softmax,
+                              .sort = td_gpu_sort,
+                              .search = td_gpu_search,
                               .close = close_gpu,
                               .allocate = allocate,
                               .deallocate = deallocate,

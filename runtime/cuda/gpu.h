@@ -17,6 +17,8 @@ typedef struct td_gpu {
     int architecture; /* to compile for, such as 90 */
     td_handle context, stream, pool;
     struct td_algebra *algebra; /* cuBLAS and cuSOLVER; NULL until first needed */
+    td_address report;          /* of a bad index; 0 until the first gather or scatter */
+    uint64_t unread_moves;      /* launched since it was last read */
     char model[128];
     struct td_module *modules[TD_MODULE_BUCKETS]; /* the kernels that are loaded, by the hash of their signature */
 } td_gpu;
@@ -27,6 +29,12 @@ tide_status td_gpu_check(const td_gpu *gpu, tide_context *ctx, const char *doing
 /* Makes the GPU's context current until td_gpu_leave(), so that the host's own stays as it was. */
 tide_status td_gpu_enter(const td_gpu *gpu, tide_context *ctx, const char *doing);
 void td_gpu_leave(const td_gpu *gpu);
+
+static inline tide_status td_gpu_leave_with(const td_gpu *gpu, tide_status status)
+{
+    td_gpu_leave(gpu);
+    return status;
+}
 
 /* These need the GPU's context to be current. */
 

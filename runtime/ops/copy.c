@@ -1,6 +1,7 @@
 /* The convert primitive: a value, broadcast to a shape and cast to a dtype. Every copy and fill is one, but for a
  * transfer between devices. */
 #include "core/context.h"
+#include "ops/chain.h"
 #include "ops/create.h"
 #include "ops/operands.h"
 #include "record/transfer.h"
@@ -50,6 +51,17 @@ tide_status tide_clone(tide_context *ctx, const tide_tensor *x, tide_tensor **ou
 tide_status tide_contiguous(tide_context *ctx, const tide_tensor *x, tide_tensor **out)
 {
     return remake(ctx, &CONTIGUOUS, tide_is_contiguous(x), x, x->dtype, x->device, out);
+}
+
+tide_status td_convert(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, tide_device device, tide_tensor **out)
+{
+    return remake(ctx, &CONVERT, x->dtype == dtype && x->device == device, x, dtype, device, out);
+}
+
+tide_status td_dense(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, tide_device device, tide_tensor **out)
+{
+    return remake(ctx, &CONTIGUOUS, x->dtype == dtype && x->device == device && tide_is_contiguous(x), x, dtype, device,
+                  out);
 }
 
 tide_status td_on_host(tide_context *ctx, const tide_tensor *x, tide_tensor **out)

@@ -7,6 +7,7 @@
 
 #include "core/context.h"
 #include "kernel/scalar_math.h"
+#include "ops/chain.h"
 #include "ops/create.h"
 #include "ops/operands.h"
 
@@ -204,12 +205,8 @@ tide_status tide_randperm(tide_context *ctx, tide_generator *generator, int64_t 
 
 static tide_status require_probabilities(tide_context *ctx, const tide_tensor *p, tide_reduction extreme)
 {
-    tide_tensor *found;
-    TD_TRY(tide_reduce(ctx, extreme, p, NULL, &found));
     tide_scalar scalar;
-    tide_status status = tide_item(ctx, found, &scalar);
-    tide_release(ctx, found);
-    TD_TRY(status);
+    TD_TRY(td_read_reduced(ctx, extreme, p, &scalar));
     double value = td_as_real(scalar);
     if (!(value >= 0 && value <= 1))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "a probability is %g, but all must be from 0 to 1",

@@ -1,122 +1,138 @@
-/* multinomial. Its choices depend on each other, so the host makes them, wherever the weights are. */
+/* multinomial, composed from scans, searches and sorts so that it runs where its weights are. */
 #include <inttypes.h>
-#include <stdlib.h>
+#include <math.h>
 
 #include "core/context.h"
-#include "kernel/scalar_math.h"
+#include "ops/chain.h"
 #include "ops/create.h"
 #include "ops/operands.h"
 
-typedef struct sampling {
+/* ---- Fractions in [0, 1): each is the draw that its input numbers, from 1 ---- */
+
+typedef struct draws {
     td_spec spec;
-    tide_generator *stream; /* a copy, so that a failed call leaves the real one as it was */
-    bool replacement;
-} sampling;
+    uint64_t key, counter;
+} draws;
 
-/* In [0, 1). */
-static double next_fraction(tide_generator *stream)
+static td_value integer(td_kernel *k, uint64_t bits)
 {
-    return (double)(td_threefry(stream->counter++, stream->key) >> 11) * 0x1p-53;
+    return td_emit_constant(k, td_integer((int64_t)bits), TIDE_INT64);
 }
 
-typedef struct candidate {
-    double key;
-    int64_t index;
-} candidate;
-
-static int by_key(const void *a, const void *b)
+static tide_status lower_fractions(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
-    const candidate *x = a, *y = b;
-    return x->key != y->key ? (x->key > y->key ? 1 : -1) : (x->index > y->index) - (x->index < y->index);
-}
-
-/* Each key is its weight, and becomes the running total, in which a draw is looked up. */
-static void draw_replacing(tide_generator *stream, candidate *pool, int64_t size, int64_t *chosen, int64_t count)
-{
-    double largest = 0, total = 0;
-    for (int64_t i = 0; i < size; i++)
-        largest = fmax(largest, pool[i].key);
-    for (int64_t i = 0; i < size; i++)
-        pool[i].key = total += pool[i].key / largest;
-    for (int64_t n = 0; n < count; n++) {
-        double target = next_fraction(stream) * total;
-        int64_t low = 0, high = size - 1;
-        while (low < high) {
-            int64_t middle = low + (high - low) / 2;
-            if (pool[middle].key > target)
-                high = middle;
-            else
-                low = middle + 1;
-        }
-        chosen[n] = pool[low].index;
-    }
-}
-
-/* A race in which each runs for an exponential time at its weight's rate: the order of arrival is the sample. */
-static void draw_distinct(tide_generator *stream, candidate *pool, int64_t size, int64_t *chosen, int64_t count)
-{
-    for (int64_t i = 0; i < size; i++)
-        pool[i].key = log(-log1p(-next_fraction(stream))) - log(pool[i].key);
-    qsort(pool, (size_t)size, sizeof *pool, by_key);
-    for (int64_t n = 0; n < count; n++)
-        chosen[n] = pool[n].index;
-}
-
-static tide_status choose_in_row(tide_context *ctx, const sampling *how, const tide_tensor *weights, int64_t row,
-                                 candidate *pool, const tide_tensor *result)
-{
-    int64_t width = td_size(weights, weights->rank - 1), count = td_size(result, result->rank - 1), size = 0;
-    for (int64_t i = 0; i < width; i++) {
-        const char *element = weights->data + (row * width + i) * td_dtype_bytes(weights->dtype);
-        double weight = td_as_real(tide_decode_scalar(weights->dtype, element));
-        if (!(weight >= 0 && isfinite(weight)))
-            return td_fail(ctx, TIDE_BAD_ARGUMENT, "a weight is %g, but all must be finite, and 0 or more", weight);
-        if (weight > 0)
-            pool[size++] = (candidate){weight, i + 1};
-    }
-    if (size < (how->replacement ? 1 : count))
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "cannot draw %" PRId64 " from %" PRId64 " positive weights%s", count,
-                       size, size > 0 ? " without replacement = true" : "");
-    (how->replacement || count == 1 ? draw_replacing : draw_distinct)(how->stream, pool, size,
-                                                                      (int64_t *)result->data + row * count, count);
+    (void)ctx;
+    const draws *d = node->attributes;
+    td_kernel *k = td_start_lowering(lowering, td_shape_dims(&d->spec.shape));
+    td_value number = td_emit_value(k, node->inputs[0], TIDE_INT64),
+             counter = TD_EMIT(k, add, number, integer(k, d->counter - 1));
+    td_value bits = TD_EMIT(k, random_bits, counter, integer(k, d->key));
+    bits = TD_EMIT(k, bitwise_right_shift, bits, integer(k, 11));
+    td_value whole = td_emit_cast(k, TD_EMIT(k, bitwise_and, bits, integer(k, ((uint64_t)1 << 53) - 1)), TIDE_FLOAT64);
+    td_store_result(lowering, 0, 0, TD_EMIT(k, mul, whole, td_emit_like(k, whole, 0x1p-53)));
     return TIDE_OK;
 }
 
-static tide_status choose(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
+static const td_primitive FRACTIONS = {"fractions", td_infer_given, .lower = lower_fractions};
+
+static tide_status draw(tide_context *ctx, const tide_generator *stream, const tide_tensor *numbers,
+                        const tide_list *shape, tide_tensor **out)
 {
-    const tide_tensor *weights = node->inputs[0].tensor, *result = results[0];
-    if (result->count == 0)
-        return TIDE_OK;
-    void *pool;
-    size_t bytes = ((size_t)td_size(weights, weights->rank - 1) + 1) * sizeof(candidate);
-    TD_TRY(td_allocate(ctx, bytes, bytes, &pool));
-    tide_status status = TIDE_OK;
-    for (int64_t row = 0; status == TIDE_OK && row < result->count / td_size(result, result->rank - 1); row++)
-        status = choose_in_row(ctx, node->attributes, weights, row, pool, result);
-    td_deallocate(&ctx->allocator, pool, bytes, bytes);
-    return status;
+    draws d = {td_spec_like(numbers, TIDE_FLOAT64, numbers->device), stream->key, stream->counter};
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *flat =
+        TD_STEP(&c, td_apply, (&(td_node){&FRACTIONS, &(tide_value)TD_TENSOR(numbers), 1, 1, &d}), NULL);
+    return td_end_chain(&c, TD_STEP(&c, tide_reshape, flat, shape), out);
 }
 
-static const td_primitive CHOOSE = {"choose", td_infer_given, .run = choose};
+/* ---- Sampling ---- */
+
+/* Each draw is looked up among the running totals. Scaling by the largest weight keeps those finite. */
+static const tide_tensor *draw_replacing(td_chain *c, const tide_generator *stream, const tide_tensor *weights,
+                                         const tide_list *shape, int64_t total)
+{
+    const tide_tensor *largest = TD_STEP(c, td_reduce_along, TIDE_MAX, weights, -1);
+    const tide_tensor *scaled = TD_MAP(c, div, TD_TENSOR(weights), TD_TENSOR(largest)),
+                      *totals = TD_STEP(c, tide_cumsum, scaled, -1, TIDE_AUTO);
+    const tide_tensor *numbers =
+        TD_STEP(c, tide_range, td_integer(1), td_integer(total), td_integer(1), TIDE_INT64, weights->device);
+    const tide_tensor *fractions = TD_STEP(c, draw, stream, numbers, shape),
+                      *last = TD_STEP(c, tide_narrow, totals, -1, -1, 1);
+    const tide_tensor *targets = TD_MAP(c, mul, TD_TENSOR(fractions), TD_TENSOR(last));
+    return TD_STEP(c, tide_searchsorted, totals, td_tensor_value(targets), true);
+}
+
+/* A race in which each runs for an exponential time at its weight's rate: the order of arrival is the sample. */
+static const tide_tensor *draw_distinct(td_chain *c, const tide_generator *stream, const tide_tensor *weights,
+                                        const tide_tensor *positive, int64_t count)
+{
+    tide_list shape = tide_shape(weights);
+    const tide_tensor *flat = TD_STEP(c, tide_flatten, positive, 1, -1),
+                      *numbers = TD_STEP(c, tide_cumsum, flat, 1, TIDE_AUTO);
+    const tide_tensor *times = TD_STEP(c, draw, stream, numbers, &shape);
+    static const td_op steps[] = {TD_OP_neg, TD_OP_log1p, TD_OP_neg, TD_OP_log};
+    for (int i = 0; i < TD_COUNT(steps); i++)
+        TD_DO(c, tide_map_into, &td_ops[steps[i]], &(tide_value)TD_TENSOR(times), times);
+    const tide_tensor *rates = TD_MAP(c, log, TD_TENSOR(weights));
+    times = TD_MAP(c, sub, TD_TENSOR(times), TD_TENSOR(rates));
+    (void)TD_STEP(c, tide_topk, times, count, -1, false);
+    return td_second_result(c);
+}
+
+static tide_status require_weights(tide_context *ctx, const tide_tensor *weights)
+{
+    for (int i = 0; i < 2 && weights->count > 0; i++) {
+        tide_scalar extreme;
+        TD_TRY(td_read_reduced(ctx, i == 0 ? TIDE_MIN : TIDE_MAX, weights, &extreme));
+        if (!(extreme.real >= 0 && isfinite(extreme.real)))
+            return td_fail(ctx, TIDE_BAD_ARGUMENT, "a weight is %g, but all must be finite, and 0 or more",
+                           isnan(extreme.real) ? (double)NAN : extreme.real);
+    }
+    return TIDE_OK;
+}
+
+/* Gives how many draws it has taken. */
+static int64_t sample(td_chain *c, const tide_generator *stream, const tide_tensor *weights, const tide_list *shape,
+                      int64_t total, bool replacement, const tide_tensor **chosen)
+{
+    int64_t count = shape->items[shape->count - 1];
+    tide_scalar fewest = td_integer(0), taken = td_integer(total);
+    weights = TD_STEP(c, td_dense, weights, TIDE_FLOAT64, weights->device);
+    TD_DO(c, require_weights, weights);
+    const tide_tensor *positive = TD_MAP(c, gt, TD_TENSOR(weights), TD_INTEGER(0)),
+                      *counts = TD_STEP(c, td_reduce_along, TIDE_SUM, positive, -1);
+    TD_DO(c, td_read_reduced, TIDE_MIN, counts, &fewest);
+    if (c->status == TIDE_OK && fewest.integer < (replacement ? 1 : count))
+        c->status = td_fail(c->ctx, TIDE_BAD_ARGUMENT, "cannot draw %" PRId64 " from %" PRId64 " positive weights%s",
+                            count, fewest.integer, fewest.integer > 0 ? " without replacement = true" : "");
+    if (c->status != TIDE_OK)
+        return 0;
+    if (replacement || count == 1) {
+        *chosen = draw_replacing(c, stream, weights, shape, total);
+    } else {
+        *chosen = draw_distinct(c, stream, weights, positive, count);
+        TD_DO(c, td_read_reduced, TIDE_SUM, counts, &taken);
+    }
+    return taken.integer;
+}
 
 tide_status tide_multinomial(tide_context *ctx, tide_generator *generator, const tide_tensor *weights, int64_t count,
                              bool replacement, tide_tensor **out)
 {
     if (weights->rank == 0)
         return td_fail(ctx, TIDE_BAD_SHAPE, "the weights are 0-d, but need a last dim to choose along");
+    td_spec spec = td_spec_like(weights, TIDE_INT64, weights->device);
+    td_dim total;
+    TD_TRY(td_size_to_dim(ctx, "count", count, &spec.shape.at[weights->rank - 1]));
+    TD_TRY(td_dims_count(ctx, td_shape_dims(&spec.shape), &total));
+    if (td_dim_is(total, 0))
+        return td_empty(ctx, &spec, out);
     generator = td_generator_or_own(ctx, generator);
-    tide_generator stream = *generator;
-    sampling how = {.spec.dtype = TIDE_INT64, .stream = &stream, .replacement = replacement};
-    td_shape_set(&how.spec.shape, td_tensor_dims(weights));
-    TD_TRY(td_size_to_dim(ctx, "count", count, &how.spec.shape.at[weights->rank - 1]));
-    tide_tensor *rows, *chosen = NULL;
-    TD_TRY(td_on_host(ctx, weights, &rows));
-    tide_status status = td_apply(ctx, &(td_node){&CHOOSE, &(tide_value){.tensor = rows}, 1, 1, &how}, NULL, &chosen);
-    tide_release(ctx, rows);
-    if (status == TIDE_OK)
-        status = tide_to(ctx, chosen, TIDE_AUTO, weights->device, out);
-    tide_release(ctx, chosen);
-    if (status == TIDE_OK)
-        generator->counter = stream.counter;
-    return status;
+    tide_list shape = tide_shape(weights);
+    shape.items[shape.count - 1] = count;
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *chosen = NULL;
+    int64_t taken = sample(&c, generator, weights, &shape, td_dim_value(total), replacement, &chosen);
+    generator->counter += c.status == TIDE_OK ? (uint64_t)taken : 0;
+    return td_end_chain(&c, chosen, out);
 }

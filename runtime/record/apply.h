@@ -4,7 +4,7 @@
 
 #include "kernel/kernel.h"
 
-enum { TD_MAX_INPUTS = TIDE_MAX_ARITY, TD_MAX_RESULTS = 3, TD_MAX_TEMPORARIES = 1 };
+enum { TD_MAX_INPUTS = TIDE_MAX_ARITY, TD_MAX_RESULTS = 3, TD_MAX_TEMPORARIES = 2 };
 
 typedef struct td_primitive td_primitive;
 

@@ -24,6 +24,10 @@ def noise(shape: tuple[int, ...], salt: int, dtype: type = np.float32) -> np.nda
     return (wave % 1).reshape(shape).astype(dtype)
 
 
+def indices(count: int, limit: int, salt: int) -> np.ndarray:
+    return np.floor(noise((count,), salt, np.float64) * limit).astype(np.int64)
+
+
 class NumPy:
     """What the peers spell differently; everything else goes through `xp`."""
 
@@ -50,6 +54,14 @@ class NumPy:
     def var(self, x: Any, dims: int | tuple[int, ...]) -> Any:
         return x.var(dims, ddof=1)
 
+    def sort(self, x: Any) -> Any:
+        """As Tide's and PyTorch's do, it also finds the order."""
+        return x[self.xp.argsort(x, stable=True)]
+
+    def softmax(self, x: Any) -> Any:
+        raised = self.xp.exp(x - x.max(1, keepdims=True))
+        return raised / raised.sum(1, keepdims=True)
+
 
 class Torch(NumPy):
     def __init__(self, device: str) -> None:
@@ -69,6 +81,12 @@ class Torch(NumPy):
 
     def var(self, x: Any, dims: int | tuple[int, ...]) -> Any:
         return x.var(dims)
+
+    def sort(self, x: Any) -> Any:
+        return x.sort(stable=True).values
+
+    def softmax(self, x: Any) -> Any:
+        return x.softmax(1)
 
 
 class Inductor(Torch):
@@ -93,6 +111,7 @@ class Jax(NumPy):
         import jax
 
         jax.config.update("jax_enable_x64", True)
+        jax.config.update("jax_default_matmul_precision", "highest")
         self.jax, self.xp, self.device = jax, jax.numpy, jax.devices(device)[0]
 
     def put(self, array: np.ndarray) -> Any:
@@ -108,7 +127,7 @@ class Jax(NumPy):
 def workloads(p: NumPy) -> dict[str, Callable[[], tuple]]:
     """name -> a function that returns (the function to time, its arguments...)."""
     xp = p.xp
-    add, mul = (lambda a, b: a + b), (lambda a, b: a * b)
+    add, mul, matmul = (lambda a, b: a + b), (lambda a, b: a * b), (lambda a, b: a @ b)
 
     def where(cond: Any, a: Any, b: Any) -> Any:
         return xp.where(cond, a, b)
@@ -142,6 +161,15 @@ def workloads(p: NumPy) -> dict[str, Callable[[], tuple]]:
         "tiny_add": lambda: (add, noise((3,), 1), noise((3,), 2)),
         "tiny_where": lambda: (where, noise((4, 1), 1) > 0.5, noise((4, 4), 2), noise((4,), 3)),
         "tiny_var": lambda: (lambda x: p.var(x, 0), noise((8, 4), 1)),
+        "matmul_1024": lambda: (matmul, noise((1024, 1024), 1), noise((1024, 1024), 2)),
+        "matmul_batched": lambda: (matmul, noise((96, 128, 64), 1), noise((96, 64, 128), 2)),
+        "matmul_4x4s": lambda: (matmul, noise((65536, 4, 4), 1), noise((65536, 4, 4), 2)),
+        "matvec": lambda: (matmul, noise(square, 1), noise((4096,), 2)),
+        "softmax_rows": lambda: (p.softmax, noise((4096, 1024), 1)),
+        "cumsum_rows": lambda: (lambda x: x.cumsum(1), noise((4096, 1024), 1)),
+        "take_rows": lambda: (lambda x, rows: x[rows], noise((50000, 256), 1), indices(32768, 50000, 2)),
+        "mask_select": lambda: (lambda x, mask: x[mask], noise((4 * MILLION,), 1), noise((4 * MILLION,), 2) > 0.5),
+        "sort": lambda: (p.sort, noise((MILLION,), 1)),
     }
 
 

@@ -18,12 +18,20 @@ local function noise(shape, salt, dtype)
   return (wave % 1):reshape(shape):to(dtype or "float32"):to(device)
 end
 
+---@param count integer
+---@param limit integer
+---@param salt integer
+---@return tide.Tensor
+local function indices(count, limit, salt) return (noise({ count }, salt, "float64") * limit):floor():to("int64") + 1 end
+
 ---@alias Workload fun(...: tide.Tensor): tide.Tensor
 
 ---@type Workload
 local function add(a, b) return a + b end
 ---@type Workload
 local function mul(a, b) return a * b end
+---@type Workload
+local function matmul(a, b) return a:matmul(b) end
 ---@type Workload
 local function where(cond, a, b) return tide.where(cond, a, b) end
 
@@ -108,6 +116,34 @@ function W.tiny_where() return where, noise({ 4, 1 }, 1):gt(0.5), noise({ 4, 4 }
 
 function W.tiny_var()
   return function(x) return x:var(1) end, noise({ 8, 4 }, 1)
+end
+
+function W.matmul_1024() return matmul, noise({ 1024, 1024 }, 1), noise({ 1024, 1024 }, 2) end
+
+function W.matmul_batched() return matmul, noise({ 96, 128, 64 }, 1), noise({ 96, 64, 128 }, 2) end
+
+function W.matmul_4x4s() return matmul, noise({ 65536, 4, 4 }, 1), noise({ 65536, 4, 4 }, 2) end
+
+function W.matvec() return matmul, noise({ 4096, 4096 }, 1), noise({ 4096 }, 2) end
+
+function W.softmax_rows()
+  return function(x) return x:softmax(2) end, noise({ 4096, 1024 }, 1)
+end
+
+function W.cumsum_rows()
+  return function(x) return x:cumsum(2) end, noise({ 4096, 1024 }, 1)
+end
+
+function W.take_rows()
+  return function(x, rows) return x[rows] end, noise({ 50000, 256 }, 1), indices(32768, 50000, 2)
+end
+
+function W.mask_select()
+  return function(x, mask) return x[mask] end, noise({ 4 * MILLION }, 1), noise({ 4 * MILLION }, 2):gt(0.5)
+end
+
+function W.sort()
+  return function(x) return (x:sort(1)) end, noise({ MILLION }, 1)
 end
 
 ---Best batch of calls over about a second. Results go to the garbage collector, as in a user's loop.

@@ -13,7 +13,7 @@ readonly USAGE="usage: scripts/test --gpu --prepare
   SUITE       run only the device tests and conformance checks of these names
 The report and the logs go to the folder \$OUT, or else to build/gpu/report."
 
-readonly AREAS=(elementwise reduce broadcast view)
+readonly AREAS=(elementwise reduce broadcast view shape index order linalg)
 # Memcheck takes the suites with unusual strides and offsets, racecheck those whose kernels may share memory.
 readonly MEMCHECK=(launches elementwise reduce view index join overlap creation random)
 readonly RACECHECK=(launches elementwise reduce view)
@@ -177,7 +177,7 @@ run_benchmark() {
     say skip "benchmark" "it needs python3 with numpy, torch and jax, and this machine lacks $missing"
   else
     allow 100
-    start check benchmark "benchmark" python3 -u scripts/bench/compare --tide "$tide" --device cuda reduce map tiny
+    start check benchmark "benchmark" python3 -u scripts/bench/compare --tide "$tide" --device cuda
     finish --whole || true
   fi
 }

@@ -59,6 +59,37 @@ SIM_SHUFFLES(unsigned long long)
 SIM_SHUFFLES(float)
 SIM_SHUFFLES(double)
 
+inline unsigned __ballot_sync(unsigned mask, bool vote)
+{
+    unsigned votes = (unsigned)vote << threadIdx.x % 32;
+    for (int gap = 1; gap < 32; gap *= 2)
+        votes |= __shfl_xor_sync(mask, votes, gap);
+    return votes;
+}
+
+inline int __popc(unsigned bits)
+{
+    return __builtin_popcount(bits);
+}
+
+/* Threads take turns, and give way only where they meet, so any update is atomic. */
+#define SIM_ATOMIC(name, T, updated, ...) \
+    inline T name(T *target, __VA_ARGS__) \
+    {                                     \
+        const T old = *target;            \
+        *target = (updated);              \
+        return old;                       \
+    }
+#define SIM_ATOMIC_ADD(T) SIM_ATOMIC(atomicAdd, T, old + value, T value)
+#define SIM_ATOMICS(T)                                           \
+    SIM_ATOMIC_ADD(T)                                            \
+    SIM_ATOMIC(atomicMax, T, value > old ? value : old, T value) \
+    SIM_ATOMIC(atomicCAS, T, old == expected ? value : old, T expected, T value)
+SIM_ATOMIC_ADD(float)
+SIM_ATOMIC_ADD(double)
+SIM_ATOMICS(unsigned)
+SIM_ATOMICS(unsigned long long)
+
 inline unsigned __umulhi(unsigned a, unsigned b)
 {
     return (unsigned long long)a * b >> 32;

@@ -1,0 +1,273 @@
+/*
+ * Gathers and scatters. Axis 0 is a row that one index serves whole, and may be of one element; the indices along axis
+ * 1 are turned into offsets a batch at a time. Threads share out only axes along which no two points collide, so the
+ * writes to any one element come in row-major order.
+ */
+#include <stdatomic.h>
+#include <string.h>
+
+#include "cpu/library.h"
+
+enum {
+    BATCH = 256,
+    SHORT_AXIS = 16,
+    LONGEST_PIECE = 64 << 10, /* bytes of a row that one task takes */
+    LEAST_PIECE = 256,        /* and the fewest, when a scatter has nothing else to share out */
+    LONG_ROW = 64,            /* bytes from which memcpy() pays */
+    STREAMED_ROW = 256,
+    FETCH_AHEAD = 2048 /* bytes of rows that are asked for before they are copied */
+};
+
+/* Rows of the table, at `offsets`, beside evenly spaced rows of the other operand. */
+typedef struct rows {
+    char *table, *other;
+    const int64_t *offsets;
+    int64_t count, width;
+    int64_t table_column, other_column, other_row;
+} rows;
+
+typedef void (*row_loop)(const rows *r);
+
+/* In `statement`, *t is the table's element and *o the other operand's. */
+#define ROW_LOOP(name, T, statement)                                                                   \
+    static void name(const rows *given)                                                                \
+    {                                                                                                  \
+        typedef T element;                                                                             \
+        const rows r = *given;                                                                         \
+        for (int64_t i = 0; r.width == 1 && i < r.count; i++) {                                        \
+            element *t = (element *)r.table + r.offsets[i], *o = (element *)r.other + i * r.other_row; \
+            statement;                                                                                 \
+        }                                                                                              \
+        for (int64_t i = 0; r.width > 1 && i < r.count; i++) {                                         \
+            element *t = (element *)r.table + r.offsets[i], *o = (element *)r.other + i * r.other_row; \
+            for (int64_t j = 0; j < r.width; j++, t += r.table_column, o += r.other_column)            \
+                statement;                                                                             \
+        }                                                                                              \
+    }
+
+#define COPIES(bits) ROW_LOOP(gather_##bits, uint##bits##_t, *o = *t) ROW_LOOP(put_##bits, uint##bits##_t, *t = *o)
+COPIES(8)
+COPIES(16)
+COPIES(32)
+COPIES(64)
+
+#define UPDATES(dtype, T, U)                                       \
+    ROW_LOOP(add_##T, U, *t += *o)                                 \
+    ROW_LOOP(multiply_##T, U, *t *= *o)                            \
+    ROW_LOOP(larger_##T, T, *t = (*o > *t) | (*o != *o) ? *o : *t) \
+    ROW_LOOP(smaller_##T, T, *t = (*o < *t) | (*o != *o) ? *o : *t)
+TD_WORKING_DTYPES(UPDATES) /* NOLINT(misc-redundant-expression): a test for NaN */
+
+static row_loop loop_for(td_move how, tide_dtype dtype)
+{
+    static const row_loop copies[2][4] = {{gather_8, gather_16, gather_32, gather_64}, {put_8, put_16, put_32, put_64}};
+#define ROW(dtype, T, U) [dtype] = {add_##T, multiply_##T, larger_##T, smaller_##T},
+    static const row_loop updates[TD_DTYPES][4] = {TD_WORKING_DTYPES(ROW)};
+    if (how == TD_CHECK)
+        return NULL;
+    return how >= TD_ADD ? updates[dtype][how - TD_ADD] : copies[how == TD_PUT][td_bits_for(td_dtype_bytes(dtype))];
+}
+
+typedef struct moving {
+    td_moves moves;
+    const td_copy_loops *copies;
+    row_loop loop;
+    int64_t bytes, piece; /* of an element, and the elements of a row that a task takes */
+    td_axes shared;       /* the axes that are shared out among tasks */
+    bool streams;
+    atomic_bool *failed;
+    int64_t *culprit; /* where the first bad index goes, when one thread does it all */
+} moving;
+
+static int64_t index_at(const td_moves *m, int64_t at)
+{
+    return m->index_dtype == TIDE_INT32 ? ((const int32_t *)m->index)[at] : ((const int64_t *)m->index)[at];
+}
+
+/* The position from 0, which is `limit` or more if the index is bad. */
+static uint64_t position_of(int64_t index, uint64_t wrap)
+{
+    return (uint64_t)index + (index < 0 ? wrap : UINT64_MAX);
+}
+
+static bool find_offsets(const moving *job, int64_t at, int64_t count, int64_t *restrict offsets)
+{
+    const td_moves *m = &job->moves;
+    const td_move_axis line = m->axes[1];
+    const uint64_t limit = (uint64_t)m->limit, wrap = m->wraps ? limit : 0;
+    const int last = m->part_count - 1;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t index = index_at(m, at + i * line.index), offset = i * line.table;
+        if (position_of(index, wrap) >= limit) {
+            if (job->culprit)
+                *job->culprit = index;
+            return false;
+        }
+        int64_t position = (int64_t)position_of(index, wrap);
+        for (int part = 0; part < last; position /= m->parts[part++].size)
+            offset += position % m->parts[part].size * m->parts[part].stride;
+        offsets[i] = offset + position * m->parts[last].stride;
+    }
+    return true;
+}
+
+/* The processor cannot guess where the next row is, so it is told. */
+static void copy_rows(const moving *job, const rows *r)
+{
+    int64_t size = r->width * job->bytes, ahead = td_ceil_div(FETCH_AHEAD, size);
+    for (int64_t i = 0; i < r->count; i++) {
+        for (int64_t at = 0; i + ahead < r->count && at < td_min(size, FETCH_AHEAD); at += TD_CACHE_LINE)
+            __builtin_prefetch(r->table + r->offsets[i + ahead] * job->bytes + at);
+        char *table = r->table + r->offsets[i] * job->bytes, *other = r->other + i * r->other_row * job->bytes;
+        if (job->moves.how == TD_PUT)
+            memcpy(table, other, (size_t)size);
+        else if (job->streams && size >= STREAMED_ROW)
+            job->copies->stream(other, table, (size_t)size);
+        else
+            memcpy(other, table, (size_t)size);
+    }
+}
+
+static int64_t step_of(const moving *job, int axis)
+{
+    return axis == 0 ? job->piece : axis == 1 ? BATCH : 1;
+}
+
+static int64_t count_steps(const moving *job, td_axes axes)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < job->moves.rank; axis++)
+        if (td_has_axis(axes, axis))
+            count *= td_ceil_div(job->moves.axes[axis].size, step_of(job, axis));
+    return count;
+}
+
+/* Moves to step `number` along `axes`. */
+static void seek(const moving *job, td_axes axes, int64_t number, int64_t *start)
+{
+    for (int axis = 0; axis < job->moves.rank; axis++)
+        if (td_has_axis(axes, axis)) {
+            int64_t steps = td_ceil_div(job->moves.axes[axis].size, step_of(job, axis));
+            start[axis] = number % steps * step_of(job, axis);
+            number /= steps;
+        }
+}
+
+/* Moves to the next step along `axes`. False once it has been round. */
+static bool advance(const moving *job, td_axes axes, int64_t *start)
+{
+    for (int axis = 0; axis < job->moves.rank; axis++) {
+        if (!td_has_axis(axes, axis))
+            continue;
+        if ((start[axis] += step_of(job, axis)) < job->moves.axes[axis].size)
+            return true;
+        start[axis] = 0;
+    }
+    return false;
+}
+
+static bool move_batch(const moving *job, const int64_t *start)
+{
+    const td_moves *m = &job->moves;
+    const td_move_axis *row = &m->axes[0], *line = &m->axes[1];
+    int64_t offsets[BATCH], table = 0, index = 0, other = 0, count = td_min(line->size - start[1], BATCH);
+    for (int axis = 0; axis < m->rank; axis++) {
+        table += start[axis] * m->axes[axis].table;
+        index += start[axis] * m->axes[axis].index;
+        other += start[axis] * m->axes[axis].other;
+    }
+    if (!find_offsets(job, index, count, offsets))
+        return false;
+    if (m->how == TD_CHECK)
+        return true;
+    rows r = {m->table + table * job->bytes,
+              m->other + other * job->bytes,
+              offsets,
+              count,
+              td_min(row->size - start[0], job->piece),
+              row->table,
+              row->other,
+              line->other};
+    if (m->how <= TD_PUT && row->table == 1 && row->other == 1 && r.width * job->bytes >= LONG_ROW)
+        copy_rows(job, &r);
+    else
+        job->loop(&r);
+    return true;
+}
+
+static void move_tasks(const void *argument, int64_t first, int64_t end, char *scratch)
+{
+    (void)scratch;
+    const moving *job = argument;
+    int64_t start[TIDE_MAX_DIMS + 1] = {0};
+    bool good = true;
+    seek(job, job->shared, first, start);
+    for (int64_t task = first; good && task < end; task++, advance(job, job->shared, start))
+        do
+            good = move_batch(job, start);
+        while (good && advance(job, ~job->shared, start));
+    if (!good)
+        atomic_store(job->failed, true);
+    if (job->streams)
+        job->copies->fence();
+}
+
+/* Makes axis 0 a row, and axis 1 long if that changes the order of no writes that collide. */
+static void arrange(td_moves *m)
+{
+    td_move_axis *axes = m->axes;
+    if (axes[0].index != 0 || m->rank == 1) {
+        int at = axes[0].index == 0;
+        memmove(&axes[at + 1], &axes[at], (size_t)(m->rank++ - at) * sizeof *axes);
+        axes[at] = (td_move_axis){.size = 1};
+    }
+    bool in_order = m->how >= TD_PUT && td_may_collide(&axes[1]) && td_may_collide(&axes[2]);
+    if (m->rank > 2 && axes[1].size < SHORT_AXIS && axes[2].size > axes[1].size && !in_order) {
+        td_move_axis inner = axes[1];
+        axes[1] = axes[2];
+        axes[2] = inner;
+    }
+}
+
+static void plan(moving *job, const td_cpu *cpu, int threads)
+{
+    td_moves *m = &job->moves;
+    arrange(m);
+    job->copies = cpu->loops->copies;
+    job->loop = loop_for(m->how, m->dtype);
+    job->bytes = td_dtype_bytes(m->dtype);
+    job->piece = LONGEST_PIECE / job->bytes;
+    job->streams = m->how == TD_GATHER && td_count_moves(m) > cpu->cache_bytes / 2 / job->bytes;
+    for (int axis = 0; axis < m->rank; axis++)
+        job->shared |= (td_axes)(m->how < TD_PUT || m->distinct || !td_may_collide(&m->axes[axis])) << axis;
+    if (m->how >= TD_PUT && count_steps(job, job->shared) < threads) {
+        int64_t least = LEAST_PIECE / job->bytes;
+        job->piece = td_min(td_ceil_div(m->axes[0].size, threads * least) * least, job->piece);
+    }
+}
+
+static tide_status run(td_cpu *cpu, tide_context *ctx, const td_moves *moves)
+{
+    atomic_bool failed = false;
+    moving job = {.moves = *moves, .failed = &failed};
+    plan(&job, cpu, ctx->threads);
+    int64_t tasks = count_steps(&job, job.shared), points = td_min(td_count_moves(moves) / tasks, INT32_MAX);
+    int64_t cost = points * 2 * job.bytes + points / td_min(job.moves.axes[0].size, job.piece) * 16;
+    TD_TRY(td_cpu_spread(cpu, ctx, &(td_work){move_tasks, &job, tasks, cost, 0}));
+    if (!failed)
+        return TIDE_OK;
+    /* Again on one thread, so that the message does not depend on which found a bad index first. */
+    int64_t culprit = 0;
+    job.culprit = &culprit;
+    move_tasks(&job, 0, tasks, NULL);
+    return td_fail_index(ctx, "", culprit, moves->limit, moves->wraps);
+}
+
+tide_status td_cpu_move(td_backend *self, tide_context *ctx, const td_moves *moves)
+{
+    if (moves->how >= TD_PUT) { /* so that a scatter that fails has written nothing */
+        td_moves check = td_check_of(moves);
+        TD_TRY(run((td_cpu *)self, ctx, &check));
+    }
+    return run((td_cpu *)self, ctx, moves);
+}

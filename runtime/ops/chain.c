@@ -1,0 +1,70 @@
+#include "ops/chain.h"
+
+#include "ops/create.h"
+
+const tide_tensor *td_keep_step(td_chain *c, tide_status status)
+{
+    const tide_tensor *first = c->made[c->count];
+    c->status = status;
+    while (status == TIDE_OK && c->made[c->count])
+        c->count++;
+    return status == TIDE_OK ? first : NULL;
+}
+
+void td_give(const td_chain *c, const tide_tensor *x, tide_tensor **out)
+{
+    if (c->status == TIDE_OK && out)
+        *out = tide_retain(x);
+}
+
+tide_status td_end_chain(td_chain *c, const tide_tensor *x, tide_tensor **out)
+{
+    td_give(c, x, out);
+    while (c->count > 0)
+        tide_release(c->ctx, c->made[--c->count]);
+    return c->status;
+}
+
+const tide_tensor *td_room_for(td_chain *c, const tide_tensor *result, tide_dtype dtype)
+{
+    if (c->status != TIDE_OK || (result->dtype == dtype && tide_is_contiguous(result)))
+        return result;
+    td_spec spec = td_spec_like(result, dtype, result->device);
+    return TD_STEP(c, td_empty, &spec);
+}
+
+void td_fill_from_room(td_chain *c, const tide_tensor *result, const tide_tensor *room)
+{
+    if (room != result)
+        TD_DO(c, tide_copy, result, td_tensor_value(room));
+}
+
+tide_status td_reduce_all(tide_context *ctx, tide_reduction which, const tide_tensor *x, tide_tensor **out)
+{
+    return tide_reduce(ctx, which, x, NULL, out);
+}
+
+tide_status td_reduce_along(tide_context *ctx, tide_reduction which, const tide_tensor *x, int64_t dim,
+                            tide_tensor **out)
+{
+    tide_reduce_options options = TIDE_REDUCE_DEFAULTS;
+    options.dims = &(tide_list){1, {dim}};
+    options.keepdim = true;
+    return tide_reduce(ctx, which, x, &options, out);
+}
+
+tide_status td_read_reduced(tide_context *ctx, tide_reduction which, const tide_tensor *x, tide_scalar *value)
+{
+    tide_tensor *found;
+    TD_TRY(td_reduce_all(ctx, which, x, &found));
+    tide_status status = tide_item(ctx, found, value);
+    tide_release(ctx, found);
+    return status;
+}
+
+tide_status td_filled(tide_context *ctx, const td_spec *spec, tide_scalar value, tide_tensor **out)
+{
+    tide_tensor *made;
+    TD_TRY(td_empty(ctx, spec, &made));
+    return td_deliver(ctx, tide_copy(ctx, made, (tide_value){.number = value}), made, out);
+}
