@@ -38,12 +38,13 @@ local function definite(shape, dtype)
   return x + transposed(x) + tide.eye(shape[#shape]) * 4
 end
 
---- Calls `try(shape, dtype, place)` for one matrix and for batches on both sides of the size that CUDA takes whole.
+--- Calls `try(shape, dtype, place)` for one matrix and for batches on both sides of the sizes where the method changes.
 local function for_each_case(try)
   local shapes = { { 5, 5 }, { 2, 3, 4, 4 }, { 2, 33, 33 } }
   local function permuted(x) return transposed(transposed(x):contiguous():to(device.name)) end
   local function plain(x) return x:contiguous():to(device.name) end
-  for _, case in ipairs(device.product { shapes, { "float32", "float64" }, device.scaled({ plain, permuted }, { plain }) }) do
+  local places = device.scaled({ plain, permuted }, { plain })
+  for _, case in ipairs(device.product { shapes, { "float32", "float64" }, places }) do
     try(table.unpack(case))
   end
 end
@@ -70,7 +71,11 @@ function suite.test_solve_and_inv_undo_a_product()
 end
 
 function suite.test_solve_broadcasts_both_ways_and_takes_vectors()
-  for _, case in ipairs { { { 3, 3 }, { 4, 3, 2 } }, { { 1, 2, 3, 3 }, { 4, 1, 3, 2 } }, { { 2, 1, 3, 3 }, { 2, 4, 3, 1 } } } do
+  for _, case in ipairs {
+    { { 3, 3 }, { 4, 3, 2 } },
+    { { 1, 2, 3, 3 }, { 4, 1, 3, 2 } },
+    { { 2, 1, 3, 3 }, { 2, 4, 3, 1 } },
+  } do
     local a, b = random(case[1], "float64"), random(case[2], "float64")
     check_product(a, linalg.solve(a:to(device.name), b:to(device.name)):to "cpu", b, "float64")
   end
@@ -92,6 +97,15 @@ function suite.test_det_has_the_sign_of_its_row_swaps_and_is_0_when_singular()
   local sign, logarithm = linalg.slogdet(batch)
   check.tensor(sign, { 1, -1, 0 })
   check.tensor(logarithm, { math.log(30), math.log(30), -math.huge }, "float64", 1e-12)
+end
+
+function suite.test_larger_matrices_have_their_det_and_their_faults_too()
+  local swapped = tide.eye(17, { dtype = "float64" }) * 2
+  swapped[{ { 1, 2 }, { 1, 2 } }] = { { 0, 2 }, { 2, 0 } }
+  local batch = tide.stack { swapped, swapped * tide.range(17):ne(9) }:to(device.name)
+  check.tensor(linalg.det(batch), { -2 ^ 17, 0 })
+  check.fails(function() linalg.inv(batch) end, "matrix [2] of the batch [2, 17, 17] is singular", "pivot 9")
+  check.fails(function() linalg.cholesky(batch) end, "matrix [1]", "not positive definite")
 end
 
 function suite.test_a_float32_det_does_not_overflow_on_the_way()
@@ -162,7 +176,7 @@ end
 function suite.test_integers_give_floats_and_16_bit_floats_stay()
   check.tensor(linalg.inv(device.tensor({ { 2, 0 }, { 0, 4 } }, "int32")), { { 0.5, 0 }, { 0, 0.25 } }, "float32")
   check.tensor(linalg.det(device.tensor({ { 1, 2 }, { 3, 4 } }, "float16")), -2, "float16")
-  check.tensor(linalg.det { { 2, 0 }, { 0, 4 } } :to(device.name), 8, "float32")
+  check.tensor(linalg.det { { 2, 0 }, { 0, 4 } }:to(device.name), 8, "float32")
 end
 
 function suite.test_no_elements()
@@ -210,8 +224,8 @@ end
 
 function suite.test_a_library_that_is_missing_or_wrong_is_an_error_that_names_it()
   local variable = device.is_cpu and "TIDE_LAPACK" or "TIDE_CUSOLVER"
-  local source = ("local t = require 'tide' t.linalg.det(t.tensor({ { 1 } }, { device = %q }))"):format(device.name)
-  local script, tide_command = shell.write("det.lua", source), shell.tide_command()
+  local source = ("local t = require 'tide' t.linalg.svd(t.tensor({ { 1 } }, { device = %q }))"):format(device.name)
+  local script, tide_command = shell.write("svd.lua", source), shell.tide_command()
   if not tide_command then lu.skip "there is no tide command" end
   for path, cause in pairs { [shell.path "missing.so"] = variable, ["libm.so.6"] = "has no" } do
     local result = shell.run { "env", variable .. "=" .. path, tide_command, script }
