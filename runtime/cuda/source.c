@@ -239,7 +239,7 @@ char *td_print_routine(const td_routine *routine)
     put(&p, "typedef %s T;\nenum {", TYPES[routine->dtype]);
     for (tide_dtype dtype = TIDE_BOOL; dtype <= TIDE_FLOAT64; dtype++)
         put(&p, " dtype_%s = %d,", tide_dtype_name(dtype), dtype);
-    put(&p, " DTYPE = %d };\nconstexpr int SETTINGS[] = {", routine->dtype);
+    put(&p, " DTYPE = %d };\n[[maybe_unused]] constexpr int SETTINGS[] = {", routine->dtype);
     for (int i = 0; i < TD_ROUTINE_SETTINGS; i++)
         put(&p, "%d, ", routine->settings[i]);
     put(&p, "};\n");

@@ -10,13 +10,13 @@ readonly USAGE="usage: scripts/test --gpu --prepare
   --simulate  run on the CUDA simulator, without compute-sanitizer and the benchmark
   --carried   use the sources in build/carry even if the machine has the libraries
   --limit     the time for the whole run: 570 by default, and 7200 on the simulator
-  SUITE       run only the device tests and conformance checks of these names
+  SUITE       run only the device tests and conformance checks of these names, and the benchmark if it is named
 The report and the logs go to the folder \$OUT, or else to build/gpu/report."
 
 readonly AREAS=(elementwise reduce broadcast view shape index order linalg)
 # Memcheck takes the suites with unusual strides and offsets, racecheck those whose kernels may share memory.
-readonly MEMCHECK=(launches elementwise reduce view index join overlap creation random)
-readonly RACECHECK=(launches elementwise reduce view)
+readonly MEMCHECK=(launches elementwise reduce view index join overlap creation random gather order scan count arrange matmul products linalg)
+readonly RACECHECK=(launches reduce gather order scan)
 readonly folder=$root/build/gpu
 readonly tide=$folder/tide
 
@@ -47,7 +47,7 @@ parse() {
     -h | --help) echo "$USAGE" && exit ;;
     -*) refuse "There is no option $1." ;;
     *)
-      among "$1" "${suites[@]}" "${AREAS[@]}" || refuse "No device suite is named '$1'. They are: ${suites[*]}."
+      among "$1" "${suites[@]}" "${AREAS[@]}" benchmark || refuse "No device suite is named '$1'. They are: ${suites[*]}."
       names+=("$1")
       ;;
     esac
@@ -203,6 +203,6 @@ say describe_machine
 if build_tide && find_device; then
   run_tests
   run_sanitizer
-  run_benchmark
+  if wanted benchmark; then run_benchmark; fi
 fi
 close_report

@@ -13,6 +13,7 @@
 #include "core/context.h"
 #include "cuda/compile.h"
 #include "cuda/source.h"
+#include "kernel/lines.h"
 
 enum { MOST_KERNELS = 4096, TEMPLATES = TD_DOWN + 1 };
 static const tide_device GPU = TIDE_CUDA(0);
@@ -32,9 +33,9 @@ static void keep(td_bytes cubin)
     faults += file && fclose(file) != 0;
 }
 
-static void compile(tide_context *ctx, const td_signature *signature)
+/* Frees the source. */
+static void compile(tide_context *ctx, char *source)
 {
-    char *source = td_print_source(signature);
     td_bytes cubin = {0}, log = {0};
     const char *fault = NULL;
     if (td_compile(ctx, &nvrtc, architecture, source, &cubin, &log) != TIDE_OK)
@@ -44,7 +45,7 @@ static void compile(tide_context *ctx, const td_signature *signature)
     else if (strstr(log.data, "warning") || !strstr(log.data, " 0 bytes spill stores, 0 bytes spill loads"))
         fault = log.data;
     if (fault && faults++ < 3)
-        printf("%s\n%.200s\n", fault, strstr(source, "constexpr int TEMPLATE"));
+        printf("%s\n%.100s\n", fault, strstr(source, strstr(source, "int SETTINGS") ? "int SETTINGS" : "int TEMPLATE"));
     if (!fault && folder && keep_as)
         keep(cubin);
     free(cubin.data);
@@ -67,7 +68,7 @@ static tide_status compile_stages(td_backend *self, tide_context *ctx, const td_
         else if (!keep_as)
             continue;
         used[launch.signature.template_id][launch.signature.wide] = true;
-        compile(ctx, &launch.signature);
+        compile(ctx, td_print_source(&launch.signature));
     }
     return TIDE_OK;
 }
@@ -256,6 +257,41 @@ static void the_contiguous_kernels_compile(tide_context *ctx)
     conclude(before);
 }
 
+static void compile_routine(tide_context *ctx, td_routine routine)
+{
+    compile(ctx, td_print_routine(&routine));
+    kernel_count++;
+}
+
+static void every_routine_compiles(tide_context *ctx)
+{
+    int before = kernel_count;
+    EACH_DTYPE (dtype) {
+        uint8_t d = (uint8_t)dtype;
+        bool works = td_working_dtype(dtype) == dtype,
+             copies = td_kind(dtype) == TIDE_KIND_INTEGER && dtype != TIDE_INT8;
+        for (uint8_t on = 0; on < 2; on++) {
+            compile_routine(ctx, (td_routine){"product", d, {on, on != d % 2}});
+            if (works)
+                compile_routine(ctx, (td_routine){"sort", d, {on}});
+            if (works && dtype != TIDE_INT32)
+                compile_routine(ctx, (td_routine){"scan", d, {on}});
+            if (works)
+                compile_routine(ctx, (td_routine){"move", d, {on ? 5 : 1, 1, on, true}});
+            if (copies)
+                compile_routine(ctx,
+                                (td_routine){"move", d, {on ? 5 : 2, dtype == TIDE_INT64 ? 2 - on : 1, on, false}});
+        }
+        if (works)
+            compile_routine(ctx, (td_routine){"search", d, {0}});
+        if (works && td_is_float(dtype))
+            compile_routine(ctx, (td_routine){"softmax", d, {0}});
+        if (copies)
+            compile_routine(ctx, (td_routine){"compact", d, {0}});
+    }
+    conclude(before);
+}
+
 /* For sass.lua to show that it would notice one. */
 static void a_control_with_a_division_compiles(tide_context *ctx)
 {
@@ -282,6 +318,7 @@ int main(int count, char **words)
         return 0;
     run_tests((const test[]){TEST(the_contiguous_kernels_compile),
                              TEST(a_control_with_a_division_compiles),
+                             TEST(every_routine_compiles),
                              TEST(every_template_compiles_with_both_widths_of_index),
                              TEST(every_op_compiles_in_every_dtype),
                              TEST(every_cast_compiles),

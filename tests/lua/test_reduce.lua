@@ -125,9 +125,9 @@ for rank = 1, 7 do
   end
 end
 
--- A reduction is known by its option `keepdim`.
+-- A reduction is known by its option `keepdim`. Those that sort are in the suite on order.
 function suite.test_every_public_reduction_has_a_row()
-  local listed, public = {}, {}
+  local listed, public = { median = true, quantile = true }, {}
   for _, row in ipairs(rows) do
     listed[row[1]] = true
   end

@@ -2,7 +2,7 @@
  * Work shared by a group: 2^bits neighbouring threads of a block. Every thread of the block must make each call, with
  * the same `bits`.
  */
-constexpr int WARPS = TD_BLOCK_THREADS / TD_WARP;
+enum { WARPS = TD_BLOCK_THREADS / TD_WARP };
 
 template <typename Type, int COUNT> struct __align__(COUNT * sizeof(Type) < 16 ? COUNT * sizeof(Type) : 16) Run
 {

@@ -69,7 +69,7 @@ inline unsigned __ballot_sync(unsigned mask, bool vote)
 
 inline int __popc(unsigned bits)
 {
-    return __builtin_popcount(bits);
+    return bits ? 1 + __popc(bits & (bits - 1)) : 0; /* the builtin may need a library that is not linked */
 }
 
 /* Threads take turns, and give way only where they meet, so any update is atomic. */
