@@ -17,6 +17,8 @@ add_library(tide_runtime STATIC ${sources} ${embedded})
 target_include_directories(tide_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tide_runtime PUBLIC tide_headers PRIVATE Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS} m)
 
+include(io/libraries.cmake)
+
 if(TIDE_SLEEF AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|aarch64|arm64)$")
   find_path(SLEEF_INCLUDE_DIR sleef.h)
   find_library(SLEEF_LIBRARY sleef)

@@ -1,33 +1,34 @@
-/* tide.load, which goes by the end of a file's name. */
-#include <string.h>
-#include <strings.h>
+/* tide.load and tide.save, which go by the end of a file's name, and tide.decode and tide.encode. */
+#include "files.h"
 
-#include "core/util.h"
 #include "module.h"
-#include "take.h"
 
-static const char *const IDX_ENDINGS[] = {"-ubyte", "-ubyte.gz", ".idx", ".idx.gz"};
-
-static bool ends_with(const char *text, const char *ending)
+tide_status tl_take_format(tl_call *c, tide_format *format)
 {
-    size_t length = strlen(text), size = strlen(ending);
-    return length >= size && strcasecmp(text + length - size, ending) == 0;
+    const char *name;
+    TD_TRY(tl_read_string(c, tl_take_optional(c), "the format", &name));
+    return tide_find_format(c->ctx, name, format);
 }
 
-static tide_status load(tl_call *c)
+tide_status tl_option_character(tl_call *c, tl_option option, const char *what, char *character)
 {
-    const char *path;
-    tl_placement to = {0};
-    TD_TRY(tl_read_string(c, tl_take(c), "the path", &path));
-    TD_TRY(tl_option_placement(c, &to));
-    for (int i = 0; i < TD_COUNT(IDX_ENDINGS); i++)
-        if (ends_with(path, IDX_ENDINGS[i]))
-            return tl_move_result(c, tide_load_idx(c->ctx, path, tl_result(c, 0)), to.device);
-    return td_fail(c->ctx, TIDE_BAD_FILE,
-                   "%s: unknown format; an IDX file's name ends in -ubyte or .idx, with or without .gz", path);
+    const char *text;
+    if (!tl_has(c, option))
+        return TIDE_OK;
+    TD_TRY(tl_read_string(c, c->options[option], what, &text));
+    if (!text[0] || text[1])
+        return tl_mismatch(c, c->options[option], what, "one character");
+    *character = text[0];
+    return TIDE_OK;
 }
+
+#define LOADING (TL_WITH(device) | TL_WITH(dtype) | TL_WITH(columns) | TL_WITH(delimiter) | TL_WITH(header))
+#define SAVING (TL_WITH(names) | TL_WITH(delimiter) | TL_WITH(metadata) | TL_WITH(compress))
 
 const tl_entry tl_file_entries[] = {
-    {"load", load, 1, 1, TL_WITH(device), .place = TL_MODULE},
+    {"load", tl_load, 1, 1, LOADING, TL_MODULE, TL_IN_FILE},
+    {"decode", tl_load, 2, 1, LOADING, TL_MODULE, TL_IN_MEMORY},
+    {"save", tl_save, 2, 0, SAVING, TL_MODULE, TL_IN_FILE},
+    {"encode", tl_save, 2, 1, SAVING, TL_MODULE, TL_IN_MEMORY},
     {0},
 };

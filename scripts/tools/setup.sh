@@ -23,7 +23,8 @@ need() {
 }
 
 need_build_packages() {
-  need gcc:cc libc6-dev make:make cmake:cmake lua5.4 liblua5.4-dev lua-unit libsleef-dev zlib1g-dev liblapack3
+  need gcc:cc libc6-dev make:make cmake:cmake lua5.4 liblua5.4-dev lua-unit libsleef-dev zlib1g-dev liblapack3 \
+    libzip-dev libjansson-dev libpng-dev libjpeg-dev
 }
 
 # build FOLDER TARGET [CMAKE_OPTION...]. It says nothing on standard output, which is the script's.
