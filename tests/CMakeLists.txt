@@ -5,6 +5,8 @@ endfunction()
 
 add_c_test(runtime c/runtime.c c/api.c c/host.c c/kernel.c c/memory.c c/scalars.c)
 add_c_test(ulp c/ulp.c)
+add_c_test(files c/files.c)
+target_compile_definitions(test_files PRIVATE FILES="${CMAKE_CURRENT_SOURCE_DIR}/files")
 
 add_subdirectory(simulator)
 include(cuda/simulated.cmake)

@@ -17,6 +17,7 @@ typedef struct row {
     bool has_text, is_comment, is_phrase, starts_quoted;
     bool counts;      /* its filled cells are 0, 1, 2 and so on */
     bool is_fraction; /* the whole of it could be one number with a decimal comma */
+    char start[32];   /* for errors */
 } row;
 
 typedef struct sample {
@@ -32,6 +33,7 @@ static row survey(td_csv_record record, td_csv_dialect dialect)
     td_csv_cell cell = {record.at, (size_t)(record.end - record.at), false};
     td_csv_value whole = td_csv_read_cell(cell, (td_csv_dialect){.decimal = ','});
     row r = {.line = record.line, .counts = true, .is_fraction = whole.kind == TD_CSV_NUMBER};
+    memcpy(r.start, cell.text, (size_t)td_min((int64_t)cell.length, sizeof r.start - 1));
     for (; td_csv_next_cell(&record, &cell); r.cells++) {
         if (cell.length == 0)
             continue;
@@ -154,15 +156,17 @@ static bool is_title(const row *r, const row *header)
            stands_apart(r) || (r->filled == 1 && (r->cells > 1 || r->is_phrase));
 }
 
+/* A spreadsheet pads a title to the table's width, which makes it look like a header with one name. */
+static bool is_padded_title(const row *r, tide_header header)
+{
+    return header != TIDE_HEADER_PRESENT && r->last == 1 && r->cells > 1 && r[1].last > 1 &&
+           (r->is_phrase || stands_apart(r));
+}
+
 /* Whether a row above the values is a title, rather than their header or a ragged row. */
 static bool is_bare_title(const row *r, int64_t width, tide_header header)
 {
-    if (!r->has_text)
-        return false;
-    if (!fits(r, r + 1, width))
-        return r->filled == 1 || r->is_comment;
-    return header != TIDE_HEADER_PRESENT && r->last == 1 && r->cells > 1 && r[1].last > 1 &&
-           (r->is_phrase || stands_apart(r));
+    return r->has_text && (fits(r, r + 1, width) ? is_padded_title(r, header) : r->filled == 1 || r->is_comment);
 }
 
 /* How many rows stand above the header, or above the values if there is none. */
@@ -173,7 +177,7 @@ static int count_titles(const sample *s, int64_t width, tide_header header)
         int titles = 0;
         while (titles < h && is_title(&rows[titles], &rows[h]))
             titles++;
-        if (titles == h && heads(&rows[h], &rows[h + 1], width))
+        if (titles == h && heads(&rows[h], &rows[h + 1], width) && !is_padded_title(&rows[h], header))
             return h;
     }
     int titles = 0;
@@ -198,9 +202,10 @@ static tide_status check_lone_column(tide_context *ctx, const sample *s, int tit
         if (!s->rows[i].is_fraction)
             return TIDE_OK;
     return td_refuse(ctx,
-                     "line %" PRId64 " is ambiguous: its comma could part two columns or mark decimals; say which with "
+                     "line %" PRId64 ": %s is ambiguous, since its comma could part two columns or mark decimals; say "
+                     "which with "
                      "delimiter = \",\" or delimiter = \";\"",
-                     s->rows[titles].line);
+                     s->rows[titles].line, td_quote_name(s->rows[titles].start).chars);
 }
 
 static void place_header(const sample *s, int titles, int64_t width, tide_header header, td_csv_layout *layout)

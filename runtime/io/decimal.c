@@ -41,13 +41,13 @@ static double divide_exactly(uint64_t digits, int64_t places)
 
 double td_decimal_value(uint64_t digits, int64_t exponent)
 {
-    if (digits == 0)
-        return 0;
+    if (digits == 0 || exponent == 0)
+        return (double)digits;
     /* When both operands are exact, one operation rounds once. */
     if (digits <= (uint64_t)1 << 53 && exponent > -TD_COUNT(TENS) && exponent < TD_COUNT(TENS))
         return exponent < 0 ? (double)digits / TENS[-exponent] : (double)digits * TENS[exponent];
 #ifdef __SIZEOF_INT128__
-    if (exponent <= 0 && exponent >= -MOST_FIVES)
+    if (exponent < 0 && exponent >= -MOST_FIVES)
         return divide_exactly(digits, -exponent);
 #endif
     char text[2 * TD_LONGEST_NUMBER];

@@ -71,6 +71,11 @@ else
   options+=(-DTIDE_SLEEF=OFF)
 fi
 
+# No library for a file format is carried. Without one, its format's tests are skipped.
+for library in LIBZIP JANSSON LIBPNG LIBJPEG; do
+  options+=(-U "${library}_*" "-DTIDE_$library=$($only_carried && echo OFF || echo ON)")
+done
+
 cmake -S "$root" -B "$folder" "${options[@]}"
 cmake --build "$folder" --parallel "$cores" --target "$@"
 

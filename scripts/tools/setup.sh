@@ -60,6 +60,9 @@ suite() {
     return
   fi
   local good=${BASH_REMATCH[1]} bad=${BASH_REMATCH[2]} left_out=${BASH_REMATCH[4]:-0}
+  if [[ $output =~ skipped:\ ([0-9]+)\ tests$'\n' ]]; then # a C test gives its skips on a line of their own
+    left_out=$((left_out + BASH_REMATCH[1])) output=${output/"${BASH_REMATCH[0]}"/}
+  fi
   ((bad > 0 || (status == 0 && good + left_out > 0))) || bad=1
   [[ $output == "$last" ]] || echo "${output%$'\n'*}"
   echo "[$title] passed $good, failed $bad, skipped $left_out in $((SECONDS - start)) s"
@@ -121,6 +124,17 @@ from_conda() {
     skip "$1" "it is not installed, and micromamba is missing or conda-forge has no build of it for this machine"
     return 1
   }
+}
+
+# Finds a Python with NumPy, safetensors and Pillow for the tests. Debian has no safetensors, so where conda-forge is out
+# of reach, the test that needs it counts a skip.
+need_python_peers() {
+  [[ -z ${TIDE_TEST_PYTHON:-} ]] || return 0
+  export TIDE_TEST_PYTHON=$tools/peers/bin/python
+  [[ -x $TIDE_TEST_PYTHON ]] && return 0
+  micromamba create -q -y -p "$tools/peers" -c conda-forge numpy safetensors pillow >/dev/null 2>&1 && return 0
+  need python3-numpy python3-pil
+  TIDE_TEST_PYTHON=/usr/bin/python3
 }
 
 report() {
