@@ -65,18 +65,27 @@ static tide_status view_run(tide_context *ctx, const tide_tensor *x, int64_t fir
     return td_tensor_view(ctx, x, (td_dims){1, &size}, &(td_placement){first, {1}}, out);
 }
 
+static tide_status place_piece(tide_context *ctx, const tide_tensor *piece, const tide_tensor *x, int64_t first)
+{
+    int size = td_dtype_bytes(x->dtype);
+    if (piece->dtype == x->dtype)
+        return td_upload(ctx, x->device, x->data + first * size, piece->data, (size_t)(piece->count * size));
+    tide_tensor *place;
+    TD_TRY(view_run(ctx, x, first, piece->count, &place));
+    tide_status status = tide_copy(ctx, place, td_tensor_value(piece));
+    tide_release(ctx, place);
+    return status;
+}
+
 static tide_status read_piece(td_stream *stream, const td_array *array, const tide_tensor *x, int64_t first,
                               int64_t count)
 {
     tide_context *ctx = stream->source->ctx;
-    tide_tensor *piece, *place = NULL;
+    tide_tensor *piece;
     TD_TRY(tide_empty(ctx, &(tide_list){1, {count}}, array->type->dtype, TIDE_CPU, &piece));
     tide_status status = read_run(stream, array, piece->data, count);
     if (status == TIDE_OK)
-        status = view_run(ctx, x, first, count, &place);
-    if (status == TIDE_OK)
-        status = tide_copy(ctx, place, td_tensor_value(piece));
-    tide_release(ctx, place);
+        status = place_piece(ctx, piece, x, first);
     tide_release(ctx, piece);
     return status;
 }

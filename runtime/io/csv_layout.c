@@ -14,10 +14,11 @@ typedef struct row {
     int64_t first, last;         /* the cells from `first` up to `last` span all that are not empty */
     int64_t filled, numbers;     /* how many are not empty, and how many are numbers */
     uint64_t text_at, number_at; /* a bit for each of the first cells */
-    bool has_text, is_comment, is_phrase, starts_quoted;
-    bool counts;      /* its filled cells are 0, 1, 2 and so on */
-    bool is_fraction; /* the whole of it could be one number with a decimal comma */
-    char start[32];   /* for errors */
+    bool has_text, is_comment, starts_quoted;
+    bool is_phrase, is_prose; /* its first cell has a space; one of its commas has a space after it */
+    bool counts;              /* its filled cells are 0, 1, 2 and so on */
+    bool is_fraction;         /* the whole of it could be one number with a decimal comma */
+    char start[32];           /* for errors */
 } row;
 
 typedef struct sample {
@@ -33,6 +34,7 @@ static row survey(td_csv_record record, td_csv_dialect dialect)
     td_csv_cell cell = {record.at, (size_t)(record.end - record.at), false};
     td_csv_value whole = td_csv_read_cell(cell, (td_csv_dialect){.decimal = ','});
     row r = {.line = record.line, .counts = true, .is_fraction = whole.kind == TD_CSV_NUMBER};
+    r.is_prose = memmem(cell.text, cell.length, ", ", 2) != NULL;
     memcpy(r.start, cell.text, (size_t)td_min((int64_t)cell.length, sizeof r.start - 1));
     for (; td_csv_next_cell(&record, &cell); r.cells++) {
         if (cell.length == 0)
@@ -153,7 +155,7 @@ static bool is_title(const row *r, const row *header)
     if (!r->has_text)
         return r->filled == 0;
     return r->cells != header->cells || r->filled < header->filled - (header->numbers > 0) || r->is_comment ||
-           stands_apart(r) || (r->filled == 1 && (r->cells > 1 || r->is_phrase));
+           stands_apart(r) || (r->is_prose && !header->is_prose) || (r->filled == 1 && (r->cells > 1 || r->is_phrase));
 }
 
 /* A spreadsheet pads a title to the table's width, which makes it look like a header with one name. */

@@ -5,7 +5,7 @@
 #include "core/tensor.h"
 #include "core/util.h"
 #include "io/contents.h"
-#include "io/csv.h"
+#include "io/csv_plain.h"
 #include "io/formats.h"
 #include "io/message.h"
 
@@ -74,14 +74,19 @@ static bool store(td_csv_value value, tide_dtype dtype, char *element)
     return true;
 }
 
-static tide_status read_value(reader *r, int64_t line, const td_csv_pick *pick, td_csv_cell cell, char *element)
+static tide_status read_value(reader *r, const td_csv_pick *pick, td_csv_record *rest, char *element)
 {
-    td_csv_value value = td_csv_read_cell(cell, r->layout.dialect);
+    td_csv_cell cell;
+    td_csv_value value;
+    if (!td_csv_take_plain(rest, r->layout.dialect.decimal, !td_is_float(r->dtype), &cell, &value)) {
+        td_csv_next_cell(rest, &cell);
+        value = td_csv_read_cell(cell, r->layout.dialect);
+    }
     if (value.kind == TD_CSV_TEXT || !store(value, r->dtype, element))
-        return refuse_value(r, value, locate(r, line, pick, cell).chars);
+        return refuse_value(r, value, locate(r, rest->line, pick, cell).chars);
     evidence *shown = value.mark == ',' ? &r->comma : &r->point;
     if (value.doubtful && !shown->doubted)
-        shown->first_doubt = locate(r, line, pick, cell);
+        shown->first_doubt = locate(r, rest->line, pick, cell);
     shown->doubted |= value.doubtful;
     shown->grouped |= value.grouped;
     shown->sure |= value.mark && !value.doubtful;
@@ -126,9 +131,15 @@ static tide_status read_row(reader *r, td_csv_record record, char *row)
     td_csv_cell cell;
     int64_t cells = 0;
     tide_status status = TIDE_OK;
-    for (; status == TIDE_OK && td_csv_next_cell(&rest, &cell); cells++)
-        for (; status == TIDE_OK && pick < end && pick->cell == cells; pick++)
-            status = read_value(r, record.line, pick, cell, row + pick->column * td_dtype_bytes(r->dtype));
+    for (; status == TIDE_OK && rest.at; cells++) {
+        const char *start = rest.at;
+        if (pick == end || pick->cell != cells)
+            td_csv_next_cell(&rest, &cell);
+        for (; status == TIDE_OK && pick < end && pick->cell == cells; pick++) {
+            rest.at = start; /* a column may be picked twice */
+            status = read_value(r, pick, &rest, row + pick->column * td_dtype_bytes(r->dtype));
+        }
+    }
     /* In a ragged row, that is the cause of whatever else is wrong. */
     if (status != TIDE_OK || cells != r->layout.width)
         TD_TRY(check_width(r, record));

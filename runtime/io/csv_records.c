@@ -212,6 +212,8 @@ bool td_csv_next_cell(td_csv_record *record, td_csv_cell *cell)
     char delimiter = record->delimiter;
     const char *end = record->end, *at = skip_padding(record->at, end, delimiter);
     const char *after = at < end && *at == '"' ? closing_quote(at) + 1 : at;
+    if (after > end) /* only if the caller has moved `at` within a cell */
+        after = at;
     const char *stop = find_delimiter(after, end, delimiter);
     if (after > at && skip_padding(after, stop, delimiter) == stop)
         *cell = trimmed(at + 1, after - 1, true);

@@ -41,7 +41,7 @@ static double divide_exactly(uint64_t digits, int64_t places)
 
 double td_decimal_value(uint64_t digits, int64_t exponent)
 {
-    if (digits == 0 || exponent == 0)
+    if (exponent == 0 || digits == 0)
         return (double)digits;
     /* When both operands are exact, one operation rounds once. */
     if (digits <= (uint64_t)1 << 53 && exponent > -TD_COUNT(TENS) && exponent < TD_COUNT(TENS))

@@ -12,7 +12,7 @@
 #include "io/buffer.h"
 #include "io/safetensors.h"
 
-/* A header for some 300,000 tensors has this many values. Jansson takes up to VALUE_BYTES for each. */
+/* A header for some 400,000 tensors has this many values. Jansson takes up to VALUE_BYTES for each. */
 enum { MOST_VALUES = 1 << 22, VALUE_BYTES = 256, SCRATCH = 1 << 20 };
 
 typedef struct member {

@@ -49,7 +49,7 @@ end
 function suite.test_a_title_is_left_out()
   for _, title in ipairs {
     "Results\n", "Results,\n,\n", '"Run 3; 5"" pipe,\nby hand"\n', 'The 5" pipe\n', "Run 3, March, by hand\n",
-    "Results, March\n\n", "# Exported: 2024-01-02\n# Source: lab, bench\n", "Results\nExported,2024,by hand\n\n",
+    "Results,March\n\n", "Run 3, March\n", "# Exported: 2024-01-02\n# Source: lab, bench\n", "Results\nExported,2024,by hand\n\n",
   } do
     is(title .. "a,b\n1.5,-2\n3000.25,4\n", ROWS, NAMES)
   end
@@ -75,6 +75,7 @@ function suite.test_the_first_row_is_a_header_if_a_cell_of_it_is_text()
   is("1,2\n3,4\n", { { 3, 4 } }, { "1", "2" }, { header = true })
   is("ann,1\nbob,2\n", { { 1 }, { 2 } }, nil, { header = false, columns = { 2 } })
   is('"x ""1""","y,\nz"\n1,2\n', { { 1, 2 } }, { 'x "1"', "y,\nz" })
+  is('# "a,b\n1,2\n', { { 1, 2 } }, { '"a', "b" })
   refused("a,b\n1,2\n", { header = false }, "line 1", "'a'")
   refused("#DIV/0!,1\n2,3\n", nil, "line 1", "'#DIV/0!'")
 end
