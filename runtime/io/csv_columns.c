@@ -36,12 +36,12 @@ static tide_status read_names(table *t, const td_csv_layout *layout, td_csv_reco
 {
     if (strncmp(header.at, "# ", 2) == 0 && header.end - header.at > 2) /* as numpy.savetxt starts it */
         header.at += 2;
-    for (int64_t i = layout->bare_index; i < layout->width; i++) {
-        td_csv_cell cell = {"", 0, false};
+    td_csv_cell cell;
+    for (int64_t i = layout->bare_index; i < layout->index; i++)
         td_csv_next_cell(&header, &cell);
-        if (i >= layout->index)
-            TD_TRY(add_name(t, cell));
-    }
+    TD_TRY(td_buffer_reserve(t->ctx, &t->starts, (size_t)t->count * sizeof(size_t)));
+    for (int64_t i = 0; i < t->count; i++)
+        TD_TRY(add_name(t, td_csv_next_cell(&header, &cell) ? cell : (td_csv_cell){"", 0, false}));
     return TIDE_OK;
 }
 

@@ -28,7 +28,7 @@ size_t td_utf8_length(const char *text, size_t length)
     for (size_t i = 1; i < size; i++) {
         if ((text[i] & 0xc0) != 0x80)
             return 0;
-        code = code << 6 | (text[i] & 0x3fu);
+        code = code << 6 | (uint32_t)(text[i] & 0x3f);
     }
     bool surrogate = code >= 0xd800 && code <= 0xdfff;
     return code >= least[size] && code <= 0x10ffff && !surrogate ? size : 0;

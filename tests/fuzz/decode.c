@@ -14,6 +14,7 @@
 
 enum { MEMORY_LIMIT = 32 << 20, MOST_COMPARED = 1 << 12 };
 
+static const tide_format parsed = FORMAT;
 static tide_context *ctx;
 
 #define REQUIRE(condition)                                                                               \
@@ -44,7 +45,7 @@ static tide_load_options options_for(size_t size)
     static const tide_column columns[] = {{NULL, -1}, {"a", 0}, {NULL, 1}};
     tide_load_options options = TIDE_LOAD_DEFAULTS;
     options.dtype = (tide_dtype)(size % TD_DTYPES);
-    if (FORMAT != TIDE_FORMAT_CSV)
+    if (parsed != TIDE_FORMAT_CSV)
         return options;
     options.header = (tide_header)(size % 3);
     options.delimiter = "\0,;\t |\0"[size % 7];
@@ -69,7 +70,7 @@ static void require_same(const tide_tensor *x, const tide_tensor *y)
 
 static void round_trip(const tide_tensor *x)
 {
-    tide_format format = FORMAT == TIDE_FORMAT_CSV ? TIDE_FORMAT_CSV : TIDE_FORMAT_NPY;
+    tide_format format = parsed == TIDE_FORMAT_CSV ? TIDE_FORMAT_CSV : TIDE_FORMAT_NPY;
     tide_contents *saved, *loaded;
     tide_tensor *bytes;
     REQUIRE(tide_contents_new(ctx, &saved) == TIDE_OK && tide_contents_add_tensor(ctx, saved, NULL, x) == TIDE_OK);
@@ -86,7 +87,7 @@ static void decode(const uint8_t *bytes, size_t size, const tide_load_options *o
     tide_contents *contents = NULL;
     ctx->error[0] = '\0';
     REQUIRE(tide_set_memory_limit(ctx, TIDE_CPU, MEMORY_LIMIT) == TIDE_OK);
-    tide_status status = tide_decode(ctx, bytes, size, FORMAT, options, &contents);
+    tide_status status = tide_decode(ctx, bytes, size, parsed, options, &contents);
     REQUIRE(status == TIDE_OK ? contents != NULL : !contents && ctx->error[0] && status != TIDE_UNAVAILABLE);
     REQUIRE(tide_set_memory_limit(ctx, TIDE_CPU, 2 * MEMORY_LIMIT) == TIDE_OK);
     const tide_tensor *first = contents ? tide_contents_tensor(contents, 1) : NULL;
@@ -103,7 +104,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
     uint8_t *bytes = malloc(size + (size == 0));
     REQUIRE(bytes);
     memcpy(bytes, input, size);
-    if (FORMAT == TIDE_FORMAT_PNG)
+    if (parsed == TIDE_FORMAT_PNG)
         mend_png_checksums(bytes, size);
     tide_load_options options = options_for(size);
     decode(bytes, size, NULL);

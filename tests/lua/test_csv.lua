@@ -14,7 +14,8 @@ local ROWS, NAMES = { { 1.5, -2 }, { 3000.25, 4 } }, { "a", "b" }
 
 local function is(text, rows, names, options)
   local ok, x, got = pcall(tide.decode, text, "csv", options or {})
-  lu.assertEquals({ ok and arrays.text(x.shape) or x, got }, { arrays.text { #rows, #rows[1] }, names }, text:sub(1, 99))
+  local shape = ok and arrays.text(x.shape) or x
+  lu.assertEquals({ shape, got }, { arrays.text { #rows, #rows[1] }, names }, text:sub(1, 99))
   check.tensor(x, rows, options and options.dtype or "float64")
 end
 
@@ -49,7 +50,8 @@ end
 function suite.test_a_title_is_left_out()
   for _, title in ipairs {
     "Results\n", "Results,\n,\n", '"Run 3; 5"" pipe,\nby hand"\n', 'The 5" pipe\n', "Run 3, March, by hand\n",
-    "Results,March\n\n", "Run 3, March\n", "# Exported: 2024-01-02\n# Source: lab, bench\n", "Results\nExported,2024,by hand\n\n",
+    "Results,March\n\n", "Run 3, March\n", "# Exported: 2024-01-02\n# Source: lab, bench\n",
+    "Results\nExported,2024,by hand\n\n",
   } do
     is(title .. "a,b\n1.5,-2\n3000.25,4\n", ROWS, NAMES)
   end
@@ -99,7 +101,7 @@ function suite.test_integers_keep_every_digit_and_must_fit()
   local text = "9007199254740993,-9223372036854775808,9223372036854775807.000,1.5e3,-0"
   is(text, { { 9007199254740993, math.mininteger, math.maxinteger, 1500, 0 } }, nil, { dtype = "int64" })
   is("True,false,1", { { true, false, true } }, nil, { dtype = "bool" })
-  for cell, dtype in pairs { ["9223372036854775808"] = "int64", ["1.5"] = "int8", ["256"] = "uint8", inf = "int32", ["2"] = "bool" } do
+  for dtype, cell in pairs { int64 = "9223372036854775808", int8 = "1.5", uint8 = "256", int32 = "inf", bool = "2" } do
     refused("1," .. cell, { dtype = dtype }, "line 1, column 2", "'" .. cell .. "'", dtype .. " cannot hold")
   end
 end

@@ -32,7 +32,8 @@ function suite.test_any_double_is_written_in_digits_that_give_it_back()
   local roll = arrays.dice(2)
   local values = arrays.list(10000, function(i)
     if i % 2 == 0 then return (roll(1 << 20) - 1000) / 10 ^ roll(12) end
-    return (string.unpack("d", string.pack("I2I2I2I2", roll(65536) - 1, roll(65536) - 1, roll(65536) - 1, roll(0x7ff0) - 1)))
+    local words = arrays.list(4, function(word) return roll(word < 4 and 65536 or 0x7ff0) - 1 end)
+    return (string.unpack("<d", string.pack("<I2I2I2I2", table.unpack(words))))
   end)
   local text, read = tide.encode(doubles(values), "csv"), {}
   for line in text:gmatch "[^\n]+" do
@@ -53,7 +54,8 @@ end
 function suite.test_the_extremes_of_every_dtype_come_back_exactly()
   for _, dtype in ipairs(dtypes.all) do
     local facts = dtypes.facts[dtype]
-    local x = tide.tensor({ { facts.most or 1, facts.least or facts.tiny or 0, facts.epsilon or 1 } }, { dtype = dtype })
+    local row = { facts.most or 1, facts.least or facts.tiny or 0, facts.epsilon or 1 }
+    local x = tide.tensor({ row }, { dtype = dtype })
     check.tensor(tide.decode(tide.encode(x, "csv"), "csv", { dtype = dtype }), x:totable(), dtype)
     check.tensor(tide.decode(tide.encode(x, "tsv"), "tsv"), x:to "float64":totable(), "float64")
   end

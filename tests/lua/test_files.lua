@@ -80,7 +80,14 @@ end
 
 for _, format in ipairs { "npz", "safetensors" } do
   suite["test_any_names_and_values_go_in_" .. format] = function()
-    local value = { [""] = 1, ["a/b.c"] = { 2, 3 }, dtype = true, metadata = 4, ["größe \"x\"\n"] = device.ones(1), ["a.npy"] = 5 }
+    local value = {
+      [""] = 1,
+      ["a/b.c"] = { 2, 3 },
+      dtype = true,
+      metadata = 4,
+      ["größe \"x\"\n"] = device.ones(1),
+      ["a.npy"] = 5
+    }
     for i = 1, 20 do
       value["n" .. i] = i
     end
@@ -160,7 +167,10 @@ function suite.test_garbage_makes_way_for_a_load()
 end
 
 -- These files never change: they stand for what users have saved.
-for _, name in ipairs { "npy/tide-0.1.0.npy", "csv/tide-0.1.0.csv", "csv/tide-0.1.0.tsv", "npz/tide-0.1.0.npz", "npz/tide-0.1.0-deflated.npz", "safetensors/tide-0.1.0.safetensors" } do
+for _, name in ipairs {
+  "npy/tide-0.1.0.npy", "csv/tide-0.1.0.csv", "csv/tide-0.1.0.tsv", "npz/tide-0.1.0.npz",
+  "npz/tide-0.1.0-deflated.npz", "safetensors/tide-0.1.0.safetensors",
+} do
   suite["test_a_released_file_still_opens_" .. name:match "/(.*)"] = function()
     files.need(name:match "^%a+")
     local value, more = tide.load(files.kept("files/" .. name), device.options())

@@ -11,13 +11,17 @@ local suite = { cpu_only = true }
 
 local function ramp(channels)
   return arrays.list(12, function(y)
-    return arrays.list(20, function(x) return { table.unpack({ 12 * (x - 1), 20 * (y - 1), 205 - 5 * x }, 1, channels) } end)
+    return arrays.list(20,
+      function(x) return { table.unpack({ 12 * (x - 1), 20 * (y - 1), 205 - 5 * x }, 1, channels) } end)
   end)
 end
 
 local function kept(format, name) return shell.read(files.kept("files/" .. files.need(format) .. "/" .. name)) end
 
-local function chunk(kind, bytes) return string.pack(">I4", #bytes) .. kind .. bytes .. string.pack(">I4", files.crc32(kind .. bytes)) end
+local function chunk(kind, bytes)
+  return string.pack(">I4", #bytes) ..
+    kind .. bytes .. string.pack(">I4", files.crc32(kind .. bytes))
+end
 
 local function stored(bytes)
   local low, high = 1, 0

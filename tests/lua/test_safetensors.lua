@@ -32,14 +32,18 @@ end
 
 local function small_float(byte, fraction_bits, bias)
   local exponent, fraction = (byte & 127) >> fraction_bits, byte % (1 << fraction_bits) / (1 << fraction_bits)
-  return (byte > 127 and -1 or 1) * (exponent == 0 and fraction * 2 ^ (1 - bias) or (1 + fraction) * 2 ^ (exponent - bias))
+  return (byte > 127 and -1 or 1) *
+    (exponent == 0 and fraction * 2 ^ (1 - bias) or (1 + fraction) * 2 ^ (exponent - bias))
 end
 
 function suite.test_every_float8_loads_exactly_as_float32()
   local nan = 0 / 0
   local kinds = {
     F8_E4M3 = function(byte) return byte & 127 == 127 and nan or small_float(byte, 3, 7) end,
-    F8_E5M2 = function(byte) return small_float(byte, 2, 15) * (byte & 127 > 124 and nan or byte & 127 == 124 and math.huge or 1) end,
+    F8_E5M2 = function(byte)
+      return small_float(byte, 2, 15) *
+        (byte & 127 > 124 and nan or byte & 127 == 124 and math.huge or 1)
+    end,
     F8_E4M3FNUZ = function(byte) return byte == 128 and nan or small_float(byte, 3, 8) end,
     F8_E5M2FNUZ = function(byte) return byte == 128 and nan or small_float(byte, 2, 16) end,
     F8_E8M0 = function(byte) return byte == 255 and nan or 2 ^ (byte - 127) end,
@@ -91,7 +95,8 @@ end
 
 function suite.test_tensors_that_together_pass_the_memory_limit_are_refused_before_any_is_loaded()
   tide.set_memory_limit(memory.live() + 5000)
-  refused({ entry("a", "F8_E4M3", 1000, 0, 1000), entry("b", "U8", 2000, 1000, 3000) }, ("x"):rep(3000), "out of memory")
+  local entries = { entry("a", "F8_E4M3", 1000, 0, 1000), entry("b", "U8", 2000, 1000, 3000) }
+  refused(entries, ("x"):rep(3000), "out of memory")
 end
 
 return suite

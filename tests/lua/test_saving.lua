@@ -25,12 +25,14 @@ end
 
 --- Runs Lua in a folder. `start` is shell commands, the last of which is given the interpreter to run.
 local function child(folder, start, code)
-  return shell.run { "sh", "-c", start .. ' "$0" -e "$1"', shell.tide_command(), "tide = require 'tide' " .. code, folder = folder }
+  code = "tide = require 'tide' " .. code
+  return shell.run { "sh", "-c", start .. ' "$0" -e "$1"', shell.tide_command(), code, folder = folder }
 end
 
 for _, format in ipairs { "npy", "npz", "safetensors", "csv" } do
   local name = "a." .. format
-  local save = ("local x = tide.rand(100, 300) tide.save('%s', %s)"):format(name, (format == "npy" or format == "csv") and "x" or "{ x = x }")
+  local save = ("local x = tide.rand(100, 300) tide.save('%s', %s)"):format(name,
+    (format == "npy" or format == "csv") and "x" or "{ x = x }")
 
   suite["test_a_full_disk_leaves_the_old_file_and_no_other_with_" .. format] = function()
     files.need(format)
@@ -58,7 +60,8 @@ end
 function suite.test_a_new_file_obeys_the_umask_and_an_old_one_keeps_its_permissions()
   local folder = new_folder "echo old >old.csv; chmod 606 old.csv"
   lu.assertEquals(child(folder, "umask 027; exec", "tide.save('old.csv', 1) tide.save('new.csv', 2)").errors, "")
-  lu.assertEquals(sh(folder, "ls -A; stat -c %a old.csv new.csv; cat old.csv new.csv"), "new.csv\nold.csv\n606\n640\n1\n2\n")
+  lu.assertEquals(sh(folder, "ls -A; stat -c %a old.csv new.csv; cat old.csv new.csv"),
+    "new.csv\nold.csv\n606\n640\n1\n2\n")
 end
 
 function suite.test_an_old_file_keeps_its_owner()
@@ -79,15 +82,24 @@ function suite.test_a_read_only_file_is_not_replaced()
 end
 
 function suite.test_symbolic_links_are_followed_and_stay()
-  local folder = new_folder 'mkdir runs; echo old >runs/1; ln -s 1 runs/last; ln -s runs/last a.csv; ln -s "$PWD/runs/2" b.csv'
+  local folder = new_folder [[
+    mkdir runs; echo old >runs/1
+    ln -s 1 runs/last; ln -s runs/last a.csv; ln -s "$PWD/runs/2" b.csv]]
   tide.save(folder .. "/a.csv", 1)
   tide.save(folder .. "/b.csv", 2)
-  lu.assertEquals(sh(folder, "readlink a.csv; test -L b.csv; ls -A runs; cat runs/1 runs/2"), "runs/last\n1\n2\nlast\n1\n2\n")
+  lu.assertEquals(sh(folder, "readlink a.csv; test -L b.csv; ls -A runs; cat runs/1 runs/2"),
+    "runs/last\n1\n2\nlast\n1\n2\n")
 end
 
 function suite.test_a_path_that_cannot_be_a_file_is_an_error()
   local folder = new_folder "mkdir folder.npy; mkfifo pipe.npy; ln -s loop.npy loop.npy"
-  for name, cause in pairs { folder = "not a regular file", pipe = "not a regular file", loop = "symbolic links", ["no/a"] = "No such file", [("x"):rep(5000)] = "too long" } do
+  for name, cause in pairs {
+    folder = "not a regular file",
+    pipe = "not a regular file",
+    loop = "symbolic links",
+    ["no/a"] = "No such file",
+    [("x"):rep(5000)] = "too long",
+  } do
     check.fails(function() tide.save(folder .. "/" .. name .. ".npy", 1) end, ".npy: ", cause)
   end
   lu.assertEquals(sh(folder, "ls -A"), "folder.npy\nloop.npy\npipe.npy\n")
@@ -98,7 +110,8 @@ for _, format in ipairs { "npz", "safetensors" } do
     files.need(format)
     local code = "local t = {} for i = %s do t['n' .. i] = i end io.write(tide.encode(t, '" .. format .. "'))"
     local first = child(".", "TZ=UTC0 exec", code:format "1, 30")
-    lu.assertEquals(child(".", "TZ=EAST-13 exec", code:format "30, 1, -1"), { status = 0, output = first.output, errors = "" })
+    lu.assertEquals(child(".", "TZ=EAST-13 exec", code:format "30, 1, -1"),
+      { status = 0, output = first.output, errors = "" })
     check.tensor(tide.decode(first.output, format).n30, 30)
     if format == "npz" then lu.assertEquals({ string.unpack("<I2I2", first.output, 11) }, { 0, 33, 15 }) end -- 1980
   end

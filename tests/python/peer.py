@@ -31,7 +31,9 @@ def sample(dtype: str, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def samples() -> Arrays:
-    return {f"{dtype}-{len(shape)}d-{int(np.prod(shape))}": sample(dtype, shape) for dtype in DTYPES for shape in SHAPES}
+    return {
+        f"{dtype}-{len(shape)}d-{int(np.prod(shape))}": sample(dtype, shape) for dtype in DTYPES for shape in SHAPES
+    }
 
 
 def table() -> np.ndarray:

@@ -47,7 +47,8 @@ function files.zip(members)
     local name, bytes = member[1], member[2]
     local facts = string.pack("<I2I2I2I2I2I4I4I4I2I2", 20, member.flags or 0, member.method or 0, 0, 33,
       files.crc32(bytes), #bytes, member.size or #bytes, #name, 0)
-    directory = directory .. "PK\1\2\20\3" .. facts .. string.pack("<I2I2I2I4I4", 0, 0, 0, 0, member.offset or #body) .. name
+    directory = directory ..
+      "PK\1\2\20\3" .. facts .. string.pack("<I2I2I2I4I4", 0, 0, 0, 0, member.offset or #body) .. name
     if not member.offset then body = body .. "PK\3\4" .. facts .. name .. bytes end
   end
   return body .. directory .. "PK\5\6" .. string.pack("<I4I2I2I4I4I2", 0, #members, #members, #directory, #body, 0)
