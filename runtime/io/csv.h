@@ -1,6 +1,7 @@
 /*
  * CSV and TSV. csv_records.c cuts a file into records and cells, csv_cell.c says what a cell means, csv_layout.c finds
- * the delimiter, the header and the width from the first records, and csv_read.c fills the tensor.
+ * the delimiter, the header and the width from the first records, csv_columns.c picks columns, and csv_read.c fills
+ * the tensor.
  */
 #ifndef TD_CSV_H
 #define TD_CSV_H
@@ -71,6 +72,8 @@ typedef struct td_csv_dialect {
 } td_csv_dialect;
 
 td_csv_value td_csv_read_cell(td_csv_cell cell, td_csv_dialect dialect);
+/* Whether a cell is text that was meant as a value: a spreadsheet's #DIV/0! or #NAME?, or full-width digits. */
+bool td_csv_is_spoiled(td_csv_cell cell);
 
 /* ---- Layout ---- */
 

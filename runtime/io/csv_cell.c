@@ -171,3 +171,18 @@ td_csv_value td_csv_read_cell(td_csv_cell cell, td_csv_dialect dialect)
         is_missing |= is_word(all, missing[i]);
     return (td_csv_value){is_missing ? TD_CSV_MISSING : TD_CSV_TEXT, .real = NAN};
 }
+
+static bool is_wide_digit(const char *at)
+{
+    return memcmp(at, "\xef\xbc\x90", 3) >= 0 && memcmp(at, "\xef\xbc\x99", 3) <= 0;
+}
+
+bool td_csv_is_spoiled(td_csv_cell cell)
+{
+    const char *end = cell.text + cell.length;
+    if (cell.length < 3)
+        return false;
+    if (cell.text[0] == '#')
+        return (end[-1] == '!' || end[-1] == '?') && !memchr(cell.text, ' ', cell.length);
+    return is_wide_digit(cell.text) && is_wide_digit(end - 3);
+}

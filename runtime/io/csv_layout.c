@@ -40,8 +40,7 @@ static row survey(td_csv_record record, td_csv_dialect dialect)
         if (cell.length == 0)
             continue;
         td_csv_value value = td_csv_read_cell(cell, dialect);
-        /* A spreadsheet's #DIV/0! or #NAME? stands for a value, and must not turn its row into a header. */
-        if (cell.text[0] == '#' && strchr("!?", cell.text[cell.length - 1]) && !memchr(cell.text, ' ', cell.length))
+        if (td_csv_is_spoiled(cell)) /* it must not turn its row into a header */
             value.kind = TD_CSV_MISSING;
         uint64_t bit = r.cells < MASK_BITS ? (uint64_t)1 << r.cells : 0;
         if (r.filled == 0) {

@@ -30,16 +30,18 @@ for _, x in pairs(tide.is_tensor(loaded) and { loaded } or loaded) do sum = sum 
 print(seconds, ("%%.17g"):format(sum))
 """
 PYTHON = """
-import os, sys, time, numpy, safetensors.numpy
+import mmap, os, sys, time, numpy, safetensors.numpy
 path, loaded = sys.argv[1], []
 start = time.perf_counter()
 %s
 seconds = time.perf_counter() - start
 print(seconds, sum(x.sum(dtype="float64") for x in loaded) if loaded else "nan")
 """
-# NumPy asks for huge pages, as Tide does, which makes this the quickest plain read that keeps the bytes.
-READ = "memory = numpy.empty(os.path.getsize(path), 'uint8'); open(path, 'rb', 0).readinto(memory)"
-SCAN = "file, piece = open(path, 'rb', 0), bytearray(1 << 20)\nwhile file.readinto(piece): pass"
+# Plain reads at their best: in huge pages, as Tide's are, and aligned, since some processors copy to the start of a
+# bytearray or a NumPy array several times more slowly.
+MEMORY = "memory = mmap.mmap(-1, %s, mmap.MAP_PRIVATE); memory.madvise(mmap.MADV_HUGEPAGE); file = open(path, 'rb', 0)"
+READ = MEMORY % "os.path.getsize(path)" + "\nfile.readinto(memory)"
+SCAN = MEMORY % "1 << 20" + "\nwhile file.readinto(memory): pass"
 
 
 def race(commands: dict[str, list[str]], rounds: int, wanted: float, rival: str, target: float) -> bool:

@@ -80,6 +80,7 @@ function suite.test_the_first_row_is_a_header_if_a_cell_of_it_is_text()
   is('# "a,b\n1,2\n', { { 1, 2 } }, { '"a', "b" })
   refused("a,b\n1,2\n", { header = false }, "line 1", "'a'")
   refused("#DIV/0!,1\n2,3\n", nil, "line 1", "'#DIV/0!'")
+  refused("１．５,1\n2,3\n", nil, "line 1", "'１．５'")
 end
 
 function suite.test_a_file_with_no_rows_gives_none()
