@@ -86,7 +86,7 @@ for _, format in ipairs { "npz", "safetensors" } do
       dtype = true,
       metadata = 4,
       ["größe \"x\"\n"] = device.ones(1),
-      ["a.npy"] = 5
+      ["a.npy"] = 5,
     }
     for i = 1, 20 do
       value["n" .. i] = i
