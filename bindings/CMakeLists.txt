@@ -5,8 +5,6 @@ add_library(tide_lua OBJECT ${sources})
 target_include_directories(tide_lua PUBLIC lua)
 target_include_directories(tide_lua SYSTEM PUBLIC ${LUA_INCLUDE_DIR})
 target_link_libraries(tide_lua PUBLIC tide_runtime)
-# save and encode take tables whose keys are not options; see lua/file_options.c.
-set_source_files_properties(lua/call.c PROPERTIES COMPILE_DEFINITIONS tl_collect_options=tl_collect_file_options)
 
 # The module takes Lua's functions from its host. Lua unloads modules as it closes, before every finalizer has run.
 add_library(tide_module MODULE)

@@ -18,6 +18,7 @@ enum { TL_ANY = 1 << 30, TL_MAX_RESULTS = 3, TL_MAX_TEMPORARIES = 8, TL_NAME_SIZ
 #define TL_OPTIONS(X) \
     X(dim) X(keepdim) X(out) X(dtype) X(device) X(requires_grad) X(generator) X(unbiased) X(correction) X(p) X(min) \
     X(max) X(approximate) X(nan) X(posinf) X(neginf) X(rtol) X(atol) X(equal_nan) X(replacement) X(offset) X(mean) X(std) \
+    X(decimal) \
     X(columns) X(delimiter) X(header) X(names) X(metadata) X(compress) X(upper) X(rcond) X(descending) X(largest) \
     X(value) X(mode) X(return_inverse) X(return_counts) X(weights) X(size) X(range) X(right) X(diagonal) X(include_self)
 /* clang-format on */
@@ -30,6 +31,8 @@ typedef enum tl_option {
 } tl_option;
 
 #define TL_WITH(name) ((uint64_t)1 << TL_OPTION_##name)
+/* Among the options: says that the keys in argument 1 or 2 are names of the caller's, and not options. */
+#define TL_BY_NAME(argument) ((uint64_t)1 << (64 - (argument)))
 #define TL_WITH_PLACEMENT (TL_WITH(dtype) | TL_WITH(device) | TL_WITH(requires_grad))
 
 /* Where a function can be reached. */

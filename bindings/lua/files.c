@@ -22,13 +22,14 @@ tide_status tl_option_character(tl_call *c, tl_option option, const char *what, 
     return TIDE_OK;
 }
 
-#define LOADING (TL_WITH(device) | TL_WITH(dtype) | TL_WITH(columns) | TL_WITH(delimiter) | TL_WITH(header))
+#define LOADING \
+    (TL_WITH(device) | TL_WITH(dtype) | TL_WITH(columns) | TL_WITH(delimiter) | TL_WITH(header) | TL_WITH(decimal))
 #define SAVING (TL_WITH(names) | TL_WITH(delimiter) | TL_WITH(metadata) | TL_WITH(compress))
 
 const tl_entry tl_file_entries[] = {
     {"load", tl_load, 1, 1, LOADING, TL_MODULE, TL_IN_FILE},
     {"decode", tl_load, 2, 1, LOADING, TL_MODULE, TL_IN_MEMORY},
-    {"save", tl_save, 2, 0, SAVING, TL_MODULE, TL_IN_FILE},
-    {"encode", tl_save, 2, 1, SAVING, TL_MODULE, TL_IN_MEMORY},
+    {"save", tl_save, 2, 0, SAVING | TL_BY_NAME(2), TL_MODULE, TL_IN_FILE},
+    {"encode", tl_save, 2, 1, SAVING | TL_BY_NAME(1), TL_MODULE, TL_IN_MEMORY},
     {0},
 };

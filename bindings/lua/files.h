@@ -2,7 +2,6 @@
 #ifndef TL_FILES_H
 #define TL_FILES_H
 
-#include "file_options.h"
 #include "take.h"
 
 /* The variant of an entry: where the bytes are. */

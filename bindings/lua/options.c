@@ -37,13 +37,13 @@ static tide_status refuse_option(tl_call *c, const char *key)
 static tide_status take_option(tl_call *c)
 {
     const char *key = lua_tostring(c->L, -2);
-    for (uint64_t rest = c->function->entry.options; rest != 0; rest &= rest - 1) {
+    for (uint64_t rest = c->function->entry.options & (TL_WITH(COUNT) - 1); rest != 0; rest &= rest - 1) {
         tl_option option = (tl_option)__builtin_ctzll(rest);
         if (strcmp(key, NAMES[option]) != 0 || strlen(key) != lua_rawlen(c->L, -2))
             continue;
         if (tl_has(c, option))
             return tl_refuse(c, "the option '%s' is given twice", key);
-        if (lua_type(c->L, -1) == LUA_TTABLE)
+        if (lua_type(c->L, -1) == LUA_TTABLE && option != TL_OPTION_metadata)
             TD_TRY(tl_check_list_keys(c, -1, lua_rawlen(c->L, -1)));
         lua_insert(c->L, -2);
         c->options[option] = lua_gettop(c->L) - 1;
@@ -74,7 +74,7 @@ static tide_status collect_from(tl_call *c, int table)
 tide_status tl_collect_options(tl_call *c)
 {
     for (int index = 1; index <= c->total; index++)
-        if (lua_type(c->L, index) == LUA_TTABLE)
+        if (lua_type(c->L, index) == LUA_TTABLE && !(index <= 2 && (c->function->entry.options & TL_BY_NAME(index))))
             TD_TRY(collect_from(c, index));
     return TIDE_OK;
 }

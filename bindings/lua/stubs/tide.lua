@@ -25,7 +25,10 @@
 ---@class tide
 ---@field version string
 ---@field clock fun(): number
----@field load fun(path: string, options?: table): tide.Tensor
+---@field load fun(path: string, options?: table): any, table?
+---@field decode fun(bytes: string, format: string, options?: table): any, table?
+---@field save fun(path: string, value: tide.Operand, options?: table)
+---@field encode fun(value: tide.Operand, format: string, options?: table): string
 ---@field where fun(condition: tide.Tensor|table, a: tide.Operand, b: tide.Operand, options?: table): tide.Tensor
 ---@field [string] any
 local tide = {}
