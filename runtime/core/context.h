@@ -8,6 +8,7 @@
 struct tide_generator {
     uint64_t key, counter;
     tide_generator *previous, *next;
+    int owners; /* a trace that draws from it is one */
 };
 
 struct tide_context {
@@ -16,6 +17,10 @@ struct tide_context {
     tide_device last_device;
     struct td_cuda *cuda; /* the libraries, once they have loaded */
     tide_tensor *tensors; /* every live one, so that closing leaves nothing behind */
+
+    struct td_trace *trace;     /* ops are recorded into this, if there is one */
+    struct td_symbols *symbols; /* and these are its expressions */
+    struct td_capture *capture; /* ops give their kernels to this, if there is one, and tensors have no memory */
 
     tide_generator generator; /* heads the ring of the context's other generators */
     tide_dtype default_dtype;

@@ -6,14 +6,14 @@ tide_status tide_generator_new(tide_context *ctx, int64_t seed, tide_generator *
     void *block;
     TD_TRY(td_allocate(ctx, sizeof(tide_generator), 0, &block));
     tide_generator *generator = *out = block;
-    *generator = (tide_generator){(uint64_t)seed, 0, &ctx->generator, ctx->generator.next};
+    *generator = (tide_generator){(uint64_t)seed, 0, &ctx->generator, ctx->generator.next, 1};
     generator->previous->next = generator->next->previous = generator;
     return TIDE_OK;
 }
 
 void tide_generator_free(tide_context *ctx, tide_generator *generator)
 {
-    if (!generator)
+    if (!generator || --generator->owners > 0)
         return;
     generator->previous->next = generator->next;
     generator->next->previous = generator->previous;

@@ -33,7 +33,7 @@ tide_list tide_shape(const tide_tensor *x)
 {
     tide_list shape = {.count = x->rank};
     for (int axis = 0; axis < x->rank; axis++)
-        shape.items[axis] = td_size(x, axis);
+        shape.items[axis] = td_encode_dim(x->sizes[axis]);
     return shape;
 }
 
@@ -49,7 +49,9 @@ tide_status tide_size(tide_context *ctx, const tide_tensor *x, int64_t dim, int6
 {
     int axis;
     TD_TRY(td_resolve_place(ctx, td_tensor_dims(x), x->rank, dim, &axis));
-    *size = x->rank > 0 ? td_size(x, axis) : 1;
+    tide_scalar value;
+    TD_TRY(td_reveal(ctx, x->rank > 0 ? x->sizes[axis] : td_dim_of(1), &value));
+    *size = value.integer;
     return TIDE_OK;
 }
 
@@ -63,6 +65,7 @@ tide_status tide_stride(tide_context *ctx, const tide_tensor *x, int64_t dim, in
 
 static tide_status locate(tide_context *ctx, const tide_tensor *x, const tide_list *index, char **element)
 {
+    TD_TRY(td_require_values(ctx));
     if (index->count != x->rank)
         return td_fail(ctx, TIDE_BAD_INDEX, "%s needs one index for each of its %d dims, but got %d",
                        td_dims_text(td_tensor_dims(x)).chars, x->rank, index->count);
@@ -103,6 +106,7 @@ tide_status tide_set(tide_context *ctx, const tide_tensor *x, const tide_list *i
 
 tide_status tide_item(tide_context *ctx, const tide_tensor *x, tide_scalar *value)
 {
+    TD_TRY(td_require_values(ctx));
     if (x->count != 1)
         return td_fail(ctx, TIDE_BAD_SHAPE, "%s has %" PRId64 " elements, not one",
                        td_dims_text(td_tensor_dims(x)).chars, x->count);

@@ -2,6 +2,8 @@
 
 bool tide_is_contiguous(const tide_tensor *x)
 {
+    if (!x->data) /* a traced tensor has no layout yet */
+        return false;
     int64_t expected = 1;
     for (int axis = x->rank - 1; axis >= 0 && x->count > 0; axis--) {
         if (td_size(x, axis) != 1 && x->strides[axis] != expected)
@@ -29,7 +31,7 @@ static bool overlaps_itself(const tide_tensor *x)
 
 tide_status td_require_writable(tide_context *ctx, const tide_tensor *x)
 {
-    if (overlaps_itself(x))
+    if (!td_is_traced(x) && overlaps_itself(x))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "cannot write to this %s view, which overlaps itself; clone() it first",
                        td_dims_text(td_tensor_dims(x)).chars);
     return TIDE_OK;
@@ -60,8 +62,8 @@ static bool interleaved(const tide_tensor *a, const tide_tensor *b)
 
 bool td_may_overlap(const tide_tensor *a, const tide_tensor *b)
 {
-    return a->storage == b->storage && a->count > 0 && b->count > 0 && a->data < end_of(b) && b->data < end_of(a) &&
-           !interleaved(a, b);
+    return a->storage == b->storage && !td_is_traced(a) && a->count > 0 && b->count > 0 && a->data < end_of(b) &&
+           b->data < end_of(a) && !interleaved(a, b);
 }
 
 bool td_coincides(const tide_tensor *input, const tide_tensor *destination)

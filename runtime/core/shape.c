@@ -3,6 +3,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "core/context.h"
+#include "core/symbols.h"
+
+#define FIRST_CODE INT64_C(0x6b3d5a9700000000)
+
 td_text td_list_text(const tide_list *list)
 {
     td_text text = {"["};
@@ -16,10 +21,51 @@ td_text td_list_text(const tide_list *list)
 
 td_text td_dims_text(td_dims dims)
 {
-    tide_list list = {.count = dims.rank};
-    for (int axis = 0; axis < dims.rank; axis++)
-        list.items[axis] = td_dim_value(dims.at[axis]);
-    return td_list_text(&list);
+    td_text text = {"["};
+    size_t length = 1, room = sizeof text.chars - 2;
+    for (int axis = 0; axis < dims.rank && length < room; axis++)
+        length += (size_t)snprintf(text.chars + length, room - length, "%s%s", axis > 0 ? ", " : "",
+                                   td_dim_text(dims.at[axis]).chars);
+    text.chars[length < room ? length : room - 1] = ']';
+    return text;
+}
+
+td_text td_size_text(td_dim dim)
+{
+    bool has_value = !td_is_symbolic(dim) || td_expression_of(dim)->owner->has_examples;
+    return td_dim_text(has_value ? td_saturated_sum(td_dim_value(dim), 0) : dim);
+}
+
+int64_t td_encode_dim(td_dim dim)
+{
+    return td_is_symbolic(dim) ? FIRST_CODE + td_expression_of(dim)->id : dim.bits;
+}
+
+bool td_decode_dim(const tide_context *ctx, int64_t number, td_dim *dim)
+{
+    if (number < FIRST_CODE || !ctx->symbols || number - FIRST_CODE >= ctx->symbols->expressions.count ||
+        ctx->symbols->expressions.at[number - FIRST_CODE]->is_real)
+        return false;
+    *dim = td_dim_for(ctx->symbols->expressions.at[number - FIRST_CODE]);
+    return true;
+}
+
+td_text td_number_text(const tide_context *ctx, int64_t number)
+{
+    td_dim dim;
+    td_text text;
+    (void)snprintf(text.chars, sizeof text.chars, "%" PRId64, number);
+    return td_decode_dim(ctx, number, &dim) ? td_size_text(dim) : text;
+}
+
+tide_status td_reveal(tide_context *ctx, td_dim dim, tide_scalar *value)
+{
+    if (td_is_symbolic(dim) && !td_expression_of(dim)->owner->has_examples)
+        return td_fail(ctx, TIDE_UNAVAILABLE,
+                       "it needs the value of %s, which is only a symbol here; give the spec a number for it",
+                       td_dim_text(dim).chars);
+    *value = td_pin(dim);
+    return TIDE_OK;
 }
 
 tide_status td_check_list(tide_context *ctx, const tide_list *list)
@@ -32,6 +78,11 @@ tide_status td_check_list(tide_context *ctx, const tide_list *list)
 
 tide_status td_size_to_dim(tide_context *ctx, const char *what, int64_t size, td_dim *dim)
 {
+    if (size > TD_LARGEST_SIZE && td_decode_dim(ctx, size, dim)) {
+        if (td_dims_ordered(ctx, td_dim_of(0), *dim))
+            return TIDE_OK;
+        return td_fail(ctx, TIDE_BAD_SHAPE, "the %s %s is negative", what, td_dim_text(*dim).chars);
+    }
     if (size < 0 || size > TD_LARGEST_SIZE)
         return td_fail(ctx, TIDE_BAD_SHAPE, "the %s %" PRId64 " is %s", what, size,
                        size < 0 ? "negative" : "too large");
@@ -101,9 +152,9 @@ static td_dim from_end(td_dims dims, int back)
 
 static tide_status fail_broadcast(tide_context *ctx, td_dims a, const char *relation, td_dims b, int back)
 {
-    return td_fail(ctx, TIDE_BAD_SHAPE, "cannot broadcast %s %s %s: dim %d is %" PRId64 " and %" PRId64,
-                   td_dims_text(a).chars, relation, td_dims_text(b).chars, -back, td_dim_value(from_end(a, back)),
-                   td_dim_value(from_end(b, back)));
+    return td_fail(ctx, TIDE_BAD_SHAPE, "cannot broadcast %s %s %s: dim %d is %s and %s", td_dims_text(a).chars,
+                   relation, td_dims_text(b).chars, -back, td_size_text(from_end(a, back)).chars,
+                   td_size_text(from_end(b, back)).chars);
 }
 
 tide_status td_broadcast(tide_context *ctx, td_shape *shape, td_dims other)
@@ -170,11 +221,13 @@ tide_status td_resolve_index(tide_context *ctx, td_dims dims, int axis, int64_t 
 {
     if (index == 0)
         return td_fail(ctx, TIDE_BAD_INDEX, "there is no index 0: indices count from 1, or from -1 at the end");
-    td_dim size = dims.at[axis];
-    if (index < -TD_LARGEST_SIZE || index > TD_LARGEST_SIZE ||
-        !td_dims_ordered(ctx, td_dim_of(index < 0 ? -index : index), size))
-        return td_fail(ctx, TIDE_BAD_INDEX, "index %" PRId64 " is out of range for dim %d, of size %" PRId64, index,
-                       axis + 1, td_dim_value(size));
-    *offset = index > 0 ? td_dim_of(index - 1) : td_dim_sub(size, td_dim_of(-index));
+    td_dim size = dims.at[axis], zero = td_dim_of(0), one = td_dim_of(1), place = td_saturated_sum(index, 0);
+    td_decode_dim(ctx, index, &place);
+    bool backward = td_dim_is_negative(place);
+    td_dim distance = backward ? td_dim_sub(zero, place) : place;
+    if (!td_dims_ordered(ctx, one, distance) || !td_dims_ordered(ctx, distance, size))
+        return td_fail(ctx, TIDE_BAD_INDEX, "index %s is out of range for dim %d, of size %s",
+                       td_number_text(ctx, index).chars, axis + 1, td_size_text(size).chars);
+    *offset = backward ? td_dim_sub(size, distance) : td_dim_sub(place, one);
     return TIDE_OK;
 }

@@ -44,6 +44,17 @@ static inline void td_shape_set(td_shape *shape, td_dims dims)
 /* Reads like "[4, 3]". */
 td_text td_dims_text(td_dims dims);
 td_text td_list_text(const tide_list *list);
+/* The value, if it has one in this call, or else the expression. */
+td_text td_size_text(td_dim dim);
+
+/* In a trace, an integer expression passes through the public functions as a code: a number too large to be a size. */
+int64_t td_encode_dim(td_dim dim);
+/* False, leaving `dim` alone, if the number is no code. */
+bool td_decode_dim(const tide_context *ctx, int64_t number, td_dim *dim);
+/* A caller's number, which may be a code. */
+td_text td_number_text(const tide_context *ctx, int64_t number);
+/* The dim's value, which the trace then depends on. It fails in a trace that has only symbols. */
+tide_status td_reveal(tide_context *ctx, td_dim dim, tide_scalar *value);
 
 /* Checks that a caller's list has no more entries than a shape may. */
 tide_status td_check_list(tide_context *ctx, const tide_list *list);

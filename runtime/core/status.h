@@ -10,6 +10,8 @@ void td_set_error(tide_context *ctx, const char *format, ...) __attribute__((for
 /* Keeps a cause and gives `status`. A macro, so that compilers and analysers see which status comes back. */
 #define td_fail(ctx, status, ...) (td_set_error(ctx, __VA_ARGS__), (tide_status)(status))
 
+#define td_fail_memory(ctx) td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory")
+
 /* Returns from the calling function when `call` fails. Only for places that own nothing. */
 #define TD_TRY(call)                 \
     do {                             \

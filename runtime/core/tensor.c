@@ -6,14 +6,6 @@
 /* Elements up to this many bytes share the storage's block, so that a small tensor is one allocation. */
 enum { INLINE_BYTES = 1024 };
 
-/* Heads a block that also holds the storage's first tensor, and then any inline elements. */
-struct td_storage {
-    int64_t views;
-    size_t block_size, bytes;
-    void *elements; /* their own block, or NULL when they are inline or there are none */
-    tide_device device;
-};
-
 static size_t header_size(int rank)
 {
     return sizeof(tide_tensor) + (size_t)rank * (sizeof(td_dim) + sizeof(int64_t));
@@ -43,9 +35,9 @@ static void start_tensor(tide_context *ctx, tide_tensor *x, td_storage *storage,
 static tide_status new_storage(tide_context *ctx, tide_device device, int rank, size_t bytes, td_storage **out)
 {
     void *elements = NULL, *block;
-    size_t inline_bytes = device == TIDE_CPU && bytes <= INLINE_BYTES ? bytes : 0;
+    size_t inline_bytes = device == TIDE_CPU && bytes <= INLINE_BYTES && !ctx->capture ? bytes : 0;
     size_t block_size = td_round_up(sizeof(td_storage) + header_size(rank), TD_CACHE_LINE) + inline_bytes;
-    if (bytes > inline_bytes)
+    if (bytes > inline_bytes && !ctx->capture)
         TD_TRY(td_allocate_on(ctx, device, bytes, &elements));
     tide_status status = td_allocate(ctx, block_size, inline_bytes, &block);
     if (status != TIDE_OK) {
@@ -54,7 +46,7 @@ static tide_status new_storage(tide_context *ctx, tide_device device, int rank, 
         return status;
     }
     *out = block;
-    **out = (td_storage){.block_size = block_size, .bytes = bytes, .elements = elements, .device = device};
+    **out = (td_storage){0, block_size, bytes, inline_bytes, elements, device, .mark = -1};
     return TIDE_OK;
 }
 
@@ -71,7 +63,9 @@ tide_status td_tensor_new(tide_context *ctx, const td_spec *spec, const int *ord
 
     tide_tensor *x = (tide_tensor *)(storage + 1);
     start_tensor(ctx, x, storage, spec->dtype, dims, count);
-    x->data = storage->elements ? storage->elements : (char *)storage + storage->block_size - storage->bytes;
+    x->data = storage->elements ? storage->elements
+              : ctx->capture    ? TD_NOWHERE
+                                : (char *)storage + storage->block_size - storage->bytes;
     int64_t stride = 1;
     for (int place = dims.rank - 1; place >= 0; place--) {
         int axis = order ? order[place] : place;
@@ -79,6 +73,29 @@ tide_status td_tensor_new(tide_context *ctx, const td_spec *spec, const int *ord
         stride *= td_max(td_size(x, axis), 1);
     }
     *out = x;
+    return TIDE_OK;
+}
+
+tide_status td_traced_tensor(tide_context *ctx, const td_spec *spec, tide_tensor **out)
+{
+    td_dim count;
+    td_storage *storage;
+    TD_TRY(td_dims_count(ctx, td_shape_dims(&spec->shape), &count));
+    TD_TRY(new_storage(ctx, spec->device, spec->shape.rank, 0, &storage));
+    tide_tensor *x = *out = (tide_tensor *)(storage + 1);
+    start_tensor(ctx, x, storage, spec->dtype, td_shape_dims(&spec->shape), count);
+    x->data = NULL;
+    for (int axis = 0; axis < x->rank; axis++)
+        x->strides[axis] = 0;
+    return TIDE_OK;
+}
+
+tide_status td_require_values(tide_context *ctx)
+{
+    if (ctx->trace)
+        return td_fail(ctx, TIDE_UNAVAILABLE,
+                       "a function that is being compiled cannot read a value; return the tensor and read it outside, "
+                       "or choose with where");
     return TIDE_OK;
 }
 
@@ -113,7 +130,7 @@ static void destroy(tide_context *ctx, tide_tensor *x)
         return;
     if (storage->elements)
         td_deallocate_on(ctx, storage->device, storage->elements, storage->bytes);
-    td_deallocate(&ctx->allocator, storage, storage->block_size, storage->elements ? 0 : storage->bytes);
+    td_deallocate(&ctx->allocator, storage, storage->block_size, storage->inline_bytes);
 }
 
 tide_tensor *tide_retain(const tide_tensor *x)

@@ -5,7 +5,18 @@
 #include "core/dtype.h"
 #include "core/shape.h"
 
-typedef struct td_storage td_storage;
+/* Heads a block that also holds the storage's first tensor, and then any inline elements. */
+typedef struct td_storage {
+    int64_t views;
+    size_t block_size, bytes, inline_bytes;
+    void *elements; /* their own block, or NULL when they are inline or there are none */
+    tide_device device;
+    int mark; /* for whoever is walking some tensors, to number their storages by. It starts at -1 */
+    const struct td_trace *trace; /* of a traced tensor, which has no elements, and whose mark is its variable */
+} td_storage;
+
+/* Where the elements of a tensor are said to start while kernels are being captured. Nothing follows it. */
+#define TD_NOWHERE ((char *)(UINTPTR_MAX / 4 + 1)) /* NOLINT(performance-no-int-to-ptr) */
 
 struct tide_tensor {
     char *data;
@@ -43,6 +54,16 @@ static inline int64_t td_size(const tide_tensor *x, int axis)
     return td_dim_value(x->sizes[axis]);
 }
 
+static inline bool td_has_elements(const td_storage *storage)
+{
+    return storage->elements || storage->inline_bytes > 0;
+}
+
+static inline bool td_is_traced(const tide_tensor *x)
+{
+    return x->storage->trace != NULL;
+}
+
 /* Whether the tensor may be an operand on any device. */
 static inline bool td_goes_anywhere(const tide_tensor *x)
 {
@@ -64,6 +85,10 @@ static inline td_spec td_spec_like(const tide_tensor *x, tide_dtype dtype, tide_
 /* Makes a tensor with no gaps, on a device that is open. `order` lists its axes from the outermost in memory; NULL is
  * row-major. */
 tide_status td_tensor_new(tide_context *ctx, const td_spec *spec, const int *order, tide_tensor **out);
+/* Makes a tensor that has only what its spec says. Its count is that of the call being traced. */
+tide_status td_traced_tensor(tide_context *ctx, const td_spec *spec, tide_tensor **out);
+/* Fails in a trace, where no element has a value yet. */
+tide_status td_require_values(tide_context *ctx);
 /* Makes another view of the storage of `x`. */
 tide_status td_tensor_view(tide_context *ctx, const tide_tensor *x, td_dims dims, const td_placement *placement,
                            tide_tensor **out);

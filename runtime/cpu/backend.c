@@ -49,17 +49,39 @@ tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work)
     return TIDE_OK;
 }
 
-static tide_status run_kernel(td_backend *backend, tide_context *ctx, const td_kernel *kernel)
+tide_status td_cpu_give(td_crew *crew, const td_work *work)
+{
+    if (crew->ctx)
+        return td_cpu_spread(crew->cpu, crew->ctx, work);
+    crew->needed = crew->needed > work->scratch_bytes ? crew->needed : work->scratch_bytes;
+    if (crew->scratch)
+        work->run(work->argument, 0, work->count, crew->scratch);
+    return TIDE_OK;
+}
+
+static tide_status run_stages(td_crew *crew, const td_kernel *kernel)
 {
     tide_status status = TIDE_OK;
     uint64_t host_mode = td_enter_float_mode();
     for (int i = 0; status == TIDE_OK && i < kernel->stage_count; i++) {
         const td_stage *stage = &kernel->stages[i];
         if (td_stage_has_results(kernel, stage))
-            status = (td_stage_folds(stage) ? td_cpu_fold : td_cpu_map)((td_cpu *)backend, ctx, kernel, stage);
+            status = (td_stage_folds(stage) ? td_cpu_fold : td_cpu_map)(crew, kernel, stage);
     }
     td_leave_float_mode(host_mode);
     return status;
+}
+
+static tide_status run_kernel(td_backend *backend, tide_context *ctx, const td_kernel *kernel)
+{
+    return run_stages(&(td_crew){(td_cpu *)backend, ctx, NULL, 0}, kernel);
+}
+
+size_t td_cpu_run_alone(const tide_context *ctx, const td_kernel *kernel, char *scratch)
+{
+    td_crew crew = {(td_cpu *)ctx->devices[TIDE_CPU], NULL, scratch, 0};
+    run_stages(&crew, kernel);
+    return crew.needed;
 }
 
 static void close_cpu(td_backend *backend)

@@ -22,8 +22,11 @@ tide_status td_cpu_open(tide_context *ctx);
 bool td_cpu_run_loop(tide_context *ctx, const tide_op *op, tide_dtype dtype, void *out, const void *const *in,
                      int64_t count);
 
-tide_status td_cpu_map(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage);
-tide_status td_cpu_fold(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage);
+/* Replaces a cast or an op of constants, which are among `instructions`, by its value. */
+void td_cpu_fold_constant(const tide_context *ctx, const td_instruction *instructions, td_instruction *at);
+
+/* Runs a kernel on this thread, from any worker. With no `scratch` it runs nothing. Gives the scratch that it needs. */
+size_t td_cpu_run_alone(const tide_context *ctx, const td_kernel *kernel, char *scratch);
 
 /* Work of this cost takes some microseconds, and is the least that pays for a second thread. */
 enum { TD_PARALLEL_COST = 512 << 10 };
@@ -40,5 +43,17 @@ typedef struct td_work {
 /* Does the work on as many threads as it is worth, in the default floating-point mode. It fails only before it has
  * begun. */
 tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work);
+
+/* Who runs a stage: the context's threads, or if `ctx` is NULL, this one alone, as in td_cpu_run_alone(). */
+typedef struct td_crew {
+    td_cpu *cpu;
+    tide_context *ctx;
+    char *scratch;
+    size_t needed;
+} td_crew;
+
+tide_status td_cpu_give(td_crew *crew, const td_work *work);
+tide_status td_cpu_map(td_crew *crew, const td_kernel *kernel, const td_stage *stage);
+tide_status td_cpu_fold(td_crew *crew, const td_kernel *kernel, const td_stage *stage);
 
 #endif

@@ -226,11 +226,14 @@ static bool sweeps_memory(const folding *f)
     return stretch > SWEEP_BYTES / td_dtype_bytes(f->body.kernel->operands[operand].dtype);
 }
 
-tide_status td_cpu_fold(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage)
+tide_status td_cpu_fold(td_crew *crew, const td_kernel *kernel, const td_stage *stage)
 {
+    td_cpu *cpu = crew->cpu;
+    tide_context *ctx = crew->ctx;
     folding f;
     const td_plan *plan = &f.plan;
     td_plan_stage(kernel, stage, &f.plan);
+    f.plan.chunks = ctx ? f.plan.chunks : 1;
     f.kept = td_all_axes(plan->nest.rank) & ~plan->nest.folded;
     f.folded_tiles = td_tiles_along(plan, plan->nest.folded);
     f.waiting = NULL;
@@ -246,8 +249,8 @@ tide_status td_cpu_fold(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel,
     int64_t inputs = td_min(td_nest_count(&plan->nest, plan->nest.folded) / plan->chunks, INT32_MAX);
     size_t scratch_bytes = f.finish.register_bytes + f.state_bytes + f.body.register_bytes;
     td_work work = {finish_tiles, &f, kept_tiles, lanes * (inputs * f.body.cost + f.finish.cost), scratch_bytes};
-    if (plan->chunks == 1)
-        return td_cpu_spread(cpu, ctx, &work);
+    if (!ctx || plan->chunks == 1)
+        return td_cpu_give(crew, &work);
 
     void *waiting;
     size_t waiting_bytes = (size_t)(kept_tiles * plan->chunks) * f.state_bytes;

@@ -5,7 +5,7 @@
 #include "cpu/float_mode.h"
 #include "cpu/program.h"
 
-enum { SMALL_COUNT = 64, SMALL_REGISTERS = 4096 };
+enum { SMALL_COUNT = 64, SMALL_REGISTERS = 8192 };
 
 typedef struct mapping {
     td_plan plan;
@@ -41,6 +41,22 @@ bool td_cpu_run_loop(tide_context *ctx, const tide_op *op, tide_dtype dtype, voi
     return true;
 }
 
+void td_cpu_fold_constant(const tide_context *ctx, const td_instruction *instructions, td_instruction *at)
+{
+    td_loop loop = td_loop_for(((const td_cpu *)ctx->devices[TIDE_CPU])->loops, instructions, at);
+    uint64_t constants[TIDE_MAX_ARITY], value = 0;
+    for (int a = 0; loop && a < TIDE_MAX_ARITY; a++) {
+        constants[a] = instructions[at->arguments[a]].constant;
+        loop = instructions[at->arguments[a]].code == TD_CONSTANT ? loop : NULL;
+    }
+    if (!loop)
+        return;
+    uint64_t host_mode = td_enter_float_mode();
+    loop(&value, (const void *[]){&constants[0], &constants[1], &constants[2], &constants[3]}, 1);
+    td_leave_float_mode(host_mode);
+    *at = (td_instruction){.code = TD_CONSTANT, .dtype = at->dtype, .constant = value};
+}
+
 /* Runs a space of a few elements as one tile, in row-major order: planning would cost more than any order can. */
 static bool map_small(td_program *program, td_nest *nest)
 {
@@ -69,11 +85,12 @@ static bool map_small(td_program *program, td_nest *nest)
     return true;
 }
 
-tide_status td_cpu_map(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, const td_stage *stage)
+tide_status td_cpu_map(td_crew *crew, const td_kernel *kernel, const td_stage *stage)
 {
+    const td_cpu *cpu = crew->cpu;
     mapping m;
     td_program_start(&m.program, kernel, &m.plan.nest, cpu->loops, stage->first, stage->end);
-    if (map_small(&m.program, &m.plan.nest))
+    if (crew->ctx && map_small(&m.program, &m.plan.nest))
         return TIDE_OK;
 
     td_plan_stage(kernel, stage, &m.plan);
@@ -82,5 +99,5 @@ tide_status td_cpu_map(td_cpu *cpu, tide_context *ctx, const td_kernel *kernel, 
     td_program_consider_streaming(&m.program, td_nest_count(&m.plan.nest, all), cpu->cache_bytes);
     td_work work = {map_tiles, &m, td_tiles_along(&m.plan, all), m.program.cost * m.program.capacity,
                     m.program.register_bytes};
-    return td_cpu_spread(cpu, ctx, &work);
+    return td_cpu_give(crew, &work);
 }

@@ -1,5 +1,43 @@
 #include "cpu/program.h"
 
+#include "kernel/registers.h"
+
+/* The spare line keeps registers from lying a multiple of 4 KB apart, which stalls loads behind stores. */
+static size_t add_register(td_program *program, int64_t width)
+{
+    size_t place = program->register_bytes;
+    program->register_bytes += td_round_up((size_t)(program->capacity * width), TD_CACHE_LINE) + TD_CACHE_LINE;
+    return place;
+}
+
+/* The first instruction that stores over what a load reads, or the end. */
+static int overwritten_at(const td_program *program, const td_instruction *load)
+{
+    const td_kernel *kernel = program->kernel;
+    int i = program->first;
+    while (i < program->end &&
+           (kernel->instructions[i].code != TD_STORE ||
+            kernel->operands[kernel->instructions[i].what].data != kernel->operands[load->what].data))
+        i++;
+    return i;
+}
+
+static void share_registers(td_program *program)
+{
+    td_registers registers;
+    size_t places[TD_MAX_INSTRUCTIONS];
+    td_assign_registers(program->kernel, program->first, program->end, &registers);
+    for (int r = 0; r < registers.count; r++)
+        places[r] = add_register(program, registers.widths[r]);
+    for (int i = program->first; i < program->end; i++) {
+        const td_instruction *instruction = &program->kernel->instructions[i];
+        program->steps[i].is_idle = registers.of[i] == TD_NO_REGISTER;
+        program->steps[i].reg = program->steps[i].is_idle ? 0 : places[registers.of[i]];
+        program->steps[i].copies =
+            instruction->code == TD_LOAD && registers.last_use[i] > overwritten_at(program, instruction);
+    }
+}
+
 void td_program_prepare(td_program *program, int64_t capacity)
 {
     const td_kernel *kernel = program->kernel;
@@ -9,30 +47,29 @@ void td_program_prepare(td_program *program, int64_t capacity)
     program->stream = false;
     for (int i = program->first; i < program->end; i++) {
         const td_instruction *instruction = &kernel->instructions[i];
-        struct td_step *step = &program->steps[i];
+        struct td_turn *step = &program->steps[i];
         int64_t bytes = td_dtype_bytes(instruction->dtype);
         program->cost += bytes * (instruction->code == TD_APPLY && td_ops[instruction->what].costly ? TD_COSTLY : 1);
-        if (instruction->code == TD_CAST)
-            step->loop = program->loops->casts[td_value_dtype(kernel, instruction->arguments[0])][instruction->dtype];
-        else if (instruction->code == TD_APPLY)
-            step->loop = program->loops->ops[td_apply_dtype(kernel, instruction)][instruction->what];
-        step->reg = program->register_bytes;
-        /* The spare line keeps registers from lying a multiple of 4 KB apart, which stalls loads behind stores. */
-        if (instruction->code <= TD_APPLY)
-            program->register_bytes += td_round_up((size_t)(capacity * bytes), TD_CACHE_LINE) + TD_CACHE_LINE;
+        step->loop = td_loop_for(program->loops, kernel->instructions, instruction);
+        step->is_idle = step->copies = false;
+        step->reg = instruction->code <= TD_APPLY && !kernel->is_fused ? add_register(program, bytes) : 0;
     }
+    if (kernel->is_fused)
+        share_registers(program);
 }
 
 void td_program_consider_streaming(td_program *program, int64_t results, int64_t cache_bytes)
 {
     const td_kernel *kernel = program->kernel;
     const td_instruction *store = &kernel->instructions[program->end - 1];
-    program->stream = results > cache_bytes / 2 / td_dtype_bytes(store->dtype);
+    program->stream = results > cache_bytes / 2 / td_dtype_bytes(store->dtype) / kernel->blocks;
     /* What is updated in place has just been read, so it is in cache anyway. */
-    for (int i = program->first; i < program->end; i++)
-        if (kernel->instructions[i].code == TD_LOAD &&
-            kernel->operands[kernel->instructions[i].what].data == kernel->operands[store->what].data)
+    for (int i = program->first; program->stream && i < program->end; i++) {
+        const td_instruction *at = &kernel->instructions[i];
+        if (at->code == TD_LOAD ? overwritten_at(program, at) < program->end
+                                : at->code == TD_STORE && kernel->operands[at->what].is_scratch)
             program->stream = false;
+    }
 }
 
 void td_frame_start(td_frame *frame, const td_program *program, char *registers)
@@ -41,7 +78,7 @@ void td_frame_start(td_frame *frame, const td_program *program, char *registers)
     for (int i = program->first; i < program->end; i++) {
         const td_instruction *instruction = &program->kernel->instructions[i];
         frame->packed[i].source = NULL;
-        if (instruction->code != TD_CONSTANT)
+        if (instruction->code != TD_CONSTANT || program->steps[i].is_idle)
             continue;
         char *reg = registers + program->steps[i].reg;
         td_plane fill = {reg, (const char *)&instruction->constant, 1, program->capacity, 0, 1, 0, 0};
@@ -61,7 +98,7 @@ static inline td_share share_of(const td_program *program, int operand, const td
 static const void *load(const td_program *program, td_frame *frame, int i, const td_tile *tile)
 {
     td_share share = share_of(program, program->kernel->instructions[i].what, tile);
-    if (td_tile_is_flat(tile, share.strides))
+    if (td_tile_is_flat(tile, share.strides) && !program->steps[i].copies)
         return share.data;
     char *reg = frame->registers + program->steps[i].reg;
     struct td_packed *packed = &frame->packed[i];

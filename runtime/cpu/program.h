@@ -14,9 +14,11 @@ typedef struct td_program {
     int64_t cost;          /* of one element, as in td_work */
     size_t register_bytes; /* for all its values */
     bool stream;           /* stores bypass the cache */
-    struct td_step {
+    struct td_turn {
         td_loop loop;
-        size_t reg; /* offset of the value's register */
+        size_t reg;   /* offset of the value's register */
+        bool is_idle; /* a constant that nothing uses */
+        bool copies;  /* a load whose value is needed after a store has replaced it in memory */
     } steps[TD_MAX_INSTRUCTIONS];
 } td_program;
 
@@ -41,6 +43,16 @@ static inline void td_program_start(td_program *program, const td_kernel *kernel
     program->loops = loops;
     program->first = first;
     program->end = end;
+}
+
+/* NULL unless it is a cast or an op. Its arguments are among `instructions`. */
+static inline td_loop td_loop_for(const td_loops *loops, const td_instruction *instructions, const td_instruction *at)
+{
+    if (at->code == TD_CAST)
+        return loops->casts[instructions[at->arguments[0]].dtype][at->dtype];
+    return at->code == TD_APPLY
+               ? loops->ops[instructions[at->arguments[td_typing_operand(td_ops[at->what].rule)]].dtype][at->what]
+               : NULL;
 }
 
 /* Finds the loops, and lays out registers for tiles of up to `capacity` elements. */

@@ -71,7 +71,7 @@ static void put_op(const printer *p, int value)
 {
     const struct td_line *line = &p->s->lines[value];
     const tide_op *op = &td_ops[line->what];
-    tide_dtype dtype = dtype_of(p, line->arguments[op->rule == TD_RULE_WHERE]);
+    tide_dtype dtype = dtype_of(p, line->arguments[td_typing_operand(op->rule)]);
     put(p, "#define F(name) name%s\n#define T %s\n#define U %s\n#define ONES %s\n", dtype == TIDE_FLOAT32 ? "##f" : "",
         TYPES[dtype], dtype == TIDE_INT64 ? "uint64_t" : "uint32_t", dtype == TIDE_BOOL ? "1" : "(T)-1");
     put(p, "TD_SCALAR %s %s_%d(", TYPES[line->dtype], op->name, value);
@@ -102,7 +102,7 @@ static void put_element(const printer *p, int value)
 {
     const struct td_line *line = &p->s->lines[value];
     if (value < p->s->finish)
-        put(p, "e.operand%d", line->what);
+        put(p, "e.%s%d", line->code == TD_STORE ? "output" : "operand", line->what);
     else if (line->code == TD_INDEX)
         put(p, "at.of[%d]", line->what);
     else
@@ -211,7 +211,7 @@ static void put_folding(const printer *p)
     for (int value = 0; value < s->finish; value++)
         if (s->lines[value].code == TD_FOLD)
             put(p, " X(%d)", value);
-    put(p, "\nSTATE\nTD_SCALAR void body(const Parameters &p, const Elements &e, State &state, Index position)\n");
+    put(p, "\nSTATE\nTD_SCALAR void body(const Parameters &p, Elements &e, State &state, Index position)\n");
     put_statements(p, 0, s->finish);
     put(p, "TD_SCALAR void finish(const Parameters &p, const Offsets &at, const State &state)\n");
     put_statements(p, s->finish, s->end);

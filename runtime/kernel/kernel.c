@@ -5,6 +5,8 @@
 void td_kernel_start(td_kernel *kernel, td_dims space, tide_device device)
 {
     kernel->device = device;
+    kernel->is_fused = false;
+    kernel->blocks = 1;
     kernel->rank = space.rank;
     for (int axis = 0; axis < space.rank; axis++)
         kernel->sizes[axis] = td_dim_value(space.at[axis]);
@@ -25,18 +27,21 @@ void td_start_finish(td_kernel *kernel, td_axes folded)
     stage->folded = folded;
 }
 
-static td_operand *new_operand(td_kernel *kernel, char *data, tide_dtype dtype, tide_device device)
+/* An index has no tensor. */
+static td_operand *new_operand(td_kernel *kernel, const tide_tensor *x)
 {
     td_operand *operand = &kernel->operands[kernel->operand_count++];
-    operand->data = data;
-    operand->dtype = dtype;
-    operand->device = device;
+    operand->data = x ? x->data : NULL;
+    operand->storage = x ? x->storage : NULL;
+    operand->is_scratch = false;
+    operand->dtype = x ? x->dtype : TIDE_INT64;
+    operand->device = x ? x->device : kernel->device;
     return operand;
 }
 
 int td_add_operand(td_kernel *kernel, const tide_tensor *x)
 {
-    td_operand *operand = new_operand(kernel, x->data, x->dtype, x->device);
+    td_operand *operand = new_operand(kernel, x);
     for (int axis = 0; axis < kernel->rank; axis++)
         operand->strides[axis] = td_broadcast_stride(x, kernel->rank, axis);
     return kernel->operand_count - 1;
@@ -44,7 +49,7 @@ int td_add_operand(td_kernel *kernel, const tide_tensor *x)
 
 int td_add_reduced_operand(td_kernel *kernel, const tide_tensor *x, td_axes missing)
 {
-    td_operand *operand = new_operand(kernel, x->data, x->dtype, x->device);
+    td_operand *operand = new_operand(kernel, x);
     for (int axis = 0, own = 0; axis < kernel->rank; axis++)
         operand->strides[axis] = td_has_axis(missing, axis) ? 0 : td_broadcast_stride(x, x->rank, own++);
     return kernel->operand_count - 1;
@@ -62,14 +67,14 @@ static td_value emit(td_kernel *kernel, td_code code, tide_dtype dtype, int what
 td_value td_emit_load(td_kernel *kernel, int operand)
 {
     const td_operand *view = &kernel->operands[operand];
-    if (view->device != kernel->device)
+    if (view->device != kernel->device && td_has_elements(view->storage))
         return td_emit_constant(kernel, tide_decode_scalar(view->dtype, view->data), view->dtype);
     return emit(kernel, TD_LOAD, view->dtype, operand, 0);
 }
 
 td_value td_emit_index(td_kernel *kernel, const int64_t *strides)
 {
-    td_operand *operand = new_operand(kernel, NULL, TIDE_INT64, kernel->device);
+    td_operand *operand = new_operand(kernel, NULL);
     int64_t row_major = 1;
     for (int axis = kernel->rank - 1; axis >= 0; axis--) {
         operand->strides[axis] = strides ? strides[axis] : row_major;
@@ -101,7 +106,7 @@ td_value td_emit_cast(td_kernel *kernel, td_value value, tide_dtype dtype)
 td_value td_emit_apply(td_kernel *kernel, td_op op, const td_value *arguments)
 {
     const tide_op *row = &td_ops[op];
-    tide_dtype dtype = td_value_dtype(kernel, arguments[row->rule == TD_RULE_WHERE]);
+    tide_dtype dtype = td_value_dtype(kernel, arguments[td_typing_operand(row->rule)]);
     td_value value = emit(kernel, TD_APPLY, row->rule == TD_RULE_COMPARE ? TIDE_BOOL : dtype, (int)op, arguments[0]);
     for (int i = 1; i < row->arity; i++)
         kernel->instructions[value].arguments[i] = (uint8_t)arguments[i];

@@ -5,7 +5,8 @@
  * If the body folds values along some axes, the stage's finish then runs at every point of the other axes. A value is
  * the position of the instruction that makes it, and is used only within its own body or finish.
  *
- * A stage may store over an operand that it loads only in its last instruction, and only position for position.
+ * A stage may store over an operand that it loads only position for position, and unless the kernel is fused, only in
+ * its last instruction.
  */
 #ifndef TD_KERNEL_H
 #define TD_KERNEL_H
@@ -14,7 +15,8 @@
 #include "kernel/fold.h"
 #include "kernel/op.h"
 
-enum { TD_MAX_OPERANDS = 8, TD_MAX_INSTRUCTIONS = 48, TD_MAX_STAGES = 4, TD_MAX_FOLDS = 4 };
+/* At these, the parameters of a CUDA kernel of any rank just fit. */
+enum { TD_MAX_OPERANDS = 20, TD_MAX_INSTRUCTIONS = 96, TD_MAX_STAGES = 4, TD_MAX_FOLDS = 4 };
 
 typedef int td_value;
 
@@ -39,6 +41,8 @@ typedef struct td_instruction {
 
 typedef struct td_operand {
     char *data;
+    td_storage *storage; /* while kernels are being captured */
+    bool is_scratch;     /* what is stored is read again at once */
     tide_dtype dtype;
     tide_device device;
     int64_t strides[TIDE_MAX_DIMS]; /* in elements; 0 broadcasts */
@@ -52,6 +56,8 @@ typedef struct td_stage {
 
 typedef struct td_kernel {
     tide_device device;
+    bool is_fused;  /* its programs may be long, and have several stores */
+    int64_t blocks; /* it is one of this many alike, which make up its results */
     int rank, operand_count, instruction_count, stage_count;
     int64_t sizes[TIDE_MAX_DIMS];
     td_stage stages[TD_MAX_STAGES];
@@ -75,12 +81,6 @@ static inline bool td_stage_has_results(const td_kernel *kernel, const td_stage 
 static inline tide_dtype td_value_dtype(const td_kernel *kernel, td_value value)
 {
     return (tide_dtype)kernel->instructions[value].dtype;
-}
-
-/* The dtype that a TD_APPLY works in: that of its arguments, other than a condition. */
-static inline tide_dtype td_apply_dtype(const td_kernel *kernel, const td_instruction *apply)
-{
-    return td_value_dtype(kernel, apply->arguments[td_ops[apply->what].rule == TD_RULE_WHERE]);
 }
 
 /* ---- Building. The programs are fixed in the runtime's source and fit the limits above, so nothing here fails. ----

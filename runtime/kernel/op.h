@@ -41,4 +41,10 @@ static inline int td_condition_operand(td_rule rule)
     return rule == TD_RULE_WHERE ? 0 : rule == TD_RULE_MASK ? 1 : -1;
 }
 
+/* The first operand that has the dtype which the op works in. */
+static inline int td_typing_operand(td_rule rule)
+{
+    return td_condition_operand(rule) == 0;
+}
+
 #endif

@@ -1,5 +1,7 @@
 #include "kernel/plan.h"
 
+#include "kernel/registers.h"
+
 enum {
     /* Maps */
 
@@ -108,11 +110,16 @@ static bool orders_disagree(const td_kernel *kernel, const td_plan *plan)
     return false;
 }
 
-/* The most elements, as a power of two, for which all the stage's values fit in the registers. */
-static int64_t register_room(const td_kernel *kernel, const td_stage *stage)
+/* The most elements, as a power of two, for which all the values of a body fit in the registers. */
+static int64_t register_room(const td_kernel *kernel, int first, int end)
 {
     int64_t bytes = 0, room = TD_REGISTER_BYTES / 4;
-    for (td_value value = stage->first; value < stage->end; value++)
+    td_registers registers;
+    if (kernel->is_fused) {
+        td_assign_registers(kernel, first, end, &registers);
+        bytes = registers.bytes;
+    }
+    for (td_value value = first; !kernel->is_fused && value < end; value++)
         bytes += kernel->instructions[value].code == TD_STORE ? 0 : td_dtype_bytes(td_value_dtype(kernel, value));
     while (room * bytes > TD_REGISTER_BYTES)
         room /= 2;
@@ -124,7 +131,7 @@ static void plan_map(const td_kernel *kernel, const td_stage *stage, td_plan *pl
     const td_nest *nest = &plan->nest;
     td_axes all = td_all_axes(nest->rank);
     int width = widest_value(kernel, stage->first, stage->end);
-    int64_t room = register_room(kernel, stage);
+    int64_t room = register_room(kernel, stage->first, stage->end);
     /* A long row has a tile to itself, so that an operand with gaps between its rows needs no packing. */
     fill_tile(plan, nest->sizes[0] < room / 4 ? all : 1, room);
     if (nest->rank == 1 || !orders_disagree(kernel, plan))
@@ -216,6 +223,8 @@ static void choose_pattern(const td_kernel *kernel, const td_stage *stage, td_pl
         plan->direct = in_place && (row >= LONG_ROW || many_rows || (nest->rank <= 2 && inputs <= WIDE_ROW));
     }
     int64_t room = plan->direct ? DIRECT_TILE : FOLD_REGISTER_BYTES / widest_value(kernel, stage->first, stage->finish);
+    if (kernel->is_fused && !plan->direct)
+        room = td_min(room, register_room(kernel, stage->first, stage->finish));
     (across ? tile_across : tile_down)(plan, kept, room);
 }
 

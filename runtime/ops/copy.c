@@ -4,6 +4,7 @@
 #include "ops/chain.h"
 #include "ops/create.h"
 #include "ops/operands.h"
+#include "ops/view.h"
 #include "record/transfer.h"
 
 static tide_status infer_convert(tide_context *ctx, const td_node *node, td_spec *result)
@@ -20,16 +21,35 @@ static tide_status lower_convert(tide_context *ctx, const td_node *node, td_lowe
     return TIDE_OK;
 }
 
-static const td_primitive CONVERT = {"convert", infer_convert, .lower = lower_convert, .elementwise = true};
+static const td_primitive CONVERT = {"convert", infer_convert, .lower = lower_convert, .elementwise = true,
+                                     TD_SHAPED(td_spec, shape)};
 /* The same, but its result is row-major whatever the order of its input. */
-static const td_primitive CONTIGUOUS = {"contiguous", infer_convert, .lower = lower_convert};
+static const td_primitive CONTIGUOUS = {"contiguous", infer_convert, .lower = lower_convert, TD_SHAPED(td_spec, shape)};
 
 static tide_status run_transfer(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
 {
     return td_transfer(ctx, node->inputs[0].tensor, results[0]);
 }
 
-static const td_primitive TRANSFER = {"transfer", td_infer_given, .run = run_transfer, .moves = true};
+static const td_primitive TRANSFER = {"transfer",    td_infer_given,      .run = run_transfer,
+                                      .moves = true, .is_composed = true, TD_SHAPED(td_spec, shape)};
+
+static tide_status infer_row_major(tide_context *ctx, const td_node *node, td_spec *result)
+{
+    (void)ctx;
+    td_start_view(node, result);
+    return TIDE_OK;
+}
+
+static bool place_row_major(const td_node *node, const tide_tensor *x, td_dims result, td_placement *placement)
+{
+    (void)node, (void)result;
+    td_keep_strides(x, 0, placement);
+    return tide_is_contiguous(x);
+}
+
+/* For a traced tensor, which each call may or may not have to copy. */
+static const td_primitive ROW_MAJOR = {"contiguous", infer_row_major, .place = place_row_major};
 
 /* Makes a tensor of the shape of `x` from it, unless `x` will do as it is. */
 static tide_status remake(tide_context *ctx, const td_primitive *primitive, bool will_do, const tide_tensor *x,
@@ -50,6 +70,8 @@ tide_status tide_clone(tide_context *ctx, const tide_tensor *x, tide_tensor **ou
 
 tide_status tide_contiguous(tide_context *ctx, const tide_tensor *x, tide_tensor **out)
 {
+    if (td_is_traced(x))
+        return td_apply_view(ctx, &ROW_MAJOR, x, NULL, out);
     return remake(ctx, &CONTIGUOUS, tide_is_contiguous(x), x, x->dtype, x->device, out);
 }
 
@@ -66,7 +88,10 @@ tide_status td_dense(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, 
 
 tide_status td_on_host(tide_context *ctx, const tide_tensor *x, tide_tensor **out)
 {
-    return remake(ctx, &TRANSFER, x->device == TIDE_CPU && tide_is_contiguous(x), x, x->dtype, TIDE_CPU, out);
+    bool is_there = x->device == TIDE_CPU && tide_is_contiguous(x);
+    if (!is_there)
+        TD_TRY(td_require_values(ctx));
+    return remake(ctx, &TRANSFER, is_there, x, x->dtype, TIDE_CPU, out);
 }
 
 tide_status tide_to(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, tide_device device, tide_tensor **out)

@@ -12,6 +12,12 @@ tide_status td_infer_given(tide_context *ctx, const td_node *node, td_spec *resu
     return TIDE_OK;
 }
 
+tide_status td_infer_nothing(tide_context *ctx, const td_node *node, td_spec *result)
+{
+    (void)ctx, (void)node, (void)result;
+    return TIDE_OK;
+}
+
 static tide_status leave_unset(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
 {
     (void)node;
@@ -21,7 +27,8 @@ static tide_status leave_unset(tide_context *ctx, const td_node *node, const tid
 }
 
 /* Its input, if it has one, gives only the order in memory. */
-static const td_primitive EMPTY = {"empty", td_infer_given, .run = leave_unset, .elementwise = true, .moves = true};
+static const td_primitive EMPTY = {"empty",       td_infer_given,      .run = leave_unset,       .elementwise = true,
+                                   .moves = true, .is_composed = true, TD_SHAPED(td_spec, shape)};
 
 tide_status td_empty(tide_context *ctx, const td_spec *spec, tide_tensor **out)
 {
@@ -83,7 +90,7 @@ static tide_status lower_eye(tide_context *ctx, const td_node *node, td_lowering
     return TIDE_OK;
 }
 
-static const td_primitive EYE = {"eye", td_infer_given, .lower = lower_eye};
+static const td_primitive EYE = {"eye", td_infer_given, .lower = lower_eye, TD_SHAPED(td_spec, shape)};
 
 tide_status tide_eye(tide_context *ctx, int64_t rows, int64_t columns, tide_dtype dtype, tide_device device,
                      tide_tensor **out)
@@ -98,6 +105,7 @@ tide_status tide_eye(tide_context *ctx, int64_t rows, int64_t columns, tide_dtyp
 typedef struct sequence {
     td_spec spec;
     tide_scalar first, step, last; /* all integers or all floats */
+    td_dim moved;                  /* is added to integers: the first, when that is an expression */
     bool ends_on_last;
 } sequence;
 
@@ -110,8 +118,19 @@ static td_value emit_steps(td_kernel *k, tide_scalar origin, tide_scalar step, t
 
 static tide_status lower_sequence(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
-    (void)ctx;
-    const sequence *s = node->attributes;
+    sequence own = *(const sequence *)node->attributes, *s = &own;
+    int64_t count = td_dim_value(s->spec.shape.at[0]);
+    if (s->step.kind != TIDE_KIND_FLOAT && count > 0) {
+        s->first.integer += td_dim_value(s->moved);
+        TD_TRY(td_require_holds(ctx, s->spec.dtype, s->first));
+        TD_TRY(td_require_holds(
+            ctx, s->spec.dtype,
+            td_integer((int64_t)((uint64_t)s->first.integer + (uint64_t)(count - 1) * (uint64_t)s->step.integer))));
+    }
+    if (s->ends_on_last) {
+        double steps = (double)td_max(count, 2) - 1, first = s->first.real, last = s->last.real;
+        s->step.real = isfinite(last - first) ? (last - first) / steps : steps > 1 ? last / steps - first / steps : 0;
+    }
     td_kernel *k = td_start_lowering(lowering, td_shape_dims(&s->spec.shape));
     td_value place =
         td_emit_cast(k, td_emit_index(k, NULL), s->step.kind == TIDE_KIND_FLOAT ? TIDE_FLOAT64 : TIDE_INT64);
@@ -125,7 +144,8 @@ static tide_status lower_sequence(tide_context *ctx, const td_node *node, td_low
     return TIDE_OK;
 }
 
-static const td_primitive SEQUENCE = {"sequence", td_infer_given, .lower = lower_sequence};
+static const td_primitive SEQUENCE = {"sequence", td_infer_given, .lower = lower_sequence,
+                                      TD_SHAPED_AND_SIZED(sequence, spec.shape, moved, 1)};
 
 static tide_status count_integers(tide_context *ctx, sequence *s, int64_t *count)
 {
@@ -138,8 +158,25 @@ static tide_status count_integers(tide_context *ctx, sequence *s, int64_t *count
     if (steps >= (uint64_t)TD_LARGEST_SIZE)
         return td_fail(ctx, TIDE_BAD_SHAPE, "the range is too large: its number of elements overflows");
     *count = (int64_t)steps + 1;
-    s->last.integer = (int64_t)((uint64_t)first + steps * (uint64_t)step);
     return TIDE_OK;
+}
+
+/* False unless an end is the code of an expression. Then the count is a code too. */
+static bool count_symbolically(tide_context *ctx, sequence *s, int64_t *count)
+{
+    int64_t step = s->step.integer, given[2] = {s->first.integer, s->last.integer};
+    td_dim ends[2];
+    for (int i = 0; i < 2; i++)
+        if (!td_decode_dim(ctx, given[i], &ends[i]))
+            ends[i] = td_saturated_sum(given[i], 0);
+    if (!td_either_symbolic(ends[0], ends[1]))
+        return false;
+    td_dim span = td_dim_max(td_dim_sub(ends[step > 0], ends[step < 0]), td_dim_of(-1));
+    *count = td_encode_dim(td_dim_sub(
+        td_dim_floor_div(span, td_saturated_sum(td_max(step, -td_max(step, -INT64_MAX)), 0)), td_dim_of(-1)));
+    s->first.integer = 0;
+    s->moved = ends[0];
+    return true;
 }
 
 static tide_status count_floats(tide_context *ctx, sequence *s, int64_t *count)
@@ -166,10 +203,11 @@ tide_status tide_range(tide_context *ctx, tide_scalar first, tide_scalar last, t
     bool integers = first.kind != TIDE_KIND_FLOAT && last.kind != TIDE_KIND_FLOAT && step.kind != TIDE_KIND_FLOAT;
     sequence s = {.first = first, .step = step, .last = last};
     int64_t count;
-    TD_TRY((integers ? count_integers : count_floats)(ctx, &s, &count));
+    if (!integers || !count_symbolically(ctx, &s, &count))
+        TD_TRY((integers ? count_integers : count_floats)(ctx, &s, &count));
     TD_TRY(td_make_spec(ctx, &(tide_list){1, {count}}, dtype, integers ? TIDE_INT64 : ctx->default_dtype, device,
                         &s.spec));
-    if (count > 0) {
+    if (count > 0 && !integers) {
         TD_TRY(td_require_holds(ctx, s.spec.dtype, s.first));
         TD_TRY(td_require_holds(ctx, s.spec.dtype, s.last));
     }
@@ -183,9 +221,7 @@ tide_status tide_linspace(tide_context *ctx, double first, double last, int64_t 
 {
     if (!isfinite(first) || !isfinite(last))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the ends must be finite, but are %g and %g", first, last);
-    double steps = (double)td_max(count, 2) - 1;
-    double step = isfinite(last - first) ? (last - first) / steps : steps > 1 ? last / steps - first / steps : 0;
-    sequence s = {.first = td_real(first), .step = td_real(step), .last = td_real(last), .ends_on_last = true};
+    sequence s = {.first = td_real(first), .step = td_real(0), .last = td_real(last), .ends_on_last = true};
     TD_TRY(td_make_spec(ctx, &(tide_list){1, {count}}, dtype, ctx->default_dtype, device, &s.spec));
     TD_TRY(td_require_holds(ctx, s.spec.dtype, td_real(trunc(first))));
     TD_TRY(td_require_holds(ctx, s.spec.dtype, td_real(trunc(last))));

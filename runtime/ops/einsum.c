@@ -41,7 +41,7 @@ static tide_list as_list(const td_shape *shape)
 {
     tide_list list = {.count = shape->rank};
     for (int axis = 0; axis < shape->rank; axis++)
-        list.items[axis] = td_dim_value(shape->at[axis]);
+        list.items[axis] = td_encode_dim(shape->at[axis]);
     return list;
 }
 

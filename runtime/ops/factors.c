@@ -30,7 +30,7 @@ static tide_status run_cholesky(tide_context *ctx, const td_node *node, const ti
     return td_run_factoring(ctx, node, results, cholesky);
 }
 
-static const td_primitive CHOLESKY = {"cholesky", td_infer_square, .run = run_cholesky};
+static const td_primitive CHOLESKY = {"cholesky", td_infer_square, .run = run_cholesky, TD_PLAIN(bool)};
 
 tide_status tide_cholesky(tide_context *ctx, const tide_tensor *a, bool upper, tide_tensor **out)
 {
@@ -62,7 +62,7 @@ static tide_status run_eigh(tide_context *ctx, const td_node *node, const tide_t
     return td_run_factoring(ctx, node, results, eigh);
 }
 
-static const td_primitive EIGH = {"eigh", infer_eigh, .run = run_eigh};
+static const td_primitive EIGH = {"eigh", infer_eigh, .run = run_eigh, TD_PLAIN(bool)};
 
 tide_status tide_eigh(tide_context *ctx, const tide_tensor *a, bool upper, tide_tensor *out[2])
 {

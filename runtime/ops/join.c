@@ -5,7 +5,7 @@
 /* As in PyTorch, cat passes over a part of shape [0] whatever the others are, so that a loop can start from one. */
 static bool is_passed_over(const tide_tensor *part, int rank)
 {
-    return part->rank == 1 && rank > 1 && td_dim_is(part->sizes[0], 0);
+    return part->rank == 1 && rank > 1 && td_dim_turns_out(part->sizes[0], 0);
 }
 
 /* Checks that the parts agree with part `model`, along every axis but `varying` (or -1), and starts the result's spec.
@@ -70,7 +70,10 @@ tide_status tide_cat(tide_context *ctx, const tide_tensor *const *parts, size_t 
 {
     TD_TRY(require_parts(ctx, count));
     size_t model = 0;
-    while (model + 1 < count && is_passed_over(parts[model], TIDE_MAX_DIMS))
+    int rank = 0;
+    for (size_t i = 0; i < count; i++)
+        rank = parts[i]->rank > rank ? parts[i]->rank : rank;
+    while (model + 1 < count && is_passed_over(parts[model], rank))
         model++;
     if (parts[model]->rank == 0)
         return td_fail(ctx, TIDE_BAD_SHAPE, "0-d tensors have no dim to join along; use stack");

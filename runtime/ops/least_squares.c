@@ -42,7 +42,8 @@ static tide_status lower_reciprocals(tide_context *ctx, const td_node *node, td_
     return TIDE_OK;
 }
 
-static const td_primitive RECIPROCALS = {"reciprocals", infer_reciprocals, .lower = lower_reciprocals};
+static const td_primitive RECIPROCALS = {"reciprocals", infer_reciprocals, .lower = lower_reciprocals,
+                                         TD_PLAIN(double)};
 
 /* ---- The ops ---- */
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/context.h"
+#include "ops/create.h"
 
 static bool is_weak(tide_value value)
 {
@@ -41,12 +42,24 @@ static tide_dtype promote_values(const tide_context *ctx, const tide_op *op, con
     return weak == TIDE_KIND_INTEGER ? TIDE_INT64 : ctx->default_dtype;
 }
 
+static tide_status run_fits(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
+{
+    (void)results;
+    return td_require_value_fits(ctx, node->inputs[0], *(const tide_dtype *)node->attributes);
+}
+
+static const td_primitive FITS = {"fits", td_infer_nothing, .run = run_fits, .has_effect = true, TD_PLAIN(tide_dtype)};
+
 tide_status td_require_value_fits(tide_context *ctx, tide_value value, tide_dtype dtype)
 {
     if (!is_weak(value) || td_kind(dtype) != TIDE_KIND_INTEGER)
         return TIDE_OK;
     if (!value.tensor)
         return td_require_holds(ctx, dtype, value.number);
+    if (td_promote(value.tensor->dtype, dtype) == dtype)
+        return TIDE_OK;
+    if (td_is_traced(value.tensor))
+        return td_apply(ctx, &(td_node){&FITS, &value, 1, 0, &dtype}, NULL, NULL);
     tide_tensor *list;
     TD_TRY(td_on_host(ctx, value.tensor, &list));
     tide_status status = TIDE_OK;

@@ -9,6 +9,7 @@
 #include "kernel/scalar_math.h"
 #include "ops/chain.h"
 #include "ops/create.h"
+#include "ops/draws.h"
 #include "ops/operands.h"
 
 typedef enum distribution { UNIFORM, NORMAL, INTEGERS, BERNOULLI, SHUFFLE } distribution;
@@ -17,8 +18,10 @@ typedef struct draw {
     td_spec spec;
     distribution which;
     tide_scalar a, b; /* the ends, or the mean and the deviation */
-    uint64_t key, counter;
 } draw;
+
+/* Its inputs are the generator's key and counter, and then any probabilities. */
+enum { KEY, COUNTER, PROBABILITIES };
 
 static int draws_per_element(const draw *d)
 {
@@ -30,10 +33,14 @@ static td_value integer(td_kernel *k, uint64_t bits)
     return td_emit_constant(k, td_integer((int64_t)bits), TIDE_INT64);
 }
 
-static td_value emit_bits(td_kernel *k, const draw *d, td_value place, uint64_t number)
+/* The values of the key, and of an element's first draw. */
+typedef struct stream {
+    td_value key, counter;
+} stream;
+
+static td_value emit_bits(td_kernel *k, stream s, uint64_t number)
 {
-    td_value counter = TD_EMIT(k, add, place, integer(k, d->counter + number));
-    return TD_EMIT(k, random_bits, counter, integer(k, d->key));
+    return TD_EMIT(k, random_bits, number == 0 ? s.counter : TD_EMIT(k, add, s.counter, integer(k, number)), s.key);
 }
 
 /* The low `precision` bits as a fraction in [0, 1). */
@@ -61,11 +68,11 @@ static double just_below(tide_dtype dtype, double limit)
     return below;
 }
 
-static td_value emit_uniform(td_kernel *k, const draw *d, td_value place)
+static td_value emit_uniform(td_kernel *k, const draw *d, stream s)
 {
     tide_dtype dtype = d->spec.dtype;
     double low = d->a.real, high = d->b.real;
-    td_value x = emit_fraction(k, emit_bits(k, d, place, 0), td_dtype_precision(dtype), td_arithmetic_dtype(dtype));
+    td_value x = emit_fraction(k, emit_bits(k, s, 0), td_dtype_precision(dtype), td_arithmetic_dtype(dtype));
     if (low == 0 && high == 1)
         return x;
     /* Rounding may reach the upper end, which is not part of the range. */
@@ -74,42 +81,48 @@ static td_value emit_uniform(td_kernel *k, const draw *d, td_value place)
 }
 
 /* Box and Muller's method. In float32 the two halves of one draw are enough. */
-static td_value emit_normal(td_kernel *k, const draw *d, td_value place)
+static td_value emit_normal(td_kernel *k, const draw *d, stream s)
 {
     tide_dtype dtype = td_arithmetic_dtype(d->spec.dtype);
     int precision = dtype == TIDE_FLOAT64 ? 53 : 31;
-    td_value first = emit_bits(k, d, place, 0);
+    td_value first = emit_bits(k, s, 0);
     td_value second =
-        dtype == TIDE_FLOAT64 ? emit_bits(k, d, place, 1) : TD_EMIT(k, bitwise_right_shift, first, integer(k, 32));
+        dtype == TIDE_FLOAT64 ? emit_bits(k, s, 1) : TD_EMIT(k, bitwise_right_shift, first, integer(k, 32));
     td_value above_zero = emit_affine(k, emit_fraction(k, first, precision, dtype), 1, ldexp(1, -precision));
     td_value radius = TD_EMIT(k, sqrt, emit_affine(k, TD_EMIT(k, log, above_zero), -2, 0));
     td_value angle = emit_affine(k, emit_fraction(k, second, precision, dtype), 6.283185307179586, 0);
     return emit_affine(k, TD_EMIT(k, mul, radius, TD_EMIT(k, cos, angle)), d->b.real, d->a.real);
 }
 
-static td_value emit_integers(td_kernel *k, const draw *d, td_value place)
+static td_value emit_integers(td_kernel *k, const draw *d, stream s)
 {
-    td_value high = emit_bits(k, d, place, 0), low = emit_bits(k, d, place, 1);
+    td_value high = emit_bits(k, s, 0), low = emit_bits(k, s, 1);
     td_value offset =
         TD_EMIT(k, scale_bits, high, low, integer(k, (uint64_t)d->b.integer - (uint64_t)d->a.integer + 1));
     return TD_EMIT(k, add, offset, integer(k, (uint64_t)d->a.integer));
 }
 
-static td_value emit_shuffle(td_kernel *k, const draw *d, td_value place)
+static td_value emit_shuffle(td_kernel *k, const tide_value *inputs, td_value place)
 {
     /* With fewer bits than this, a Feistel network is measurably far from uniform. */
     uint64_t count = (uint64_t)k->sizes[0], bits = 8;
     while (count > (uint64_t)1 << bits)
         bits++;
-    td_value key = integer(k, td_threefry(d->counter, d->key)), size = integer(k, count), width = integer(k, bits);
+    td_value key;
+    if (inputs[KEY].tensor)
+        key = emit_bits(
+            k, (stream){td_emit_value(k, inputs[KEY], TIDE_INT64), td_emit_value(k, inputs[COUNTER], TIDE_INT64)}, 0);
+    else
+        key = integer(k, td_threefry((uint64_t)inputs[COUNTER].number.integer, (uint64_t)inputs[KEY].number.integer));
+    td_value size = integer(k, count), width = integer(k, bits);
     td_value offset = TD_EMIT(k, shuffled, place, size, key, width);
     return TD_EMIT(k, add, offset, integer(k, 1));
 }
 
-static td_value emit_bernoulli(td_kernel *k, const draw *d, td_value place, tide_value p)
+static td_value emit_bernoulli(td_kernel *k, stream s, tide_value p)
 {
     tide_dtype dtype = p.tensor->dtype == TIDE_FLOAT64 ? TIDE_FLOAT64 : TIDE_FLOAT32;
-    td_value x = emit_fraction(k, emit_bits(k, d, place, 0), td_dtype_precision(dtype), dtype);
+    td_value x = emit_fraction(k, emit_bits(k, s, 0), td_dtype_precision(dtype), dtype);
     return TD_EMIT(k, lt, x, td_emit_value(k, p, dtype));
 }
 
@@ -119,31 +132,35 @@ static tide_status lower_random(tide_context *ctx, const td_node *node, td_lower
     const draw *d = node->attributes;
     td_kernel *k = td_start_lowering(lowering, td_shape_dims(&d->spec.shape));
     td_value place = td_emit_index(k, NULL);
+    if (d->which == SHUFFLE) {
+        td_store_result(lowering, 0, 0, emit_shuffle(k, node->inputs, place));
+        return TIDE_OK;
+    }
     if (draws_per_element(d) == 2)
         place = TD_EMIT(k, add, place, place);
-    td_value value = d->which == UNIFORM    ? emit_uniform(k, d, place)
-                     : d->which == NORMAL   ? emit_normal(k, d, place)
-                     : d->which == INTEGERS ? emit_integers(k, d, place)
-                     : d->which == SHUFFLE  ? emit_shuffle(k, d, place)
-                                            : emit_bernoulli(k, d, place, node->inputs[0]);
+    stream s = {td_emit_value(k, node->inputs[KEY], TIDE_INT64), 0};
+    s.counter = TD_EMIT(k, add, place, td_emit_value(k, node->inputs[COUNTER], TIDE_INT64));
+    td_value value = d->which == UNIFORM    ? emit_uniform(k, d, s)
+                     : d->which == NORMAL   ? emit_normal(k, d, s)
+                     : d->which == INTEGERS ? emit_integers(k, d, s)
+                                            : emit_bernoulli(k, s, node->inputs[PROBABILITIES]);
     td_store_result(lowering, 0, 0, value);
     return TIDE_OK;
 }
 
-static const td_primitive RANDOM = {"random", td_infer_given, .lower = lower_random};
+static const td_primitive RANDOM = {"random", td_infer_given, .lower = lower_random, TD_SHAPED(draw, spec.shape)};
 
 /* Draws a tensor of the shape of `x`: over it, or with `out`, from its probabilities. */
 static tide_status run_draw(tide_context *ctx, tide_generator *generator, draw *d, const tide_tensor *x,
                             tide_tensor **out)
 {
-    generator = td_generator_or_own(ctx, generator);
     td_shape_set(&d->spec.shape, td_tensor_dims(x));
     d->spec.device = x->device;
-    d->key = generator->key;
-    d->counter = generator->counter;
-    TD_TRY(td_apply(ctx, &(td_node){&RANDOM, &(tide_value){.tensor = x}, out != NULL, 1, d}, out ? NULL : &x, out));
-    generator->counter += (uint64_t)x->count * (uint64_t)draws_per_element(d);
-    return TIDE_OK;
+    td_draws draws;
+    TD_TRY(td_start_draws(ctx, generator, td_tensor_dims(x), draws_per_element(d), &draws));
+    const tide_value inputs[] = {draws.key, draws.counter, td_tensor_value(x)};
+    return td_end_draws(ctx, &draws,
+                        td_apply(ctx, &(td_node){&RANDOM, inputs, out ? 3 : 2, 1, d}, out ? NULL : &x, out));
 }
 
 static tide_status require_float(tide_context *ctx, tide_dtype dtype)
@@ -214,19 +231,29 @@ static tide_status require_probabilities(tide_context *ctx, const tide_tensor *p
     return TIDE_OK;
 }
 
+static tide_status run_probabilities(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
+{
+    (void)results;
+    const tide_tensor *p = node->inputs[0].tensor;
+    for (tide_reduction extreme = TIDE_MIN; p->count > 0 && extreme >= TIDE_MAX; extreme--)
+        TD_TRY(require_probabilities(ctx, p, extreme));
+    return TIDE_OK;
+}
+
+static const td_primitive ARE_PROBABILITIES = {"probabilities", td_infer_nothing, .run = run_probabilities,
+                                               .has_effect = true};
+
 tide_status tide_bernoulli(tide_context *ctx, tide_generator *generator, const tide_tensor *p, tide_dtype dtype,
                            tide_tensor **out)
 {
     TD_TRY(td_choose_dtype(ctx, &dtype, p->dtype));
     /* The draw comes first, so that a result too large to hold is refused before all of `p` has been read. */
     generator = td_generator_or_own(ctx, generator);
-    tide_generator stream = *generator;
+    uint64_t counter = generator->counter;
     tide_tensor *drawn;
-    TD_TRY(run_draw(ctx, &stream, &(draw){.spec.dtype = dtype, .which = BERNOULLI}, p, &drawn));
-    tide_status status = p->count > 0 ? require_probabilities(ctx, p, TIDE_MIN) : TIDE_OK;
-    if (status == TIDE_OK && p->count > 0)
-        status = require_probabilities(ctx, p, TIDE_MAX);
-    if (status == TIDE_OK)
-        generator->counter = stream.counter;
+    TD_TRY(run_draw(ctx, generator, &(draw){.spec.dtype = dtype, .which = BERNOULLI}, p, &drawn));
+    tide_status status =
+        td_apply(ctx, &(td_node){&ARE_PROBABILITIES, &(tide_value){.tensor = p}, 1, 0, NULL}, NULL, NULL);
+    generator->counter = status == TIDE_OK ? generator->counter : counter;
     return td_deliver(ctx, status, drawn, out);
 }

@@ -1,5 +1,4 @@
 /* Views that keep every element: reshape, permute and broadcast, and the ops made of them. */
-#include <inttypes.h>
 
 #include "core/layout.h"
 #include "ops/view.h"
@@ -35,8 +34,8 @@ static tide_status infer_reshape(tide_context *ctx, const td_node *node, td_spec
         TD_TRY(td_dims_count(ctx, td_shape_dims(&result->shape), &want));
     }
     if (!td_dims_equal(ctx, have, want))
-        return td_fail(ctx, TIDE_BAD_SHAPE, "cannot reshape %s, which has %" PRId64 " elements, to %s",
-                       td_dims_text(dims).chars, td_dim_value(have), wanted_text(wanted).chars);
+        return td_fail(ctx, TIDE_BAD_SHAPE, "cannot reshape %s, which has %s elements, to %s", td_dims_text(dims).chars,
+                       td_size_text(have).chars, wanted_text(wanted).chars);
     return TIDE_OK;
 }
 
@@ -65,7 +64,7 @@ static bool place_reshape(const td_node *node, const tide_tensor *x, td_dims res
     return true;
 }
 
-static const td_primitive RESHAPE = {"reshape", infer_reshape, .place = place_reshape};
+static const td_primitive RESHAPE = {"reshape", infer_reshape, .place = place_reshape, TD_SHAPED(new_shape, shape)};
 
 tide_status tide_reshape(tide_context *ctx, const tide_tensor *x, const tide_list *shape, tide_tensor **out)
 {
@@ -108,7 +107,7 @@ tide_status tide_squeeze(tide_context *ctx, const tide_tensor *x, const tide_lis
     td_axes axes;
     TD_TRY(td_resolve_axes(ctx, td_tensor_dims(x), dims, &axes));
     for (int axis = 0; axis < x->rank; axis++)
-        if (!td_dim_is(x->sizes[axis], 1))
+        if (td_has_axis(axes, axis) && !td_dim_turns_out(x->sizes[axis], 1))
             axes &= ~((td_axes)1 << axis);
     new_shape wanted = same_shape(x);
     td_shape_remove(&wanted.shape, axes);
@@ -145,7 +144,7 @@ static bool place_permute(const td_node *node, const tide_tensor *x, td_dims res
     return true;
 }
 
-static const td_primitive PERMUTE = {"permute", infer_permute, .place = place_permute};
+static const td_primitive PERMUTE = {"permute", infer_permute, .place = place_permute, TD_PLAIN(int[TIDE_MAX_DIMS])};
 
 tide_status tide_permute(tide_context *ctx, const tide_tensor *x, const tide_list *dims, tide_tensor **out)
 {
@@ -174,7 +173,7 @@ tide_status tide_transpose(tide_context *ctx, const tide_tensor *x, int64_t a, i
 
 static tide_status infer_broadcast(tide_context *ctx, const td_node *node, td_spec *result)
 {
-    td_dims dims = td_start_view(node, result), wanted = td_shape_dims(node->attributes);
+    td_dims dims = td_start_view(node, result), wanted = td_shape_dims(&((const new_shape *)node->attributes)->shape);
     td_shape_set(&result->shape, wanted);
     return td_require_broadcasts_to(ctx, dims, wanted);
 }
@@ -188,17 +187,18 @@ static bool place_broadcast(const td_node *node, const tide_tensor *x, td_dims r
     return true;
 }
 
-static const td_primitive BROADCAST = {"broadcast", infer_broadcast, .place = place_broadcast};
+static const td_primitive BROADCAST = {"broadcast", infer_broadcast, .place = place_broadcast,
+                                       TD_SHAPED(new_shape, shape)};
 
 tide_status tide_broadcast_to(tide_context *ctx, const tide_tensor *x, const tide_list *shape, tide_tensor **out)
 {
     TD_TRY(td_check_list(ctx, shape));
-    td_shape wanted = {.rank = shape->count};
+    new_shape wanted = {{.rank = shape->count}, -1};
     for (int axis = 0, own = x->rank - shape->count; axis < shape->count; axis++, own++) {
         if (shape->items[axis] != -1)
-            TD_TRY(td_size_to_dim(ctx, "size", shape->items[axis], &wanted.at[axis]));
+            TD_TRY(td_size_to_dim(ctx, "size", shape->items[axis], &wanted.shape.at[axis]));
         else if (own >= 0)
-            wanted.at[axis] = x->sizes[own];
+            wanted.shape.at[axis] = x->sizes[own];
         else
             return td_fail(ctx, TIDE_BAD_SHAPE, "dim %d of %s is -1, but %s has no size there to keep", axis + 1,
                            td_list_text(shape).chars, td_dims_text(td_tensor_dims(x)).chars);
@@ -214,6 +214,6 @@ tide_status tide_broadcast_shapes(tide_context *ctx, const tide_list *a, const t
     TD_TRY(td_broadcast(ctx, &shape, td_shape_dims(&other)));
     out->count = shape.rank;
     for (int axis = 0; axis < shape.rank; axis++)
-        out->items[axis] = td_dim_value(shape.at[axis]);
+        out->items[axis] = td_encode_dim(shape.at[axis]);
     return TIDE_OK;
 }

@@ -46,7 +46,7 @@ static bool place_slice(const td_node *node, const tide_tensor *x, td_dims resul
     return true;
 }
 
-static const td_primitive SLICE = {"slice", infer_slice, .place = place_slice};
+static const td_primitive SLICE = {"slice", infer_slice, .place = place_slice, TD_SIZED(window, offset, 2)};
 
 tide_status td_window(tide_context *ctx, const tide_tensor *x, int axis, td_dim offset, td_dim length, bool drop,
                       tide_tensor **out)
@@ -64,10 +64,12 @@ tide_status tide_select(tide_context *ctx, const tide_tensor *x, int64_t dim, in
 }
 
 /* The offset of a position that may lie outside the dim. 0 is the one before the first. */
-static td_dim offset_of(int64_t position, td_dim size)
+static td_dim offset_of(const tide_context *ctx, int64_t position, td_dim size)
 {
-    return position < 0 ? td_dim_sub(size, bounded(-td_max(position, -INT64_MAX)))
-                        : td_dim_sub(bounded(position), td_dim_of(1));
+    td_dim place = bounded(position);
+    td_decode_dim(ctx, position, &place);
+    return td_dim_is_negative(place) ? td_dim_sub(size, td_dim_sub(td_dim_of(0), place))
+                                     : td_dim_sub(place, td_dim_of(1));
 }
 
 static tide_status resolve_start(tide_context *ctx, const tide_tensor *x, int64_t dim, int64_t first, window *w)
@@ -75,7 +77,10 @@ static tide_status resolve_start(tide_context *ctx, const tide_tensor *x, int64_
     TD_TRY(td_resolve_axis(ctx, td_tensor_dims(x), dim, &w->axis));
     if (first == 0)
         return td_resolve_index(ctx, td_tensor_dims(x), w->axis, 0, &w->offset);
-    w->offset = offset_of(first, x->sizes[w->axis]);
+    td_dim place;
+    if (td_decode_dim(ctx, first, &place) && !td_dim_is_negative(place) && !td_dims_ordered(ctx, td_dim_of(1), place))
+        return td_resolve_index(ctx, td_tensor_dims(x), w->axis, 0, &w->offset);
+    w->offset = offset_of(ctx, first, x->sizes[w->axis]);
     return TIDE_OK;
 }
 
@@ -87,9 +92,9 @@ tide_status tide_narrow(tide_context *ctx, const tide_tensor *x, int64_t dim, in
     TD_TRY(td_size_to_dim(ctx, "length", length, &w.length));
     td_dim size = x->sizes[w.axis];
     if (!td_dims_ordered(ctx, td_dim_of(0), w.offset) || !td_dims_ordered(ctx, w.length, td_dim_sub(size, w.offset)))
-        return td_fail(ctx, TIDE_BAD_INDEX,
-                       "%" PRId64 " positions from %" PRId64 " do not fit in dim %d, of size %" PRId64, length, first,
-                       w.axis + 1, td_dim_value(size));
+        return td_fail(ctx, TIDE_BAD_INDEX, "%s positions from %s do not fit in dim %d, of size %s",
+                       td_size_text(w.length).chars, td_number_text(ctx, first).chars, w.axis + 1,
+                       td_size_text(size).chars);
     return td_apply_view(ctx, &SLICE, x, &w, out);
 }
 
@@ -101,15 +106,15 @@ tide_status tide_slice(tide_context *ctx, const tide_tensor *x, int64_t dim, int
     window w = {.step = step};
     TD_TRY(resolve_start(ctx, x, dim, first, &w));
     const td_dim zero = td_dim_of(0), minus_one = td_dim_of(-1);
-    td_dim size = x->sizes[w.axis], end = offset_of(last, size);
+    td_dim size = x->sizes[w.axis], end = offset_of(ctx, last, size);
     td_dim steps = td_dim_floor_div(td_dim_max(td_dim_sub(end, w.offset), minus_one), bounded(step));
     w.length = td_dim_sub(steps, minus_one);
     /* Either the range is empty, or neither end sticks out. */
     td_dim overhang = td_dim_max(td_dim_sub(zero, w.offset), td_dim_sub(td_dim_sub(end, size), minus_one));
     if (!td_dims_ordered(ctx, td_dim_min(w.length, overhang), zero))
-        return td_fail(ctx, TIDE_BAD_INDEX,
-                       "the range from %" PRId64 " to %" PRId64 " is out of range for dim %d, of size %" PRId64, first,
-                       last, w.axis + 1, td_dim_value(size));
+        return td_fail(ctx, TIDE_BAD_INDEX, "the range from %s to %s is out of range for dim %d, of size %s",
+                       td_number_text(ctx, first).chars, td_number_text(ctx, last).chars, w.axis + 1,
+                       td_size_text(size).chars);
     return td_apply_view(ctx, &SLICE, x, &w, out);
 }
 
@@ -146,7 +151,7 @@ static bool place_diagonal(const td_node *node, const tide_tensor *x, td_dims re
     return true;
 }
 
-static const td_primitive DIAGONAL = {"diagonal", infer_diagonal, .place = place_diagonal};
+static const td_primitive DIAGONAL = {"diagonal", infer_diagonal, .place = place_diagonal, TD_PLAIN(diagonal)};
 
 tide_status tide_diagonal(tide_context *ctx, const tide_tensor *x, int64_t offset, int64_t a, int64_t b,
                           tide_tensor **out)
@@ -183,7 +188,7 @@ static bool place_unfold(const td_node *node, const tide_tensor *x, td_dims resu
     return true;
 }
 
-static const td_primitive UNFOLD = {"unfold", infer_unfold, .place = place_unfold};
+static const td_primitive UNFOLD = {"unfold", infer_unfold, .place = place_unfold, TD_SIZED(window, offset, 2)};
 
 tide_status tide_unfold(tide_context *ctx, const tide_tensor *x, int64_t dim, int64_t size, int64_t step,
                         tide_tensor **out)

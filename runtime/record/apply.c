@@ -2,7 +2,26 @@
 
 #include "core/context.h"
 #include "core/layout.h"
+#include "record/trace.h"
 #include "record/transfer.h"
+
+int td_attribute_dims(const td_primitive *primitive, void *attributes, td_dim **dims)
+{
+    const td_attributes *layout = &primitive->attributes;
+    td_shape *shape = attributes && layout->shape_end ? (td_shape *)((char *)attributes + layout->shape_end) - 1 : NULL;
+    int count = 0;
+    for (int axis = 0; shape && axis < shape->rank; axis++)
+        dims[count++] = &shape->at[axis];
+    for (size_t i = 0; attributes && i < layout->dim_count; i++)
+        dims[count++] = (td_dim *)((char *)attributes + layout->dims) + i;
+    return count;
+}
+
+tide_status td_run_kernel(tide_context *ctx, const td_kernel *kernel)
+{
+    td_backend *backend = ctx->devices[kernel->device];
+    return ctx->capture ? ctx->capture->kernel(ctx->capture, ctx, kernel) : backend->run(backend, ctx, kernel);
+}
 
 tide_status td_new_temporary(tide_context *ctx, td_lowering *lowering, const td_spec *spec, const tide_tensor **out)
 {
@@ -21,9 +40,11 @@ void td_store_result(td_lowering *lowering, int number, td_axes missing, td_valu
 static tide_status compute(tide_context *ctx, const td_node *node, const td_spec *specs,
                            const tide_tensor *const *results)
 {
+    if (node->primitive->run && ctx->capture && !node->primitive->is_composed)
+        return ctx->capture->call(ctx->capture, ctx, node, results);
     if (node->primitive->run)
         return node->primitive->run(ctx, node, results);
-    if (node->primitive->shortcut && node->primitive->shortcut(ctx, node, results[0]))
+    if (node->primitive->shortcut && !ctx->capture && node->primitive->shortcut(ctx, node, results[0]))
         return TIDE_OK;
     td_lowering lowering;
     lowering.specs = specs;
@@ -31,7 +52,7 @@ static tide_status compute(tide_context *ctx, const td_node *node, const td_spec
     lowering.temporary_count = 0;
     tide_status status = node->primitive->lower(ctx, node, &lowering);
     if (status == TIDE_OK)
-        status = ctx->devices[specs->device]->run(ctx->devices[specs->device], ctx, &lowering.kernel);
+        status = td_run_kernel(ctx, &lowering.kernel);
     for (int i = 0; i < lowering.temporary_count; i++)
         tide_release(ctx, lowering.temporaries[i]);
     return status;
@@ -147,7 +168,7 @@ static tide_status choose_device(tide_context *ctx, const td_node *node, td_spec
         if (x && !td_goes_anywhere(x) && !(node->inputs[i].weak && x->device == TIDE_CPU))
             TD_TRY(td_require_same_device(ctx, x, &device));
     }
-    for (int i = 0; i < node->result_count; i++)
+    for (int i = 0; i == 0 || i < node->result_count; i++)
         specs[i].device = device == TIDE_EVERY_DEVICE ? TIDE_CPU : device;
     return TIDE_OK;
 }
@@ -182,12 +203,14 @@ tide_status td_apply(tide_context *ctx, const td_node *node, const tide_tensor *
     td_spec specs[TD_MAX_RESULTS];
     specs->device = TIDE_CPU;
     TD_TRY(node->primitive->infer(ctx, node, specs));
-    if (node->primitive->place)
+    if (node->primitive->place && !ctx->trace)
         return make_view(ctx, node, td_shape_dims(&specs->shape), out);
     TD_TRY(choose_device(ctx, node, specs, destinations));
     if (destinations)
         TD_TRY(check_destinations(ctx, node, specs, destinations));
-    else if (specs->device == TIDE_CPU)
+    if (ctx->trace)
+        return td_record(ctx, node, specs, destinations, out);
+    if (!destinations && specs->device == TIDE_CPU)
         return make_results(ctx, node, specs, out);
     return run_on_safe_inputs(ctx, node, specs, destinations, out);
 }

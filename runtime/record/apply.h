@@ -25,6 +25,21 @@ typedef struct td_lowering {
     td_kernel kernel;
 } td_lowering;
 
+enum { TD_MOST_ATTRIBUTE_BYTES = 512, TD_MOST_ATTRIBUTE_DIMS = TIDE_MAX_DIMS + 4 };
+
+/* Where a primitive's attributes hold dims, so that a trace can keep them, and put in each call's values. */
+typedef struct td_attributes {
+    size_t bytes;
+    size_t shape_end;       /* the offset just past a td_shape, or 0 */
+    size_t dims, dim_count; /* the offset of some further dims, side by side */
+} td_attributes;
+
+#define TD_PLAIN(Type) .attributes = {sizeof(Type), 0, 0, 0}
+#define TD_SHAPED(Type, shape) .attributes = {sizeof(Type), offsetof(Type, shape) + sizeof(td_shape), 0, 0}
+#define TD_SIZED(Type, first, count) .attributes = {sizeof(Type), 0, offsetof(Type, first), count}
+#define TD_SHAPED_AND_SIZED(Type, shape, first, count) \
+    .attributes = {sizeof(Type), offsetof(Type, shape) + sizeof(td_shape), offsetof(Type, first), count}
+
 /* A primitive has `infer`, and one of `lower`, `place` and `run`. With `lower` it may have a `shortcut`. */
 struct td_primitive {
     const char *name;
@@ -43,9 +58,28 @@ struct td_primitive {
     bool elementwise;
     /* Its result is on the device that it infers, wherever its input is. */
     bool moves;
+    /* Its `run` only applies other primitives, whose kernels can then be fused. */
+    bool is_composed;
+    /* Its `run` checks something, or moves a generator on, and so matters even if no result is used. */
+    bool has_effect;
+    td_attributes attributes;
 };
 
-/* Infers, then runs. It writes over `destinations` if they are given, and otherwise makes new tensors in `out`. */
+/* Lists the dims in a primitive's attributes, which may be NULL, and gives their count. */
+int td_attribute_dims(const td_primitive *primitive, void *attributes, td_dim **dims);
+
+/* Takes what ops would run, while the context's tensors have no memory. */
+typedef struct td_capture td_capture;
+struct td_capture {
+    tide_status (*kernel)(td_capture *self, tide_context *ctx, const td_kernel *kernel);
+    tide_status (*call)(td_capture *self, tide_context *ctx, const td_node *node, const tide_tensor *const *results);
+};
+
+/* Runs a kernel on its device, unless it is being captured. */
+tide_status td_run_kernel(tide_context *ctx, const td_kernel *kernel);
+
+/* Infers, then runs or records. It writes over `destinations` if they are given, and otherwise makes new tensors in
+ * `out`. */
 tide_status td_apply(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out);
 
 /* Starts the lowering's kernel over a space, on the results' device. */

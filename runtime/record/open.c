@@ -18,7 +18,7 @@ tide_status tide_open(tide_context **out)
     ctx->threads = td_system_cores();
     /* As in Lua 5.4 and PyTorch, a script that sets no seed gets other numbers on each run. */
     uint64_t key = (uint64_t)(tide_clock() * 1e9) ^ (uint64_t)(uintptr_t)ctx << 16;
-    ctx->generator = (tide_generator){key, 0, &ctx->generator, &ctx->generator};
+    ctx->generator = (tide_generator){key, 0, &ctx->generator, &ctx->generator, 1};
     return td_cpu_open(ctx);
 }
 

@@ -1,7 +1,7 @@
 #include "record/transfer.h"
 
 #include "core/context.h"
-#include "kernel/kernel.h"
+#include "record/apply.h"
 
 static tide_status new_like(tide_context *ctx, const tide_tensor *x, tide_device device, tide_tensor **out)
 {
@@ -14,7 +14,7 @@ static tide_status copy_within_device(tide_context *ctx, const tide_tensor *x, c
     td_kernel kernel;
     td_kernel_start(&kernel, td_tensor_dims(x), x->device);
     td_emit_store(&kernel, td_add_operand(&kernel, destination), td_emit_load(&kernel, td_add_operand(&kernel, x)));
-    return ctx->devices[x->device]->run(ctx->devices[x->device], ctx, &kernel);
+    return td_run_kernel(ctx, &kernel);
 }
 
 /* Between two GPUs the bytes go through the host, a piece at a time. That works for any pair, and orders both. */
@@ -39,10 +39,20 @@ static tide_status copy_bytes(tide_context *ctx, const tide_tensor *x, const tid
     return status;
 }
 
+static tide_status run_crossing(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
+{
+    return td_transfer(ctx, node->inputs[0].tensor, results[0]);
+}
+
+static const td_primitive CROSSING = {"transfer", .run = run_crossing};
+
 tide_status td_transfer(tide_context *ctx, const tide_tensor *x, const tide_tensor *destination)
 {
     if (x->device == destination->device)
         return copy_within_device(ctx, x, destination);
+    if (ctx->capture)
+        return ctx->capture->call(ctx->capture, ctx, &(td_node){&CROSSING, &(tide_value){.tensor = x}, 1, 1, NULL},
+                                  &destination);
     if (tide_is_contiguous(x))
         return copy_bytes(ctx, x, destination);
     tide_tensor *dense;

@@ -9,7 +9,7 @@ local LAYERS = {
   { "runtime/cpu", "runtime/cuda" },
   { "runtime/record" },
   { "runtime/ops" },
-  { "runtime/io" },
+  { "runtime/graph", "runtime/io" },
   { "bindings/lua" },
   { "bindings/cli" },
 }

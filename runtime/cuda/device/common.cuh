@@ -15,6 +15,8 @@ struct Parameters {
 struct Elements {
 #define X(n, Type, access) Type operand##n;
     INPUTS(X)
+#undef X
+#define X(n, Type, access) Type output##n;
     OUTPUTS(X)
 #undef X
 };
@@ -102,12 +104,12 @@ template <int COUNT> TD_SCALAR void store(const Parameters &p, const Places<COUN
         Pack<Type> pack;                                                \
         UNROLLED                                                        \
         for (int j = 0; j < COUNT; j++)                                 \
-            pack.elements[j] = e[j].operand##n;                         \
+            pack.elements[j] = e[j].output##n;                          \
         *(Pack<Type> *)((Type *)p.data[n] + places.at[0].of[n]) = pack; \
     } else {                                                            \
         UNROLLED                                                        \
         for (int j = 0; j < COUNT; j++)                                 \
-            ((Type *)p.data[n])[places.at[j].of[n]] = e[j].operand##n;  \
+            ((Type *)p.data[n])[places.at[j].of[n]] = e[j].output##n;   \
     }
     OUTPUTS(X)
 #undef X

@@ -38,6 +38,7 @@ TD_SCALAR void fold_chunk(const Parameters &p, Offsets origin, Index lane, Index
             UNROLLED
             for (int j = 0; j < PACK; j++)
                 body(p, e[u][j], states[ACROSS ? 0 : j], (step + u * lanes) * STEP + (ACROSS ? j : 0));
+            store(p, along_row<PACK>(p, locate<FIRST_FOLDED, END_FOLDED>(p, origin, (step + u * lanes) * STEP)), e[u]);
         }
         if (round > 1 && (round & (round - 1)) == 0) {
             UNROLLED
@@ -50,8 +51,10 @@ TD_SCALAR void fold_chunk(const Parameters &p, Offsets origin, Index lane, Index
     if constexpr (STEP > 1 && INNER_RANK == 1) {
         for (Index position = end * STEP + lane; blockIdx.y + 1 == gridDim.y && position < length; position += lanes) {
             Elements e;
-            load(p, along_row<1>(p, step_along(p, origin, 0, position)), &e);
+            const Places<1> place = along_row<1>(p, step_along(p, origin, 0, position));
+            load(p, place, &e);
             body(p, e, states[0], position);
+            store(p, place, &e);
         }
     }
 }

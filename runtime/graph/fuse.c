@@ -1,0 +1,197 @@
+/*
+ * Fusion. Each stage in turn is merged with any recent one that shares a buffer and a space with it, if either can move
+ * past the steps between. The window is bounded, and so is a stage, so the time is linear in the length of the trace.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/context.h"
+#include "graph/align.h"
+#include "graph/rewrite.h"
+#include "graph/schedule.h"
+
+enum { WINDOW = 16, MOST_UNROLLED = 2 }; /* of a stage's short axes, how many are tried */
+
+typedef struct fusing {
+    const tide_context *ctx;
+    td_buffer *buffers;
+    td_draft merged, rewritten, unrolled[2];
+    td_aligned aligned[2];
+} fusing;
+
+static bool fits_a_kernel(const td_step *step)
+{
+    int folds = 0;
+    for (int i = 0; i < step->finish; i++)
+        folds += step->instructions[i].code == TD_FOLD;
+    return step->end <= TD_MAX_INSTRUCTIONS && step->reach_count <= TD_MAX_OPERANDS && folds <= TD_MAX_FOLDS;
+}
+
+/* Of two stages over one space. */
+static bool join(fusing *f, td_draft *d, const td_step *a, const td_step *b)
+{
+    uint8_t values[2][UINT8_MAX];
+    td_start_draft(d, f->ctx, a, -1);
+    td_replay(d, a, 0, a->finish, TD_WHOLE_SPACE, values[0]);
+    td_replay(d, b, 0, b->finish, TD_WHOLE_SPACE, values[1]);
+    td_start_draft_finish(d);
+    td_replay(d, a, a->finish, a->end, TD_WHOLE_SPACE, values[0]);
+    td_replay(d, b, b->finish, b->end, TD_WHOLE_SPACE, values[1]);
+    return td_end_draft(d);
+}
+
+static bool join_in_one_pass(fusing *f, const td_step *a, const td_step *b)
+{
+    if (!td_defer_centre(&f->merged, f->ctx, a, b) || !join(f, &f->rewritten, a, &f->merged.step))
+        return false;
+    return td_share_moments(&f->merged, f->ctx, &f->rewritten.step);
+}
+
+/* The buffers' readers are those of other steps. The result is `f->merged`, which may be empty. */
+static bool merge_as_they_are(fusing *f, const td_step *const steps[2])
+{
+    const td_step *a = &f->aligned[0].step, *b = &f->aligned[1].step;
+    for (int as_finish = 0; as_finish < 2; as_finish++) {
+        if (!td_align(steps, as_finish, f->aligned) ||
+            !(join(f, &f->merged, a, b) || (!as_finish && join_in_one_pass(f, a, b))))
+            continue;
+        td_prune(&f->merged.step, f->buffers);
+        if (fits_a_kernel(&f->merged.step))
+            return true;
+    }
+    return false;
+}
+
+/* The stage itself for form 0, and otherwise with one of its short axes unrolled, the folded and the inner first. */
+static const td_step *form_of(fusing *f, int side, const td_step *step, int form)
+{
+    for (int pass = 0; form > 0 && pass < 2; pass++)
+        for (int axis = step->rank - 1; axis >= 0; axis--)
+            if (step->sizes[axis] <= TD_SHORT_AXIS && td_has_axis(step->folded, axis) == (pass == 0) && --form == 0) {
+                td_step *unrolled = &f->unrolled[side].step;
+                return td_unroll(&f->unrolled[side], f->ctx, step, axis) && fits_a_kernel(unrolled) ? unrolled : NULL;
+            }
+    return form == 0 ? step : NULL;
+}
+
+/* Unrolling has a cost of its own, so it is tried only where one stage feeds the other. */
+static bool merge(fusing *f, const td_step *a, const td_step *b, td_tie tie)
+{
+    int forms = tie == TD_ORDERED ? 1 + MOST_UNROLLED : 1;
+    const td_step *steps[2];
+    for (int i = 0; i < forms; i++) {
+        steps[0] = form_of(f, 0, a, i);
+        for (int j = 0; steps[0] && j < forms; j++) {
+            steps[1] = form_of(f, 1, b, j);
+            if (steps[1] && merge_as_they_are(f, steps))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool can_fuse(const td_step *step)
+{
+    return !step->call && td_step_count(step, ~(td_axes)0) > 0;
+}
+
+static bool passes(td_step *const *steps, int moving, int first, int end)
+{
+    for (int i = first; i < end; i++)
+        if (td_tie_between(steps[moving], steps[i]) == TD_ORDERED)
+            return false;
+    return true;
+}
+
+/* Merges step `*at` with an earlier one if it can, leaving `*at` at the result. Running out of memory only stops it. */
+static bool merge_back(fusing *f, td_step **steps, int *count, int *at)
+{
+    td_step *later = steps[*at];
+    bool rises = true;
+    for (int i = *at - 1; i >= 0 && i >= *at - WINDOW; i--) {
+        td_step *earlier = steps[i], *merged = NULL;
+        td_tie tie = td_tie_between(earlier, later);
+        if (tie == TD_UNRELATED)
+            continue;
+        if (can_fuse(earlier) && earlier->device == later->device && (rises || passes(steps, i, i + 1, *at))) {
+            td_count_readers(earlier, f->buffers, -1);
+            td_count_readers(later, f->buffers, -1);
+            merged = merge(f, earlier, later, tie) ? td_copy_step(&f->merged.step) : NULL;
+            td_count_readers(merged ? merged : earlier, f->buffers, 1);
+            td_count_readers(later, f->buffers, !merged);
+        }
+        if (merged) {
+            int gone = rises ? *at : i;
+            steps[rises ? i : *at] = merged;
+            memmove(steps + gone, steps + gone + 1, (size_t)(--*count - gone) * sizeof(td_step *));
+            *at = rises ? i : *at - 1;
+            free(earlier);
+            free(later);
+            return true;
+        }
+        rises &= tie != TD_ORDERED;
+    }
+    return false;
+}
+
+/* A fold along no axis, which a dim of size 1 leaves, is a map. */
+static td_step *without_idle_folds(fusing *f, td_step *step)
+{
+    if (step->folded != 0 || !td_step_folds(step) || !td_unroll(&f->merged, f->ctx, step, -1))
+        return step;
+    td_step *map = td_copy_step(&f->merged.step);
+    td_count_readers(step, f->buffers, map ? -1 : 0);
+    if (!map)
+        return step;
+    td_count_readers(map, f->buffers, 1);
+    free(step);
+    return map;
+}
+
+static bool is_needed(td_step *step, const td_buffer *buffers)
+{
+    if (!step->call)
+        return td_prune(step, buffers);
+    for (const td_reach *reach = step->reaches; reach < step->reaches + step->reach_count; reach++)
+        if (reach->is_written && (buffers[reach->buffer].role != TD_TEMPORARY || buffers[reach->buffer].readers > 0))
+            return true;
+    return false;
+}
+
+/* From the last step back, so that each sees only the readers that come after it. */
+static void drop_dead_steps(td_schedule *s)
+{
+    td_step **steps = s->steps.at;
+    int first = s->steps.count;
+    for (int i = 0; i < s->buffers.count; i++)
+        s->buffers.at[i].readers = 0;
+    for (int i = s->steps.count - 1; i >= 0; i--)
+        if (is_needed(steps[i], s->buffers.at))
+            td_count_readers(steps[--first] = steps[i], s->buffers.at, 1);
+        else
+            free(steps[i]);
+    s->steps.count -= first;
+    for (int i = 0; i < s->steps.count; i++)
+        steps[i] = steps[first + i];
+}
+
+tide_status td_fuse(tide_context *ctx, td_schedule *s)
+{
+    fusing *f = malloc(sizeof *f);
+    if (!f)
+        return td_fail_memory(ctx);
+    f->ctx = ctx;
+    f->buffers = s->buffers.at;
+    drop_dead_steps(s);
+    int count = 0;
+    for (int next = 0; next < s->steps.count; next++) {
+        int at = count++;
+        s->steps.at[at] = without_idle_folds(f, s->steps.at[next]);
+        while (can_fuse(s->steps.at[at]) && merge_back(f, s->steps.at, &count, &at))
+            continue;
+    }
+    s->steps.count = count;
+    drop_dead_steps(s);
+    free(f);
+    return TIDE_OK;
+}

@@ -1,0 +1,71 @@
+/*
+ * A trace: the primitives that a function applies, recorded instead of run, over tensors whose sizes may be symbols.
+ *
+ * While a context has a trace, every op gives traced tensors, which have a dtype, a device and dims, but no elements
+ * or layout. A real tensor that an op meets becomes a hidden input.
+ */
+#ifndef TD_TRACE_H
+#define TD_TRACE_H
+
+#include "core/symbols.h"
+#include "record/apply.h"
+
+enum { TD_DEEPEST_TRACE = 64 };
+
+/* A tensor in a trace. */
+typedef struct td_variable {
+    enum td_origin { TD_ARGUMENT, TD_HIDDEN, TD_NUMBER, TD_MADE } origin;
+    tide_dtype dtype;
+    tide_device device;
+    td_dims dims;
+    tide_tensor *real; /* a hidden input, of which the trace is an owner */
+    td_dim number;     /* a dynamic number, as a 0-d tensor on the CPU */
+    int root;          /* the variable that it is a view of, or itself */
+    bool stands_in;    /* it is a copy where the eager op would give a view, so it must not be written */
+} td_variable;
+
+/* One use of a primitive. Its inputs' tensors are NULL, and its attributes may hold expressions. */
+typedef struct td_entry {
+    const td_primitive *primitive;
+    tide_value inputs[TD_MAX_INPUTS];
+    int variables[TD_MAX_INPUTS]; /* or -1 for a number */
+    int results[TD_MAX_RESULTS];
+    int input_count, result_count;
+    bool in_place; /* the results are destinations */
+    const void *attributes;
+    const char *site;
+} td_entry;
+
+typedef struct td_trace {
+    td_symbols *symbols; /* whose arena holds the attributes, dims and sites too */
+    TD_LIST(td_variable) variables;
+    TD_LIST(td_entry) entries;
+    TD_LIST(tide_generator *) generators; /* of which it is an owner */
+    struct td_trace *outer;               /* that was being recorded when this began */
+    int depth;
+} td_trace;
+
+/* Starts recording. After a failure there is nothing to free. */
+tide_status td_start_trace(tide_context *ctx, bool has_examples, td_trace *trace);
+/* Goes back to what the context did before. Its traced tensors must then be released, and not used. */
+void td_stop_trace(tide_context *ctx, td_trace *trace);
+/* `ctx` is NULL if it has been closed. */
+void td_free_trace(tide_context *ctx, td_trace *trace);
+
+/* Names the op that the next entries and constraints come from. */
+void td_set_site(td_trace *trace, const char *site);
+tide_status td_trace_argument(tide_context *ctx, const td_spec *spec, tide_tensor **out);
+/* An int64 or float64 tensor, to be used as a weak operand. */
+tide_status td_trace_number(tide_context *ctx, td_dim number, tide_tensor **out);
+/* The variable that a traced or real tensor is. */
+tide_status td_variable_for(tide_context *ctx, const tide_tensor *x, int *variable);
+/* Keeps a generator for as long as the trace. */
+tide_status td_trace_generator(tide_context *ctx, tide_generator *generator);
+/* Fails if a part of the trace was lost for want of memory. */
+tide_status td_check_trace(tide_context *ctx, const td_trace *trace);
+
+/* For td_apply(), once it has checked the node. */
+tide_status td_record(tide_context *ctx, const td_node *node, const td_spec *specs,
+                      const tide_tensor *const *destinations, tide_tensor **out);
+
+#endif
