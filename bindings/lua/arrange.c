@@ -1,5 +1,8 @@
 /* The functions that copy elements into other places. */
+#include <inttypes.h>
+
 #include "core/dtype.h"
+#include "core/shape.h"
 #include "core/util.h"
 #include "module.h"
 #include "take.h"
@@ -35,6 +38,17 @@ static tide_status roll_all(tl_call *c, const tide_tensor *x, int64_t shift)
     return tide_reshape(c->ctx, tl_temporary(c, rolled), &shape, tl_result(c, 0));
 }
 
+static tide_status refuse_repeats(tl_call *c, const tide_list *dims, int64_t rank)
+{
+    for (int i = 0; i < dims->count; i++)
+        for (int j = 0; j < i; j++) {
+            int64_t low = td_min(dims->items[i], dims->items[j]), high = td_max(dims->items[i], dims->items[j]);
+            if (low == high || (low < 0 && high > 0 && low + rank + 1 == high))
+                return tl_refuse(c, "dim %" PRId64 " is repeated in %s", high, td_list_text(dims).chars);
+        }
+    return TIDE_OK;
+}
+
 static tide_status roll(tl_call *c)
 {
     const tide_tensor *x;
@@ -48,6 +62,7 @@ static tide_status roll(tl_call *c)
                          chosen ? dims.count : 0);
     if (!chosen)
         return roll_all(c, x, shifts.items[0]);
+    TD_TRY(refuse_repeats(c, &dims, td_max(tide_ndim(x), 1)));
     for (int i = 0; i < dims.count; i++) {
         tide_tensor *before = *tl_result(c, 0);
         TD_TRY(tide_roll(c->ctx, before ? before : x, shifts.items[i], dims.items[i], tl_result(c, 0)));

@@ -66,7 +66,12 @@ static tide_status searchsorted(tl_call *c)
     TD_TRY(tl_read_value(c, tl_take(c), "the values", &values));
     /* A list of edges is typed as its numbers would be, beside the values. */
     const tide_tensor *beside = values.weak ? NULL : values.tensor;
-    tide_dtype dtype = beside && td_is_float(tide_dtype_of(beside)) ? tide_dtype_of(beside) : TIDE_FLOAT64;
+    tide_dtype dtype = beside ? tide_dtype_of(beside) : TIDE_BOOL;
+    if (!td_is_float(dtype)) {
+        tide_value exact;
+        TD_TRY(tl_read_value(c, first, "the sorted tensor", &exact));
+        dtype = exact.tensor ? tide_dtype_of(exact.tensor) : TIDE_FLOAT64;
+    }
     TD_TRY(tl_read_beside(c, first, "the sorted tensor", dtype, beside ? tide_device_of(beside) : TIDE_CPU, &sorted));
     TD_TRY(tl_option_boolean(c, TL_OPTION_right, &right));
     return tide_searchsorted(c->ctx, sorted, values, right, tl_result(c, 0));

@@ -58,14 +58,21 @@ typedef union td_total {
 typedef struct td_scan_loops {
     /* Writes `base` plus the running sums of a row, unless `out` is NULL, and gives the row's own total. */
     td_total (*sum)(void *out, const void *in, size_t count, td_total base);
-    /* Sums, or products, down the columns. `totals` has room for one to each. */
+    /* Sums, or products, along dense rows, strictly in order. */
+    void (*across[2])(void *out, const void *in, size_t rows, size_t width);
+    /* The same down the columns. `totals` has room for one to each. */
     void (*down[2])(void *out, const void *in, size_t rows, size_t width, size_t row_stride, void *totals);
 } td_scan_loops;
 
-/* Each takes one number from every element of a row, or multiplies it by one. The rows are dense. */
+enum { TD_LEAST_FUSED_ROW = 16 };
+
+/* The rows are dense. */
 typedef struct td_softmax_loops {
+    /* These take one number from every element of a row, and multiply it by one. */
     void (*shift)(void *out, const void *in, size_t rows, size_t width, const void *by_row);
     void (*scale)(void *out, const void *in, size_t rows, size_t width, const void *by_row);
+    /* The whole softmax, or its logarithm, of rows of TD_LEAST_FUSED_ROW or more. NULL if the dtype has none. */
+    void (*fused[2])(void *out, const void *in, size_t rows, size_t width);
 } td_softmax_loops;
 
 typedef struct td_loops {

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "cpu/library.h"
+#include "cpu/row_loops.h"
 
 enum {
     BATCH = 256,
@@ -18,60 +19,10 @@ enum {
     FETCH_AHEAD = 2048 /* bytes of rows that are asked for before they are copied */
 };
 
-/* Rows of the table, at `offsets`, beside evenly spaced rows of the other operand. */
-typedef struct rows {
-    char *table, *other;
-    const int64_t *offsets;
-    int64_t count, width;
-    int64_t table_column, other_column, other_row;
-} rows;
-
-typedef void (*row_loop)(const rows *r);
-
-/* In `statement`, *t is the table's element and *o the other operand's. */
-#define ROW_LOOP(name, T, statement)                                                                   \
-    static void name(const rows *given)                                                                \
-    {                                                                                                  \
-        typedef T element;                                                                             \
-        const rows r = *given;                                                                         \
-        for (int64_t i = 0; r.width == 1 && i < r.count; i++) {                                        \
-            element *t = (element *)r.table + r.offsets[i], *o = (element *)r.other + i * r.other_row; \
-            statement;                                                                                 \
-        }                                                                                              \
-        for (int64_t i = 0; r.width > 1 && i < r.count; i++) {                                         \
-            element *t = (element *)r.table + r.offsets[i], *o = (element *)r.other + i * r.other_row; \
-            for (int64_t j = 0; j < r.width; j++, t += r.table_column, o += r.other_column)            \
-                statement;                                                                             \
-        }                                                                                              \
-    }
-
-#define COPIES(bits) ROW_LOOP(gather_##bits, uint##bits##_t, *o = *t) ROW_LOOP(put_##bits, uint##bits##_t, *t = *o)
-COPIES(8)
-COPIES(16)
-COPIES(32)
-COPIES(64)
-
-#define UPDATES(dtype, T, U)                                       \
-    ROW_LOOP(add_##T, U, *t += *o)                                 \
-    ROW_LOOP(multiply_##T, U, *t *= *o)                            \
-    ROW_LOOP(larger_##T, T, *t = (*o > *t) | (*o != *o) ? *o : *t) \
-    ROW_LOOP(smaller_##T, T, *t = (*o < *t) | (*o != *o) ? *o : *t)
-TD_WORKING_DTYPES(UPDATES) /* NOLINT(misc-redundant-expression): a test for NaN */
-
-static row_loop loop_for(td_move how, tide_dtype dtype)
-{
-    static const row_loop copies[2][4] = {{gather_8, gather_16, gather_32, gather_64}, {put_8, put_16, put_32, put_64}};
-#define ROW(dtype, T, U) [dtype] = {add_##T, multiply_##T, larger_##T, smaller_##T},
-    static const row_loop updates[TD_DTYPES][4] = {TD_WORKING_DTYPES(ROW)};
-    if (how == TD_CHECK)
-        return NULL;
-    return how >= TD_ADD ? updates[dtype][how - TD_ADD] : copies[how == TD_PUT][td_bits_for(td_dtype_bytes(dtype))];
-}
-
 typedef struct moving {
     td_moves moves;
     const td_copy_loops *copies;
-    row_loop loop;
+    td_row_loop loop;
     int64_t bytes, piece; /* of an element, and the elements of a row that a task takes */
     td_axes shared;       /* the axes that are shared out among tasks */
     bool streams;
@@ -79,40 +30,8 @@ typedef struct moving {
     int64_t *culprit; /* where the first bad index goes, when one thread does it all */
 } moving;
 
-static int64_t index_at(const td_moves *m, int64_t at)
-{
-    return m->index_dtype == TIDE_INT32 ? ((const int32_t *)m->index)[at] : ((const int64_t *)m->index)[at];
-}
-
-/* The position from 0, which is `limit` or more if the index is bad. */
-static uint64_t position_of(int64_t index, uint64_t wrap)
-{
-    return (uint64_t)index + (index < 0 ? wrap : UINT64_MAX);
-}
-
-static bool find_offsets(const moving *job, int64_t at, int64_t count, int64_t *restrict offsets)
-{
-    const td_moves *m = &job->moves;
-    const td_move_axis line = m->axes[1];
-    const uint64_t limit = (uint64_t)m->limit, wrap = m->wraps ? limit : 0;
-    const int last = m->part_count - 1;
-    for (int64_t i = 0; i < count; i++) {
-        int64_t index = index_at(m, at + i * line.index), offset = i * line.table;
-        if (position_of(index, wrap) >= limit) {
-            if (job->culprit)
-                *job->culprit = index;
-            return false;
-        }
-        int64_t position = (int64_t)position_of(index, wrap);
-        for (int part = 0; part < last; position /= m->parts[part++].size)
-            offset += position % m->parts[part].size * m->parts[part].stride;
-        offsets[i] = offset + position * m->parts[last].stride;
-    }
-    return true;
-}
-
 /* The processor cannot guess where the next row is, so it is told. */
-static void copy_rows(const moving *job, const rows *r)
+static void copy_rows(const moving *job, const td_rows *r)
 {
     int64_t size = r->width * job->bytes, ahead = td_ceil_div(FETCH_AHEAD, size);
     for (int64_t i = 0; i < r->count; i++) {
@@ -176,11 +95,12 @@ static bool move_batch(const moving *job, const int64_t *start)
         index += start[axis] * m->axes[axis].index;
         other += start[axis] * m->axes[axis].other;
     }
-    if (!find_offsets(job, index, count, offsets))
+    int64_t unwanted;
+    if (!td_find_offsets(m, index, count, offsets, job->culprit ? job->culprit : &unwanted))
         return false;
     if (m->how == TD_CHECK)
         return true;
-    rows r = {m->table + table * job->bytes,
+    td_rows r = {m->table + table * job->bytes,
               m->other + other * job->bytes,
               offsets,
               count,
@@ -234,7 +154,7 @@ static void plan(moving *job, const td_cpu *cpu, int threads)
     td_moves *m = &job->moves;
     arrange(m);
     job->copies = cpu->loops->copies;
-    job->loop = loop_for(m->how, m->dtype);
+    job->loop = td_row_loop_for(m->how, m->dtype);
     job->bytes = td_dtype_bytes(m->dtype);
     job->piece = LONGEST_PIECE / job->bytes;
     job->streams = m->how == TD_GATHER && td_count_moves(m) > cpu->cache_bytes / 2 / job->bytes;

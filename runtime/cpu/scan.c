@@ -5,7 +5,7 @@
  */
 #include "cpu/library.h"
 
-enum { CHUNK = 32768, MOST_COLUMNS = 1024, LEAST_COLUMNS = 64 };
+enum { CHUNK = 32768, SHORT_ROW = 16, MOST_COLUMNS = 1024, LEAST_COLUMNS = 64 };
 
 typedef struct scanning {
     const td_lines *lines;
@@ -78,6 +78,15 @@ static tide_status share_rows(td_cpu *cpu, tide_context *ctx, scanning *job)
     return status;
 }
 
+static void scan_in_order(const void *argument, int64_t first, int64_t end, char *scratch)
+{
+    (void)scratch;
+    const scanning *job = argument;
+    int64_t at = first * job->lines->length * job->bytes;
+    job->loops->across[job->multiplies](job->lines->out + at, job->lines->in + at, (size_t)(end - first),
+                                        (size_t)job->lines->length);
+}
+
 static void scan_columns(const void *argument, int64_t first, int64_t end, char *scratch)
 {
     const scanning *job = argument;
@@ -96,7 +105,7 @@ tide_status td_cpu_scan(td_backend *self, tide_context *ctx, const td_lines *lin
     td_cpu *cpu = (td_cpu *)self;
     scanning job = {lines, &cpu->loops->scans[lines->dtype], multiplies, .bytes = td_dtype_bytes(lines->dtype)};
     int64_t cost = 3 * job.bytes * td_min(lines->length, INT32_MAX);
-    if (multiplies || lines->inner > 1) {
+    if (lines->inner > 1) {
         int64_t shares = td_ceil_div(ctx->threads, lines->outer);
         job.width = td_min(td_ceil_div(lines->inner, shares * LEAST_COLUMNS) * LEAST_COLUMNS, MOST_COLUMNS);
         job.parts = td_ceil_div(lines->inner, job.width);
@@ -104,6 +113,8 @@ tide_status td_cpu_scan(td_backend *self, tide_context *ctx, const td_lines *lin
                              &(td_work){scan_columns, &job, lines->outer * job.parts,
                                         cost * td_min(job.width, lines->inner), MOST_COLUMNS * sizeof(td_total)});
     }
+    if (multiplies || lines->length < SHORT_ROW)
+        return td_cpu_spread(cpu, ctx, &(td_work){scan_in_order, &job, lines->outer, 2 * cost, 0});
     job.parts = td_ceil_div(lines->length, CHUNK);
     if (job.parts > 2 && 2 * lines->outer <= ctx->threads)
         return share_rows(cpu, ctx, &job);

@@ -1,4 +1,7 @@
-/* Softmax along contiguous rows, a block of rows at a time: memory is read once, and short rows still fill vectors. */
+/*
+ * Softmax along contiguous rows, which reads memory once. Rows that have no fused loop go a block at a time through
+ * the loops of other ops, so that short ones still fill vectors.
+ */
 #include <math.h>
 
 #include "cpu/library.h"
@@ -81,12 +84,24 @@ static void soften_blocks(const void *argument, int64_t first, int64_t end, char
         soften_block(job, row, (size_t)td_min(job->lines->outer - row, job->rows), (workspace *)scratch);
 }
 
+static void soften_fused(const void *argument, int64_t first, int64_t end, char *scratch)
+{
+    (void)scratch;
+    const softening *job = argument;
+    const td_lines *lines = job->lines;
+    int64_t at = first * lines->length * job->bytes;
+    job->loops->softmax[lines->dtype].fused[job->logarithm](lines->out + at, lines->in + at, (size_t)(end - first),
+                                                            (size_t)lines->length);
+}
+
 tide_status td_cpu_softmax(td_backend *self, tide_context *ctx, const td_lines *lines, bool logarithm)
 {
     td_cpu *cpu = (td_cpu *)self;
     softening job = {lines, cpu->loops, logarithm, td_dtype_bytes(lines->dtype), 1};
+    int64_t row_cost = td_min(lines->length, INT32_MAX) * job.bytes * TD_COSTLY;
+    if (cpu->loops->softmax[lines->dtype].fused[logarithm] && lines->length >= TD_LEAST_FUSED_ROW)
+        return td_cpu_spread(cpu, ctx, &(td_work){soften_fused, &job, lines->outer, row_cost, 0});
     job.rows = td_max(td_min(BLOCK_BYTES / job.bytes / lines->length, MOST_ROWS), 1);
-    int64_t cost = job.rows * td_min(lines->length, INT32_MAX) * job.bytes * TD_COSTLY;
     return td_cpu_spread(cpu, ctx,
-                         &(td_work){soften_blocks, &job, td_ceil_div(lines->outer, job.rows), cost, sizeof(workspace)});
+                         &(td_work){soften_blocks, &job, td_ceil_div(lines->outer, job.rows), job.rows * row_cost, sizeof(workspace)});
 }

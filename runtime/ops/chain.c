@@ -1,6 +1,7 @@
 #include "ops/chain.h"
 
 #include "ops/create.h"
+#include "ops/view.h"
 
 const tide_tensor *td_keep_step(td_chain *c, tide_status status)
 {
@@ -55,11 +56,15 @@ tide_status td_reduce_along(tide_context *ctx, tide_reduction which, const tide_
 
 tide_status td_read_reduced(tide_context *ctx, tide_reduction which, const tide_tensor *x, tide_scalar *value)
 {
-    tide_tensor *found;
-    TD_TRY(td_reduce_all(ctx, which, x, &found));
-    tide_status status = tide_item(ctx, found, value);
-    tide_release(ctx, found);
-    return status;
+    td_chain c = TD_CHAIN(ctx);
+    /* Repeats cannot change an extreme, and a broadcast view may have more than could ever be visited. */
+    bool is_extreme = which == TIDE_MIN || which == TIDE_MAX;
+    for (int axis = 0; is_extreme && x && axis < x->rank; axis++)
+        if (x->count > 0 && x->strides[axis] == 0)
+            x = TD_STEP(&c, td_window, x, axis, td_dim_of(0), td_dim_of(1), false);
+    const tide_tensor *found = TD_STEP(&c, td_reduce_all, which, x);
+    TD_DO(&c, tide_item, found, value);
+    return td_end_chain(&c, NULL, NULL);
 }
 
 tide_status td_filled(tide_context *ctx, const td_spec *spec, tide_scalar value, tide_tensor **out)

@@ -1,4 +1,5 @@
 /* Putting values into bins: searchsorted, one_hot, bincount and histogram. */
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -169,6 +170,8 @@ tide_status tide_histogram_edges(tide_context *ctx, const tide_tensor *x, int64_
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the range from %g to %g must be in order", ends[0], ends[1]);
     double margin = ends[0] == ends[1] ? 0.5 : 0;
     tide_dtype dtype = td_is_float(x->dtype) ? td_working_dtype(x->dtype) : TIDE_FLOAT64;
+    if (dtype == TIDE_FLOAT32 && fmax(-ends[0], ends[1]) > FLT_MAX)
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the range from %g to %g does not fit the float32 edges", ends[0], ends[1]);
     return tide_linspace(ctx, ends[0] - margin, ends[1] + margin, bins + 1, dtype, x->device, out);
 }
 

@@ -103,6 +103,8 @@ static tide_status scatter_in_steps(tide_context *ctx, const tide_tensor *x, td_
     td_chain c = TD_CHAIN(ctx);
     const tide_tensor *copy = TD_STEP(&c, td_empty, &spec);
     TD_DO(&c, tide_copy, copy, td_tensor_value(x));
+    if (source.tensor && !td_is_float(x->dtype)) /* so that it wraps as in any other scatter */
+        source.tensor = TD_STEP(&c, td_convert, source.tensor, x->dtype, source.tensor->device);
     if (!include_self)
         TD_DO(&c, td_scatter, copy, s, index, (tide_value){.number = neutral(combine, spec.dtype)}, TD_PUT);
     TD_DO(&c, td_scatter, copy, s, index, source, move_for(combine));
@@ -160,8 +162,7 @@ static tide_status unravel(tide_context *ctx, const tide_tensor *places, int64_t
 tide_status tide_nonzero(tide_context *ctx, const tide_tensor *x, tide_tensor **out)
 {
     td_chain c = TD_CHAIN(ctx);
-    const tide_tensor *mask = TD_STEP(&c, td_dense, x, TIDE_BOOL, x->device),
-                      *places = TD_STEP(&c, td_compact, NULL, mask);
+    const tide_tensor *places = TD_STEP(&c, td_compact, NULL, x);
     if (x->rank == 1)
         return td_end_chain(&c, TD_STEP(&c, tide_unsqueeze, places, 2), out);
     const tide_tensor *rows =

@@ -127,6 +127,8 @@ static const td_primitive QUANTILE = {"quantile", infer_quantile, .run = run_qua
 tide_status tide_quantile(tide_context *ctx, const tide_tensor *x, tide_value q, const tide_list *dims, bool keepdim,
                           tide_tensor **out)
 {
+    if ((q.tensor ? td_kind(q.tensor->dtype) : q.number.kind) == TIDE_KIND_BOOL)
+        return td_fail(ctx, TIDE_BAD_DTYPE, "q is a boolean, but must be a fraction from 0 to 1");
     quantile how = {0, keepdim, td_is_float(x->dtype) ? x->dtype : ctx->default_dtype};
     TD_TRY(td_resolve_axes(ctx, td_tensor_dims(x), dims, &how.axes));
     return td_apply(ctx, &(td_node){&QUANTILE, (const tide_value[]){TD_TENSOR(x), q}, 2, 1, &how}, NULL, out);

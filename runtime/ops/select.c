@@ -226,9 +226,11 @@ static const td_primitive COMPACT = {"compact", td_infer_given, .run = run_compa
 
 tide_status td_compact(tide_context *ctx, const tide_tensor *x, const tide_tensor *mask, tide_tensor **out)
 {
-    tide_scalar count;
-    TD_TRY(td_read_reduced(ctx, TIDE_COUNT_NONZERO, mask, &count));
+    tide_scalar count = td_integer(0);
+    td_chain c = TD_CHAIN(ctx);
+    mask = TD_STEP(&c, td_dense, mask, TIDE_BOOL, mask->device); /* first, so that a huge view fails at once */
+    TD_DO(&c, td_read_reduced, TIDE_COUNT_NONZERO, mask, &count);
     td_spec spec = {x ? x->dtype : TIDE_INT64, TIDE_CPU, {1, {td_dim_of(count.integer)}}};
-    return td_apply(ctx, &(td_node){&COMPACT, (const tide_value[]){TD_TENSOR(mask), TD_TENSOR(x)}, x ? 2 : 1, 1, &spec},
-                    NULL, out);
+    const td_node node = {&COMPACT, (const tide_value[]){TD_TENSOR(mask), TD_TENSOR(x)}, x ? 2 : 1, 1, &spec};
+    return td_end_chain(&c, TD_STEP(&c, td_apply, &node, NULL), out);
 }

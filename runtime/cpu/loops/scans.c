@@ -4,6 +4,7 @@
  * A running sum is always an earlier total plus a running sum of what follows it, at every level of grouping. So the
  * sums of terms that are 0 or more never fall, and a 0 repeats the sum before it, which a search among them relies on.
  */
+#include "cpu/loops/fetch.h"
 #include "cpu/loops/words.h"
 
 enum { LANES = VECTOR_BYTES / sizeof(double) };
@@ -32,22 +33,37 @@ INLINE doubles sum_within(doubles v)
     return v;
 }
 
+/* Sums one vector from element `i` on, and gives the carry for the next. */
+INLINE doubles sum_vector(void *out, const void *in, size_t i, double base, doubles carry, bool wide)
+{
+    doubles v;
+    if (wide)
+        memcpy(&v, (const double *)in + i, sizeof v);
+    v = sum_within(wide ? v : widen_floats((const float *)in + i));
+    doubles sums = base + (carry + v);
+    half_of_floats narrowed = __builtin_convertvector(sums, half_of_floats);
+    if (out && wide)
+        memcpy((double *)out + i, &sums, sizeof sums);
+    else if (out)
+        memcpy((float *)out + i, &narrowed, sizeof narrowed);
+    return carry + PICK(v, v, LAST, 0);
+}
+
 INLINE td_total sum_floats(void *out, const void *in, size_t count, td_total base, bool wide)
 {
-    doubles carry = -(doubles){0}, v;
+    const size_t bytes = wide ? sizeof(double) : sizeof(float), line = TD_CACHE_LINE / bytes;
+    doubles carry = -(doubles){0};
     size_t i = 0;
-    for (; i + LANES <= count; i += LANES) {
-        if (wide)
-            memcpy(&v, (const double *)in + i, sizeof v);
-        v = sum_within(wide ? v : widen_floats((const float *)in + i));
-        doubles sums = base.real + (carry + v);
-        half_of_floats narrowed = __builtin_convertvector(sums, half_of_floats);
-        carry += PICK(v, v, LAST, 0);
-        if (out && wide)
-            memcpy((double *)out + i, &sums, sizeof sums);
-        else if (out)
-            memcpy((float *)out + i, &narrowed, sizeof narrowed);
+    for (; i + line <= count; i += line) {
+        fetch_ahead(in, i * bytes + FETCH_AHEAD);
+        if (out)
+            fetch_ahead(out, i * bytes + FETCH_AHEAD);
+        UNROLL
+        for (size_t j = 0; j < line; j += LANES)
+            carry = sum_vector(out, in, i + j, base.real, carry, wide);
     }
+    for (; i + LANES <= count; i += LANES)
+        carry = sum_vector(out, in, i, base.real, carry, wide);
     double total = carry[0];
     for (; i < count; i++) {
         total += wide ? ((const double *)in)[i] : ((const float *)in)[i];
@@ -61,12 +77,12 @@ INLINE td_total sum_floats(void *out, const void *in, size_t count, td_total bas
 
 static td_total sum_f32(void *out, const void *in, size_t count, td_total base)
 {
-    return sum_floats(out, in, count, base, false);
+    return out ? sum_floats(out, in, count, base, false) : sum_floats(NULL, in, count, base, false);
 }
 
 static td_total sum_f64(void *out, const void *in, size_t count, td_total base)
 {
-    return sum_floats(out, in, count, base, true);
+    return out ? sum_floats(out, in, count, base, true) : sum_floats(NULL, in, count, base, true);
 }
 
 static td_total sum_i64(void *out, const void *in, size_t count, td_total base)
@@ -80,35 +96,53 @@ static td_total sum_i64(void *out, const void *in, size_t count, td_total base)
     return (td_total){.integer = total};
 }
 
-/* One column alone keeps its total in a register. */
-#define DOWN_LOOP(name, T, Total, start, op)                                                               \
-    static void name(void *to, const void *from, size_t rows, size_t width, size_t row_stride, void *room) \
-    {                                                                                                      \
-        typedef T element;                                                                                 \
-        typedef Total total;                                                                               \
-        total *totals = room, alone = (start);                                                             \
-        const element *in = from;                                                                          \
-        element *out = to;                                                                                 \
-        for (size_t row = 0; width == 1 && row < rows; row++)                                              \
-            out[row * row_stride] = (element)(alone = alone op in[row * row_stride]);                      \
-        for (size_t i = 0; i < width; i++)                                                                 \
-            totals[i] = (start);                                                                           \
-        for (size_t row = 0; width > 1 && row < rows; row++, in += row_stride, out += row_stride) {        \
-            TD_SIMD                                                                                        \
-            for (size_t i = 0; i < width; i++)                                                             \
-                out[i] = (element)(totals[i] = totals[i] op in[i]);                                        \
-        }                                                                                                  \
+enum { FEW_COLUMNS = 4, BAND = 32 };
+
+/* A few columns go one at a time through a band of rows, so that the total is in a register. */
+#define IN_ORDER_LOOPS(name, T, Total, start, op) \
+    static void name##_across(void *to, const void *from, size_t rows, size_t width) \
+    { \
+        typedef T element; \
+        const element *in = from; \
+        element *out = to; \
+        for (size_t row = 0; row < rows; row++, in += width, out += width) { \
+            Total total = (start); \
+            for (size_t i = 0; i < width; i++) \
+                out[i] = (element)(total = total op in[i]); \
+        } \
+    } \
+    static void name##_down(void *to, const void *from, size_t rows, size_t width, size_t row_stride, void *room) \
+    { \
+        typedef T element; \
+        typedef Total total; \
+        total *totals = room; \
+        const element *in = from; \
+        element *out = to; \
+        for (size_t i = 0; i < width; i++) \
+            totals[i] = (start); \
+        for (size_t first = 0; width <= FEW_COLUMNS && first < rows; first += BAND) \
+            for (size_t i = 0, end = rows - first < BAND ? rows : first + BAND; i < width; i++) { \
+                total alone = totals[i]; \
+                for (size_t at = first * row_stride + i; at < end * row_stride; at += row_stride) \
+                    out[at] = (element)(alone = alone op in[at]); \
+                totals[i] = alone; \
+            } \
+        for (size_t row = 0; width > FEW_COLUMNS && row < rows; row++, in += row_stride, out += row_stride) { \
+            TD_SIMD \
+            for (size_t i = 0; i < width; i++) \
+                out[i] = (element)(totals[i] = totals[i] op in[i]); \
+        } \
     }
 
-DOWN_LOOP(sum_down_i64, uint64_t, uint64_t, 0, +)
-DOWN_LOOP(sum_down_f32, float, double, -0.0, +)
-DOWN_LOOP(sum_down_f64, double, double, -0.0, +)
-DOWN_LOOP(product_down_i64, uint64_t, uint64_t, 1, *)
-DOWN_LOOP(product_down_f32, float, double, 1, *)
-DOWN_LOOP(product_down_f64, double, double, 1, *)
+IN_ORDER_LOOPS(sum_i64, uint64_t, uint64_t, 0, +)
+IN_ORDER_LOOPS(sum_f32, float, double, -0.0, +)
+IN_ORDER_LOOPS(sum_f64, double, double, -0.0, +)
+IN_ORDER_LOOPS(product_i64, uint64_t, uint64_t, 1, *)
+IN_ORDER_LOOPS(product_f32, float, double, 1, *)
+IN_ORDER_LOOPS(product_f64, double, double, 1, *)
 
 const td_scan_loops PER_ISA(scans)[TD_DTYPES] = {
-    [TIDE_INT64] = {sum_i64, {sum_down_i64, product_down_i64}},
-    [TIDE_FLOAT32] = {sum_f32, {sum_down_f32, product_down_f32}},
-    [TIDE_FLOAT64] = {sum_f64, {sum_down_f64, product_down_f64}},
+    [TIDE_INT64] = {sum_i64, {sum_i64_across, product_i64_across}, {sum_i64_down, product_i64_down}},
+    [TIDE_FLOAT32] = {sum_f32, {sum_f32_across, product_f32_across}, {sum_f32_down, product_f32_down}},
+    [TIDE_FLOAT64] = {sum_f64, {sum_f64_across, product_f64_across}, {sum_f64_down, product_f64_down}},
 };
