@@ -14,7 +14,7 @@ enum {
     SHORT_AXIS = 16,
     LONGEST_PIECE = 64 << 10, /* bytes of a row that one task takes */
     LEAST_PIECE = 256,        /* and the fewest, when a scatter has nothing else to share out */
-    LONG_ROW = 64,            /* bytes from which memcpy() pays */
+    LONG_ROW = 64,            /* bytes from which a call for each pays */
     STREAMED_ROW = 256,
     FETCH_AHEAD = 2048 /* bytes of rows that are asked for before they are copied */
 };
@@ -23,6 +23,7 @@ typedef struct moving {
     td_moves moves;
     const td_copy_loops *copies;
     td_row_loop loop;
+    td_loop add;
     int64_t bytes, piece; /* of an element, and the elements of a row that a task takes */
     td_axes shared;       /* the axes that are shared out among tasks */
     bool streams;
@@ -31,14 +32,25 @@ typedef struct moving {
 } moving;
 
 /* The processor cannot guess where the next row is, so it is told. */
-static void copy_rows(const moving *job, const td_rows *r)
+static void fetch_row(const char *row, int64_t size)
 {
-    int64_t size = r->width * job->bytes, ahead = td_ceil_div(FETCH_AHEAD, size);
+    for (int64_t at = 0; at < td_min(size, FETCH_AHEAD); at += TD_CACHE_LINE)
+        __builtin_prefetch(row + at);
+}
+
+/* Copies or adds rows that are contiguous on both sides. */
+static void move_long_rows(const moving *job, const td_rows *r)
+{
+    int64_t size = r->width * job->bytes, ahead = td_ceil_div(FETCH_AHEAD, size), step = r->other_row * job->bytes;
     for (int64_t i = 0; i < r->count; i++) {
-        for (int64_t at = 0; i + ahead < r->count && at < td_min(size, FETCH_AHEAD); at += TD_CACHE_LINE)
-            __builtin_prefetch(r->table + r->offsets[i + ahead] * job->bytes + at);
-        char *table = r->table + r->offsets[i] * job->bytes, *other = r->other + i * r->other_row * job->bytes;
-        if (job->moves.how == TD_PUT)
+        char *table = r->table + r->offsets[i] * job->bytes, *other = r->other + i * step;
+        if (i + ahead < r->count)
+            fetch_row(r->table + r->offsets[i + ahead] * job->bytes, size);
+        if (i + ahead < r->count && job->moves.how != TD_GATHER && step > size)
+            fetch_row(other + ahead * step, size);
+        if (job->moves.how == TD_ADD)
+            job->add(table, (const void *const[]){table, other, other, other}, (size_t)r->width);
+        else if (job->moves.how == TD_PUT)
             memcpy(table, other, (size_t)size);
         else if (job->streams && size >= STREAMED_ROW)
             job->copies->stream(other, table, (size_t)size);
@@ -101,15 +113,15 @@ static bool move_batch(const moving *job, const int64_t *start)
     if (m->how == TD_CHECK)
         return true;
     td_rows r = {m->table + table * job->bytes,
-              m->other + other * job->bytes,
-              offsets,
-              count,
-              td_min(row->size - start[0], job->piece),
-              row->table,
-              row->other,
-              line->other};
-    if (m->how <= TD_PUT && row->table == 1 && row->other == 1 && r.width * job->bytes >= LONG_ROW)
-        copy_rows(job, &r);
+                 m->other + other * job->bytes,
+                 offsets,
+                 count,
+                 td_min(row->size - start[0], job->piece),
+                 row->table,
+                 row->other,
+                 line->other};
+    if (m->how <= TD_ADD && row->table == 1 && row->other == 1 && r.width * job->bytes >= LONG_ROW)
+        move_long_rows(job, &r);
     else
         job->loop(&r);
     return true;
@@ -155,6 +167,7 @@ static void plan(moving *job, const td_cpu *cpu, int threads)
     arrange(m);
     job->copies = cpu->loops->copies;
     job->loop = td_row_loop_for(m->how, m->dtype);
+    job->add = m->how == TD_ADD ? cpu->loops->ops[m->dtype][TD_OP_add] : NULL;
     job->bytes = td_dtype_bytes(m->dtype);
     job->piece = LONGEST_PIECE / job->bytes;
     job->streams = m->how == TD_GATHER && td_count_moves(m) > cpu->cache_bytes / 2 / job->bytes;

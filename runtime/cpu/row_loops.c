@@ -3,28 +3,29 @@
 #include "kernel/lines.h"
 
 /* In `statement`, *t is the table's element and *o the other operand's. The two never overlap. */
-#define ROW_LOOP(name, T, statement) \
-    static inline void name##_row(void *restrict table, void *restrict other, int64_t width, int64_t table_column, int64_t other_column) \
-    { \
-        typedef T element; \
-        for (int64_t j = 0; j < width; j++) { \
-            element *t = (element *)table + j * table_column, *o = (element *)other + j * other_column; \
-            statement; \
-        } \
-    } \
-    static void name(const td_rows *given) \
-    { \
-        typedef T element; \
-        const td_rows r = *given; \
-        element *table = (element *)r.table, *other = (element *)r.other; \
-        if (r.width == 1) \
-            for (int64_t i = 0; i < r.count; i++) \
-                name##_row(table + r.offsets[i], other + i * r.other_row, 1, 0, 0); \
-        else if (r.table_column == 1 && r.other_column == 1) \
-            for (int64_t i = 0; i < r.count; i++) \
-                name##_row(table + r.offsets[i], other + i * r.other_row, r.width, 1, 1); \
-        else \
-            for (int64_t i = 0; i < r.count; i++) \
+#define ROW_LOOP(name, T, statement)                                                                                \
+    static inline void name##_row(void *restrict table, void *restrict other, int64_t width, int64_t table_column,  \
+                                  int64_t other_column)                                                             \
+    {                                                                                                               \
+        typedef T element;                                                                                          \
+        for (int64_t j = 0; j < width; j++) {                                                                       \
+            element *t = (element *)table + j * table_column, *o = (element *)other + j * other_column;             \
+            statement;                                                                                              \
+        }                                                                                                           \
+    }                                                                                                               \
+    static void name(const td_rows *given)                                                                          \
+    {                                                                                                               \
+        typedef T element;                                                                                          \
+        const td_rows r = *given;                                                                                   \
+        element *table = (element *)r.table, *other = (element *)r.other;                                           \
+        if (r.width == 1)                                                                                           \
+            for (int64_t i = 0; i < r.count; i++)                                                                   \
+                name##_row(table + r.offsets[i], other + i * r.other_row, 1, 0, 0);                                 \
+        else if (r.table_column == 1 && r.other_column == 1)                                                        \
+            for (int64_t i = 0; i < r.count; i++)                                                                   \
+                name##_row(table + r.offsets[i], other + i * r.other_row, r.width, 1, 1);                           \
+        else                                                                                                        \
+            for (int64_t i = 0; i < r.count; i++)                                                                   \
                 name##_row(table + r.offsets[i], other + i * r.other_row, r.width, r.table_column, r.other_column); \
     }
 
@@ -34,16 +35,17 @@ COPIES(16)
 COPIES(32)
 COPIES(64)
 
-#define UPDATES(dtype, T, U)                                       \
-    ROW_LOOP(add_##T, U, *t += *o)                                 \
-    ROW_LOOP(multiply_##T, U, *t *= *o)                            \
-    ROW_LOOP(larger_##T, T, *t = (*o > *t) | (*o != *o) ? *o : *t) \
-    ROW_LOOP(smaller_##T, T, *t = (*o < *t) | (*o != *o) ? *o : *t)
+#define UPDATES(dtype, T, U)                                         \
+    ROW_LOOP(add_##T, U, *t += *o)                                   \
+    ROW_LOOP(multiply_##T, U, *t *= *o)                              \
+    ROW_LOOP(larger_##T, T, *t = ((*o > *t) | (*o != *o)) ? *o : *t) \
+    ROW_LOOP(smaller_##T, T, *t = ((*o < *t) | (*o != *o)) ? *o : *t)
 TD_WORKING_DTYPES(UPDATES) /* NOLINT(misc-redundant-expression): a test for NaN */
 
 td_row_loop td_row_loop_for(td_move how, tide_dtype dtype)
 {
-    static const td_row_loop copies[2][4] = {{gather_8, gather_16, gather_32, gather_64}, {put_8, put_16, put_32, put_64}};
+    static const td_row_loop copies[2][4] = {{gather_8, gather_16, gather_32, gather_64},
+                                             {put_8, put_16, put_32, put_64}};
 #define ROW(dtype, T, U) [dtype] = {add_##T, multiply_##T, larger_##T, smaller_##T},
     static const td_row_loop updates[TD_DTYPES][4] = {TD_WORKING_DTYPES(ROW)};
     if (how == TD_CHECK)
@@ -65,16 +67,17 @@ static inline uint64_t position_of(int64_t index, uint64_t wrap)
 }
 
 /* The top bit of what it gives is set if a position is out of range. */
-#define POSITION_LOOP(name, T) \
-    static uint64_t name(const T *index, int64_t step, int64_t count, uint64_t limit, uint64_t wrap, int64_t *restrict positions) \
-    { \
-        uint64_t outside = 0; \
-        for (int64_t i = 0; i < count; i++) { \
-            uint64_t position = position_of(index[i * step], wrap); \
-            outside |= position | (limit - 1 - position); \
-            positions[i] = (int64_t)position; \
-        } \
-        return outside; \
+#define POSITION_LOOP(name, T)                                                                       \
+    static uint64_t name(const T *index, int64_t step, int64_t count, uint64_t limit, uint64_t wrap, \
+                         int64_t *restrict positions)                                                \
+    {                                                                                                \
+        uint64_t outside = 0;                                                                        \
+        for (int64_t i = 0; i < count; i++) {                                                        \
+            uint64_t position = position_of(index[i * step], wrap);                                  \
+            outside |= position | (limit - 1 - position);                                            \
+            positions[i] = (int64_t)position;                                                        \
+        }                                                                                            \
+        return outside;                                                                              \
     }
 
 POSITION_LOOP(positions_32, int32_t)

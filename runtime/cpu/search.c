@@ -23,21 +23,22 @@ static int64_t place_of_nan(const td_search *s, int64_t row)
 #define PASSES_LEFT(value, element) ((element) < (value))
 #define PASSES_RIGHT(value, element) ((element) <= (value))
 
-#define SEARCH_LOOP(name, T, PASSES) \
-    static void name(const td_search *s, int64_t row, int64_t first, int64_t end) \
-    { \
-        const T *sorted = (const T *)s->sorted + row * s->length; \
-        for (int64_t i = row * s->count + first, stop = row * s->count + end; i < stop; i += SIDE_BY_SIDE) { \
-            T values[SIDE_BY_SIDE]; \
-            int64_t passed[SIDE_BY_SIDE] = {0}; \
-            for (int j = 0; j < SIDE_BY_SIDE; j++) \
-                values[j] = ((const T *)s->values)[td_min(i + j, stop - 1)]; \
-            for (int64_t rest = s->length; rest > 1; rest -= rest / 2) \
-                for (int j = 0; j < SIDE_BY_SIDE; j++) \
-                    passed[j] += -(int64_t)PASSES(values[j], sorted[passed[j] + rest / 2 - 1]) & rest / 2; \
-            for (int j = 0; j < SIDE_BY_SIDE && i + j < stop; j++) \
-                s->places[i + j] = values[j] != values[j] ? place_of_nan(s, row) : passed[j] + PASSES(values[j], sorted[passed[j]]) + 1; \
-        } \
+#define SEARCH_LOOP(name, T, PASSES)                                                                              \
+    static void name(const td_search *s, int64_t row, int64_t first, int64_t end)                                 \
+    {                                                                                                             \
+        const T *sorted = (const T *)s->sorted + row * s->length;                                                 \
+        for (int64_t i = row * s->count + first, stop = row * s->count + end; i < stop; i += SIDE_BY_SIDE) {      \
+            T values[SIDE_BY_SIDE];                                                                               \
+            int64_t passed[SIDE_BY_SIDE] = {0};                                                                   \
+            for (int j = 0; j < SIDE_BY_SIDE; j++)                                                                \
+                values[j] = ((const T *)s->values)[td_min(i + j, stop - 1)];                                      \
+            for (int64_t rest = s->length; rest > 1; rest -= rest / 2)                                            \
+                for (int j = 0; j < SIDE_BY_SIDE; j++)                                                            \
+                    passed[j] += -(int64_t)PASSES(values[j], sorted[passed[j] + rest / 2 - 1]) & rest / 2;        \
+            for (int j = 0; j < SIDE_BY_SIDE && i + j < stop; j++)                                                \
+                s->places[i + j] = values[j] != values[j] ? place_of_nan(s, row)                                  \
+                                                          : passed[j] + PASSES(values[j], sorted[passed[j]]) + 1; \
+        }                                                                                                         \
     }
 
 #define LOOPS(dtype, T, U) SEARCH_LOOP(left_##T, T, PASSES_LEFT) SEARCH_LOOP(right_##T, T, PASSES_RIGHT)

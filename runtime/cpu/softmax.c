@@ -102,6 +102,7 @@ tide_status td_cpu_softmax(td_backend *self, tide_context *ctx, const td_lines *
     if (cpu->loops->softmax[lines->dtype].fused[logarithm] && lines->length >= TD_LEAST_FUSED_ROW)
         return td_cpu_spread(cpu, ctx, &(td_work){soften_fused, &job, lines->outer, row_cost, 0});
     job.rows = td_max(td_min(BLOCK_BYTES / job.bytes / lines->length, MOST_ROWS), 1);
-    return td_cpu_spread(cpu, ctx,
-                         &(td_work){soften_blocks, &job, td_ceil_div(lines->outer, job.rows), job.rows * row_cost, sizeof(workspace)});
+    return td_cpu_spread(
+        cpu, ctx,
+        &(td_work){soften_blocks, &job, td_ceil_div(lines->outer, job.rows), job.rows * row_cost, sizeof(workspace)});
 }

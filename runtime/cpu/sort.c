@@ -16,6 +16,7 @@ enum {
     MOST_BUCKETS = 1 << DIGIT_BITS,
     NESTED_BUCKETS = (64 / DIGIT_BITS + 2) * MOST_BUCKETS, /* in all the passes that one key can be inside */
     MOST_PICKED = 32,
+    GLANCE = 16,
     LEAST_PIECE = 16384,
     MOST_PIECES = 64,
     ITEM_COST = 128

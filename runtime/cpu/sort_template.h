@@ -19,8 +19,7 @@ static key_range NAMED(encode)(const td_sorting *sorting, int64_t row, int64_t f
     return range;
 }
 
-/* Writes the wanted ones among the sorted items [first, end). A value comes from its key, unless the key has lost it.
- */
+/* Writes the wanted ones among the sorted items [first, end). A value comes from its key, unless that has lost it. */
 static void NAMED(emit)(const td_sorting *sorting, int64_t row, int64_t first, int64_t end, const void *items)
 {
     const td_sorting s = *sorting;
@@ -66,6 +65,7 @@ static void NAMED(insert_all)(ITEM *to, const ITEM *from, int64_t first, int64_t
 }
 
 /* Sorts items [first, end) as far as the wanted ones need. The same part of `spare` is overwritten. */
+/* NOLINTNEXTLINE(misc-no-recursion): each level takes at least 5 bits off the span of its keys */
 static void NAMED(order)(const td_sorting *s, void *given, void *spare, int64_t first, int64_t end, int64_t *ends)
 {
     ITEM *items = given, *dealt = spare;
@@ -98,6 +98,18 @@ static void NAMED(order)(const td_sorting *s, void *given, void *spare, int64_t 
     NAMED(insert_all)(items, dealt, stretch, start);
 }
 
+/* Whether any of the next GLANCE elements comes before a key. It has no branch, so that it vectorises. */
+INLINE bool NAMED(any_before)(const td_sorting *s, const WORD *elements, WORD key)
+{
+    const WORD flip = s->descending ? (WORD)-1 : 0;
+    const int is_float = td_is_float(s->dtype);
+    WORD found = 0;
+#pragma GCC unroll 1
+    for (int i = 0; i < GLANCE; i++)
+        found |= (NAMED(td_key)(elements[i], is_float) ^ flip) < key;
+    return found;
+}
+
 /* Keeps the first few in order while it reads the row. Most elements lose to the last of them at once. */
 static void NAMED(pick)(const td_sorting *sorting, int64_t row, void *given)
 {
@@ -107,10 +119,14 @@ static void NAMED(pick)(const td_sorting *sorting, int64_t row, void *given)
     int64_t kept = s.first + s.count;
     for (int64_t i = 0; i < kept; i++)
         NAMED(insert)(items, 0, i, NAMED(item_at)(&s, in, i));
-    for (int64_t i = kept; i < s.length; i++) {
-        ITEM item = NAMED(item_at)(&s, in, i);
-        if (KEY(item) < KEY(items[kept - 1]))
-            NAMED(insert)(items, 0, kept - 1, item);
+    for (int64_t first = kept; first < s.length; first += GLANCE) {
+        if (first + GLANCE <= s.length && !NAMED(any_before)(&s, in + first, (WORD)KEY(items[kept - 1])))
+            continue;
+        for (int64_t i = first; i < td_min(first + GLANCE, s.length); i++) {
+            ITEM item = NAMED(item_at)(&s, in, i);
+            if (KEY(item) < KEY(items[kept - 1]))
+                NAMED(insert)(items, 0, kept - 1, item);
+        }
     }
 }
 

@@ -13,9 +13,8 @@
 
 #include "record/apply.h"
 
-enum {
-    TD_LONGEST_CHAIN = 4 * TIDE_MAX_DIMS + 8
-}; /* every op's steps are fixed in its source, or are a few to each dim */
+/* Every op's steps are fixed in its source, or are a few to each dim. */
+enum { TD_LONGEST_CHAIN = 4 * TIDE_MAX_DIMS + 8 };
 
 typedef struct td_chain {
     tide_context *ctx;

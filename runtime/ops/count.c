@@ -55,8 +55,7 @@ static tide_status run_search(tide_context *ctx, const td_node *node, const tide
 
 static const td_primitive SEARCH = {"search", infer_search, .run = run_search};
 
-/* Numbers are rounded to the dtype of sorted floats, so that 0.1 finds 0.1. Nothing else is rounded if it need not be.
- */
+/* Numbers are rounded to the dtype of sorted floats, so that 0.1 finds 0.1. Nothing else is, unless it must be. */
 static tide_dtype dtype_to_compare(tide_dtype sorted, tide_value values)
 {
     tide_dtype given = values.tensor                           ? values.tensor->dtype
@@ -171,7 +170,8 @@ tide_status tide_histogram_edges(tide_context *ctx, const tide_tensor *x, int64_
     double margin = ends[0] == ends[1] ? 0.5 : 0;
     tide_dtype dtype = td_is_float(x->dtype) ? td_working_dtype(x->dtype) : TIDE_FLOAT64;
     if (dtype == TIDE_FLOAT32 && fmax(-ends[0], ends[1]) > FLT_MAX)
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the range from %g to %g does not fit the float32 edges", ends[0], ends[1]);
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the range from %g to %g does not fit the float32 edges", ends[0],
+                       ends[1]);
     return tide_linspace(ctx, ends[0] - margin, ends[1] + margin, bins + 1, dtype, x->device, out);
 }
 

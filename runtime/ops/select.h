@@ -28,8 +28,7 @@ tide_status td_gather(tide_context *ctx, const tide_tensor *table, td_selection 
 tide_status td_scatter(tide_context *ctx, const tide_tensor *table, td_selection selection, const tide_tensor *index,
                        tide_value source, td_move how);
 
-/* The elements of `x` at which a mask of its shape is not 0; or for NULL, their row-major places. It reads their count.
- */
+/* The elements of `x` at which a mask of its shape is not 0, or for NULL their places. It reads their count. */
 tide_status td_compact(tide_context *ctx, const tide_tensor *x, const tide_tensor *mask, tide_tensor **out);
 
 #endif

@@ -22,20 +22,93 @@ static tide_status tour(tide_context *ctx, tide_tensor **made)
     return tide_reduce(ctx, TIDE_SUM, made[5], NULL, &made[9]);
 }
 
-static void refusing_each_allocation_in_turn_gives_an_error_and_leaks_nothing(tide_context *ctx)
+static tide_status count_to(tide_context *ctx, int64_t last, tide_dtype dtype, tide_tensor **out)
+{
+    return tide_range(ctx, td_integer(1), td_integer(last), td_integer(1), dtype, TIDE_CPU, out);
+}
+
+static tide_status tour_rearranging(tide_context *ctx, tide_tensor **made)
+{
+    TD_TRY(count_to(ctx, 3, TIDE_INT16, &made[0]));
+    TD_TRY(tide_pad(ctx, made[0], 1, 1, 1, TIDE_PAD_REFLECT, td_integer(0), &made[1]));
+    TD_TRY(tide_tile(ctx, made[1], &(tide_list){2, {2, 2}}, &made[2]));
+    TD_TRY(tide_flip(ctx, made[2], NULL, &made[3]));
+    TD_TRY(tide_roll(ctx, made[3], 1, 2, &made[4]));
+    TD_TRY(tide_diff(ctx, made[4], 2, &made[5]));
+    TD_TRY(tide_triu(ctx, made[5], 3, &made[6]));
+    TD_TRY(tide_diag(ctx, made[1], 1, &made[7]));
+    TD_TRY(tide_tril(ctx, made[7], 1, &made[8]));
+    return tide_reduce(ctx, TIDE_COUNT_NONZERO, made[8], NULL, &made[9]);
+}
+
+/* The diagonal of a matrix of zeros is set to 1, 2, 3, and then one other element is. */
+static tide_status tour_indexing(tide_context *ctx, tide_tensor **made)
+{
+    TD_TRY(count_to(ctx, 3, TIDE_UINT8, &made[0]));
+    TD_TRY(tide_full(ctx, &(tide_list){2, {3, 3}}, td_integer(0), TIDE_FLOAT16, TIDE_CPU, &made[1]));
+    TD_TRY(tide_index_put(ctx, made[1], (const tide_tensor *[]){made[0], made[0]}, 2, (tide_value){.tensor = made[0]}));
+    TD_TRY(tide_index_add(ctx, made[1], 1, made[0], (tide_value){.tensor = made[1]}));
+    TD_TRY(tide_nonzero(ctx, made[1], &made[2]));
+    TD_TRY(tide_gather(ctx, made[1], 2, made[2], &made[3]));
+    TD_TRY(tide_to(ctx, made[1], TIDE_BOOL, TIDE_CPU, &made[4]));
+    TD_TRY(tide_transpose(ctx, made[1], 1, 2, &made[5]));
+    TD_TRY(tide_index(ctx, made[5], (const tide_tensor *[]){made[4]}, 1, &made[6]));
+    TD_TRY(tide_index_select(ctx, made[1], 2, made[2], &made[7]));
+    TD_TRY(tide_full(ctx, &(tide_list){2, {1, 1}}, td_integer(2), TIDE_INT32, TIDE_CPU, &made[8]));
+    TD_TRY(tide_scatter(ctx, made[1], 2, made[8], (tide_value){.tensor = made[3]}, TIDE_COMBINE_MEAN, false));
+    return tide_reduce(ctx, TIDE_COUNT_NONZERO, made[1], NULL, &made[9]);
+}
+
+static tide_status tour_ordering(tide_context *ctx, tide_tensor **made)
+{
+    TD_TRY(count_to(ctx, 40000, TIDE_INT32, &made[0]));
+    TD_TRY(tide_unique(ctx, made[0], &made[1], &made[2], &made[3]));
+    TD_TRY(tide_reshape(ctx, made[1], &(tide_list){2, {100, 400}}, &made[4]));
+    TD_TRY(tide_sort(ctx, made[4], 1, true, &made[5]));
+    TD_TRY(tide_topk(ctx, made[0], 5, 1, false, &made[7]));
+    return tide_quantile(ctx, made[7], (tide_value){.number = td_real(0.5)}, NULL, false, &made[9]);
+}
+
+static tide_status tour_counting(tide_context *ctx, tide_tensor **made)
+{
+    TD_TRY(tide_full(ctx, &(tide_list){1, {70000}}, td_integer(1), TIDE_UINT8, TIDE_CPU, &made[0]));
+    TD_TRY(tide_cumsum(ctx, made[0], 1, TIDE_INT32, &made[1]));
+    TD_TRY(tide_histogram_edges(ctx, made[1], 7, NULL, &made[2]));
+    TD_TRY(tide_histogram(ctx, made[1], made[2], made[0], &made[3]));
+    TD_TRY(tide_softmax(ctx, made[1], 1, &made[4]));
+    TD_TRY(tide_log_softmax(ctx, made[3], 1, &made[5]));
+    TD_TRY(tide_one_hot(ctx, made[0], NULL, TIDE_AUTO, &made[6]));
+    TD_TRY(tide_multinomial(ctx, NULL, made[3], 9, true, &made[7]));
+    TD_TRY(tide_bincount(ctx, made[7], NULL, NULL, &made[8]));
+    return tide_reduce(ctx, TIDE_SUM, made[3], NULL, &made[9]);
+}
+
+/* The result of the tour is in the last place of `made`. */
+static void refuse_each_allocation(tide_context *ctx, tide_status (*walk)(tide_context *, tide_tensor **),
+                                   double wanted)
 {
     int refusals = 0;
     for (tide_status status = TIDE_OUT_OF_MEMORY; status != TIDE_OK; refusals++) {
         tide_tensor *made[MADE] = {NULL};
         tide_empty_cache(ctx, TIDE_CPU);
         ctx->allocator.failing_allocation = ctx->allocator.usage.system_allocations + refusals + 1;
-        status = tour(ctx, made);
-        CHECK(status == TIDE_OUT_OF_MEMORY || (status == TIDE_OK && number_in(ctx, made[9]) == 2 * 600 * 600));
+        status = walk(ctx, made);
+        CHECK(status == TIDE_OUT_OF_MEMORY || (status == TIDE_OK && number_in(ctx, made[MADE - 1]) == wanted));
         for (int i = 0; i < MADE; i++)
             tide_release(ctx, made[i]);
         CHECK(ctx->allocator.in_use == 0 && ctx->allocator.usage.live == 0 && ctx->allocator.usage.tensors == 0);
     }
     CHECK(refusals > MADE);
+}
+
+static void refusing_each_allocation_in_turn_gives_an_error_and_leaks_nothing(tide_context *ctx)
+{
+    CHECK_OK(tide_set_num_threads(ctx, 2)); /* to share a long row */
+    refuse_each_allocation(ctx, tour, 2 * 600 * 600);
+    refuse_each_allocation(ctx, tour_rearranging, 5);
+    refuse_each_allocation(ctx, tour_indexing, 4);
+    refuse_each_allocation(ctx, tour_ordering, 3);
+    refuse_each_allocation(ctx, tour_counting, 70000);
 }
 
 static void a_small_tensor_is_one_allocation_and_the_next_is_none(tide_context *ctx)

@@ -99,39 +99,39 @@ static td_total sum_i64(void *out, const void *in, size_t count, td_total base)
 enum { FEW_COLUMNS = 4, BAND = 32 };
 
 /* A few columns go one at a time through a band of rows, so that the total is in a register. */
-#define IN_ORDER_LOOPS(name, T, Total, start, op) \
-    static void name##_across(void *to, const void *from, size_t rows, size_t width) \
-    { \
-        typedef T element; \
-        const element *in = from; \
-        element *out = to; \
-        for (size_t row = 0; row < rows; row++, in += width, out += width) { \
-            Total total = (start); \
-            for (size_t i = 0; i < width; i++) \
-                out[i] = (element)(total = total op in[i]); \
-        } \
-    } \
+#define IN_ORDER_LOOPS(name, T, Total, start, op)                                                                 \
+    static void name##_across(void *to, const void *from, size_t rows, size_t width)                              \
+    {                                                                                                             \
+        typedef T element;                                                                                        \
+        const element *in = from;                                                                                 \
+        element *out = to;                                                                                        \
+        for (size_t row = 0; row < rows; row++, in += width, out += width) {                                      \
+            Total total = (start);                                                                                \
+            for (size_t i = 0; i < width; i++)                                                                    \
+                out[i] = (element)(total = total op in[i]);                                                       \
+        }                                                                                                         \
+    }                                                                                                             \
     static void name##_down(void *to, const void *from, size_t rows, size_t width, size_t row_stride, void *room) \
-    { \
-        typedef T element; \
-        typedef Total total; \
-        total *totals = room; \
-        const element *in = from; \
-        element *out = to; \
-        for (size_t i = 0; i < width; i++) \
-            totals[i] = (start); \
-        for (size_t first = 0; width <= FEW_COLUMNS && first < rows; first += BAND) \
-            for (size_t i = 0, end = rows - first < BAND ? rows : first + BAND; i < width; i++) { \
-                total alone = totals[i]; \
-                for (size_t at = first * row_stride + i; at < end * row_stride; at += row_stride) \
-                    out[at] = (element)(alone = alone op in[at]); \
-                totals[i] = alone; \
-            } \
-        for (size_t row = 0; width > FEW_COLUMNS && row < rows; row++, in += row_stride, out += row_stride) { \
-            TD_SIMD \
-            for (size_t i = 0; i < width; i++) \
-                out[i] = (element)(totals[i] = totals[i] op in[i]); \
-        } \
+    {                                                                                                             \
+        typedef T element;                                                                                        \
+        typedef Total total;                                                                                      \
+        total *totals = room;                                                                                     \
+        const element *in = from;                                                                                 \
+        element *out = to;                                                                                        \
+        for (size_t i = 0; i < width; i++)                                                                        \
+            totals[i] = (start);                                                                                  \
+        for (size_t first = 0; width <= FEW_COLUMNS && first < rows; first += BAND)                               \
+            for (size_t i = 0, end = rows - first < BAND ? rows : first + BAND; i < width; i++) {                 \
+                total alone = totals[i];                                                                          \
+                for (size_t at = first * row_stride + i; at < end * row_stride; at += row_stride)                 \
+                    out[at] = (element)(alone = alone op in[at]);                                                 \
+                totals[i] = alone;                                                                                \
+            }                                                                                                     \
+        for (size_t row = 0; width > FEW_COLUMNS && row < rows; row++, in += row_stride, out += row_stride) {     \
+            TD_SIMD                                                                                               \
+            for (size_t i = 0; i < width; i++)                                                                    \
+                out[i] = (element)(totals[i] = totals[i] op in[i]);                                               \
+        }                                                                                                         \
     }
 
 IN_ORDER_LOOPS(sum_i64, uint64_t, uint64_t, 0, +)

@@ -59,8 +59,7 @@ tide_status tide_index_add(tide_context *ctx, const tide_tensor *x, int64_t dim,
 /* Gives, for each entry of `index`, the element at the same position but for `dim`, where the entry is the position. */
 tide_status tide_gather(tide_context *ctx, const tide_tensor *x, int64_t dim, const tide_tensor *index,
                         tide_tensor **out);
-/* The reverse of tide_gather(), in place. Without `include_self`, a target that is sent anything ignores its own value.
- */
+/* The reverse of tide_gather(), in place. Without `include_self`, a target that is sent anything drops its value. */
 tide_status tide_scatter(tide_context *ctx, const tide_tensor *x, int64_t dim, const tide_tensor *index,
                          tide_value source, tide_combine combine, bool include_self);
 /* Gives the position of each element that is not 0, as a row of int64 with one entry per dim. */
@@ -80,8 +79,7 @@ tide_status tide_quantile(tide_context *ctx, const tide_tensor *x, tide_value q,
 /* Gives the different values in order; and, unless NULL, each element's position among them, and how many each has. */
 tide_status tide_unique(tide_context *ctx, const tide_tensor *x, tide_tensor **values, tide_tensor **inverse,
                         tide_tensor **counts);
-/* Gives the position that each value would take in the last dim of `sorted`: before its equals, or if `right`, after.
- */
+/* Gives each value's position in the last dim of `sorted`: before its equals, or if `right`, after them. */
 tide_status tide_searchsorted(tide_context *ctx, const tide_tensor *sorted, tide_value values, bool right,
                               tide_tensor **out);
 
