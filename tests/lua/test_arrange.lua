@@ -37,20 +37,23 @@ function suite.test_parts_are_views()
 end
 
 function suite.test_meshgrid_runs_each_vector_along_its_own_dim()
-  local rows, columns, depth = tide.meshgrid(device.range(2), device.range(3) * 10, device.tensor(5))
-  check.tensor((rows + columns):squeeze(3), { { 11, 21, 31 }, { 12, 22, 32 } })
+  local rows, columns, depth = tide.meshgrid(device.range(2), device.tensor { 10, 20, 30 }, device.tensor(5))
+  check.tensor((rows:to "cpu" + columns:to "cpu"):squeeze(3), { { 11, 21, 31 }, { 12, 22, 32 } })
   check.form(depth, "float32", { 2, 3, 1 })
   check.fails(function() tide.meshgrid(rows, columns) end, "meshgrid", "vector")
 end
 
 local function padded(mode, place)
-  return function(x, dim) return x:pad({ 9, 2 }, dim, { mode = mode }) end, function(n) return n + 11 end, function(i, n) return place(i - 9, n) end
+  return function(x, dim) return x:pad({ 9, 2 }, dim, { mode = mode }) end, function(n) return n + 11 end,
+    function(i, n) return place(i - 9, n) end
 end
+
+local function same(n) return n end
 
 --- Each has the op, the length that it gives a line of n, and where element i comes from.
 local MOVES = {
-  { function(x, dim) return x:flip(dim) end, function(n) return n end, function(i, n) return n + 1 - i end },
-  { function(x, dim) return x:roll(-45, dim) end, function(n) return n end, function(i, n) return (i + 44) % n + 1 end },
+  { function(x, dim) return x:flip(dim) end, same, function(i, n) return n + 1 - i end },
+  { function(x, dim) return x:roll(-45, dim) end, same, function(i, n) return (i + 44) % n + 1 end },
   {
     function(x, dim) return x:tile(arrays.list(3, function(d) return d == dim and 3 or 1 end)) end,
     function(n) return 3 * n end,
@@ -62,10 +65,12 @@ local MOVES = {
 }
 
 function suite.test_elements_move_along_any_dim_of_any_layout()
-  for turn, case in ipairs(device.cases({ MOVES, arrays.layouts, { 1, 2, 3 }, { "uint8", "float32", "float64" } }, 6)) do
+  local axes = { MOVES, arrays.layouts, { 1, 2, 3 }, device.scaled({ "uint8", "float32", "float64" }, { "float32" }) }
+  for turn, case in ipairs(device.sample(axes, device.scaled(72, 6), 1)) do
     local move, layout, dim, dtype = table.unpack(case)
     local op, length, from = table.unpack(move)
-    local x, elements = arrays.make({ 3, 21, 40 }, arrays.layout(layout, 3, turn), dtype, function(i) return i % 251 end)
+    local function value(i) return i % 251 end
+    local x, elements = arrays.make({ 3, 21, 40 }, arrays.layout(layout, 3, turn), dtype, value)
     local wanted = lines.map(elements, x.shape, dim, function(line)
       return arrays.list(length(#line), function(i) return line[from(i, #line)] end)
     end)
@@ -81,6 +86,7 @@ function suite.test_several_dims_or_none_may_be_named()
   check.tensor(x[1]:tile(2, 1), { { 1, 2, 3 }, { 1, 2, 3 } })
   check.form(x:tile { 0 }, "int64", { 2, 0 })
   check.fails(function() x:roll({ 1, 2 }, 1) end, "roll", "one shift for each dim")
+  check.fails(function() x:roll({ 1, 1 }, { 2, -1 }) end, "roll", "dim 2 is repeated")
   check.fails(function() x:tile(-1) end, "tile", "negative")
 end
 
@@ -122,7 +128,7 @@ function suite.test_diff_takes_each_element_from_the_next()
 end
 
 function suite.test_diagonals_and_triangles_take_an_offset()
-  local x = device.counting({ 2, 3 }, "float16")
+  local x = device.tensor({ { 1, 2, 3 }, { 4, 5, 6 } }, "float16")
   check.tensor(x:diag(1), { 2, 6 })
   check.tensor(x:diag():diag(-1), { { 0, 0, 0 }, { 1, 0, 0 }, { 0, 5, 0 } }, "float16")
   check.tensor(x:tril(), { { 1, 0, 0 }, { 4, 5, 0 } }, "float16")

@@ -11,10 +11,12 @@ local nan, inf = 0 / 0, math.huge
 local function ints(data) return device.tensor(data, "int64") end
 
 function suite.test_searchsorted_gives_the_position_that_a_value_would_take()
-  for turn, case in ipairs(device.cases({ { 1, 2, 7, 64, 1001 }, { "float32", "int64", "int8", "float64" }, { false, true } }, 5)) do
+  local axes = { { 1, 2, 7, 64, 1001 }, { "float32", "int64", "int8", "float64" }, { false, true } }
+  for turn, case in ipairs(device.cases(axes, 5)) do
     local length, dtype, right = table.unpack(case)
     local roll = arrays.dice(turn)
-    local sorted, values = arrays.list(length, function() return roll(60) end), arrays.list(601, function() return roll(62) - 1 end)
+    local sorted, values = arrays.list(length, function() return roll(60) end),
+      arrays.list(601, function() return roll(62) - 1 end)
     table.sort(sorted)
     local wanted = arrays.list(#values, function(i)
       local place = 1
@@ -23,7 +25,8 @@ function suite.test_searchsorted_gives_the_position_that_a_value_would_take()
       end
       return place
     end)
-    check.tensor(device.tensor(sorted, dtype):searchsorted(device.tensor(values, dtype), { right = right }), wanted, "int64")
+    check.tensor(device.tensor(sorted, dtype):searchsorted(device.tensor(values, dtype), { right = right }), wanted,
+      "int64")
   end
 end
 
@@ -34,6 +37,8 @@ function suite.test_searchsorted_takes_rows_numbers_nan_and_nothing()
   check.tensor(ints { 1, 2, 16777217 }:searchsorted(device.tensor { 1.5, 16777216 }, { right = true }), { 2, 3 })
   check.tensor(device.tensor({ 1, 2 }, "uint8"):searchsorted(300), 3)
   check.tensor(tide.searchsorted({ 0, 0.1 }, rows[2]), { 2, 3, 3 })
+  check.tensor(tide.searchsorted({ 1 << 53, (1 << 53) + 1 }, ints { (1 << 53) + 1 }), { 2 })
+  check.tensor(rows[1]:searchsorted({ nan, inf }, { right = true }), { 4, 3 })
   check.tensor(device.ones { 0 }:searchsorted { 5, 6 }, { 1, 1 })
   check.fails(function() rows:searchsorted { 1, 2 } end, "searchsorted", "[2, 3]", "[2]")
 end
@@ -53,9 +58,9 @@ function suite.test_bincount_counts_or_adds_up_weights()
   check.tensor(index:bincount(), { 1, 0, 2 }, "int64")
   check.tensor(index:bincount { size = 4, weights = device.tensor { 0.5, 1, 2 } }, { 1, 0, 2.5, 0 }, "float32")
   check.tensor(ints {}:bincount(), {})
-  local weights = device.ones { 1001 }
+  local weights = tide.ones { 1001 }
   weights[1] = 2 ^ 24
-  check.tensor(device.ones({ 1001 }, "int64"):bincount { weights = weights }, { 16778216 })
+  check.tensor(device.ones({ 1001 }, "int64"):bincount { weights = weights:to(device.name) }, { 16778216 })
   lu.assertErrorMsgContains("holds 3", function() return index:bincount { size = 2 }:totable() end)
   lu.assertErrorMsgContains("holds -1", function() return ints { -1, 1 }:bincount():totable() end)
   check.fails(function() index:bincount { weights = { 1, 2 } } end, "bincount", "[2]", "[3]")
@@ -68,14 +73,15 @@ function suite.test_only_the_last_bin_of_a_histogram_has_its_upper_edge()
   check.tensor(edges, { 0, 1, 2, 3, 4 }, "float32")
   local x = device.tensor { -1, 0, 0.1, 1, 1.01, nan, inf }
   check.tensor(x:histogram(2, { range = { 0, 1 } }), { 2, 1 })
-  check.tensor(x:histogram({ 0, 0.1, 5 }, { weights = x:abs() * 0 + 2 }), { 2, 6 })
+  check.tensor(x:histogram({ 0, 0.1, 5 }, { weights = { 2, 2, 2, 2, 2, 2, 2 } }), { 2, 6 })
   check.tensor(select(2, ints { 5, 5 }:histogram(2)), { 4.5, 5, 5.5 })
   check.tensor(device.ones { 0 }:histogram(2), { 0, 0 })
 end
 
 function suite.test_a_histogram_agrees_with_its_own_edges()
-  local x = device.range(999, "float32") / 1000
-  local counts, edges = x:histogram(10, { range = { 0, 1 } })
+  local x = tide.range(999) / 1000
+  local counts, edges = x:to(device.name):histogram(10, { range = { 0, 1 } })
+  edges = edges:to "cpu"
   local column = x:unsqueeze(2)
   check.tensor(counts, (column:ge(edges[{ { 1, -2 } }]) & column:lt(edges[{ { 2, -1 } }])):sum(1):totable())
 end
@@ -85,6 +91,7 @@ function suite.test_bins_that_make_no_sense_are_errors()
   check.fails(function() x:histogram(3) end, "histogram", "range")
   check.fails(function() x:histogram(0) end, "histogram", "too few")
   check.fails(function() x:histogram(3, { range = { 1, 0 } }) end, "histogram", "in order")
+  check.fails(function() x:histogram(3, { range = { 0, 1e300 } }) end, "histogram", "1e+300", "float32")
   check.fails(function() x:histogram { 1, 3, 2 } end, "histogram", "rise")
   check.fails(function() x:histogram { 1 } end, "histogram", "at least 2")
   check.fails(function() x:histogram { range = { 0, 1 } } end, "histogram", "bins", "missing")

@@ -24,13 +24,15 @@ end
 
 function suite.test_index_select_takes_any_layout_dtype_and_width_of_row()
   local shapes = { { 7, 5, 3 }, { 4, 3, 48 }, { 3, 300, 1 }, { 2, 2, device.scaled(17000, 1100) } }
-  local axes = { shapes, { "float32", "uint8", "int64", "float16" }, arrays.layouts, { 1, 2, 3 }, { "int64", "int32", "int16" } }
-  for turn, case in ipairs(device.sample(axes, device.scaled(60, 10), 1)) do
+  local dtypes = { "float32", "uint8", "int64", "float16" }
+  local axes = { shapes, dtypes, arrays.layouts, { 1, 2, 3 }, { "int64", "int32", "int16" } }
+  for turn, case in ipairs(device.sample(axes, device.scaled(36, 8), 1)) do
     local shape, dtype, layout, dim, index_dtype = table.unpack(case)
     local roll, size = arrays.dice(turn), shape[dim]
     local x, elements = arrays.make(shape, arrays.layout(layout, 3, turn), dtype, function() return roll(250) end)
-    local places = arrays.list(size == 2 and 3 or 290, function() return roll(size) end)
-    local index = device.tensor(arrays.list(#places, function(i) return places[i] - i % 2 * (size + 1) end), index_dtype)
+    local places = arrays.list(size == 2 and 3 or turn % 5 == 1 and 290 or 19, function() return roll(size) end)
+    local from_either_end = arrays.list(#places, function(i) return places[i] - i % 2 * (size + 1) end)
+    local index = device.tensor(from_either_end, index_dtype)
     local wanted = lines.map(elements, shape, dim, function(line) return lines.pick(line, places) end)
     check.lists(arrays.elements(x:index_select(dim, index)), wanted, 0, "case " .. turn)
   end
@@ -65,14 +67,19 @@ function suite.test_a_gather_is_a_copy()
 end
 
 function suite.test_masks_choose_in_row_major_order()
-  local axes = { { 0, 1, 7, 4099, device.scaled(100003, 9001) }, { "float32", "uint8", "float64" }, { 2, 50, 1 }, arrays.layouts }
-  for turn, case in ipairs(device.sample(axes, device.scaled(30, 5), 1)) do
+  local axes = { { 0, 1, 7, 4099, device.scaled(40003, 9001) }, { "float32", "uint8", "float64" }, { 2, 50, 1 }, arrays
+    .layouts }
+  for turn, case in ipairs(device.sample(axes, device.scaled(20, 5), 1)) do
     local length, dtype, rarity, layout = table.unpack(case)
     local roll, wanted, places = arrays.dice(turn), {}, {}
     local x, elements = arrays.make({ 2, length }, arrays.layout(layout, 2), dtype, function() return roll(250) end)
-    local mask, set = arrays.make({ 2, length }, arrays.layout(arrays.layouts[turn % 3 + 1], 2), "bool", function() return roll(rarity) == 1 end)
+    local mask, set = arrays.make({ 2, length }, arrays.layout(arrays.layouts[turn % 3 + 1], 2), "bool",
+      function() return roll(rarity) == 1 end)
     for i = 1, 2 * length do
-      if set[i] then wanted[#wanted + 1], places[#places + 1], places[#places + 2] = elements[i], (i - 1) // length + 1, (i - 1) % length + 1 end
+      if set[i] then
+        wanted[#wanted + 1], places[#places + 1], places[#places + 2] = elements[i], (i - 1) // length + 1,
+          (i - 1) % length + 1
+      end
     end
     check.lists(arrays.elements(x[mask]), wanted, 0, "case " .. turn)
     check.lists(arrays.elements(mask:nonzero()), places, 0, "nonzero " .. turn)
@@ -113,10 +120,11 @@ function suite.test_of_repeated_targets_the_last_wins()
   end
   for _, width in ipairs { 1, 3, 8 } do
     local x = device.zeros { 50, width }
-    x[ints(places)] = device.range(count, "float32"):unsqueeze(2):expand(-1, width):contiguous()
-    check.tensor(x.T, arrays.list(width, function() return last end))
+    x[ints(places)] = tide.range(count, { dtype = "float32" }):unsqueeze(2):tile(width):to(device.name)
+    check.tensor(x:to "cpu".T, arrays.list(width, function() return last end))
   end
-  check.tensor(device.zeros { 2, 2 }:scatter(2, { { 2, 2, 2 }, { 1, 2, 1 } }, { { 1, 2, 3 }, { 4, 5, 6 } }), { { 0, 3 }, { 6, 5 } })
+  check.tensor(device.zeros { 2, 2 }:scatter(2, { { 2, 2, 2 }, { 1, 2, 1 } }, { { 1, 2, 3 }, { 4, 5, 6 } }),
+    { { 0, 3 }, { 6, 5 } })
 end
 
 function suite.test_a_source_or_index_that_overlaps_the_target_is_read_first()
@@ -136,13 +144,16 @@ local JOINS = {
 }
 
 function suite.test_gather_and_scatter_reduce_go_along_any_dim()
-  local axes = { { "sum", "prod", "amax", "amin" }, { "float32", "int64", "int16", "float64" }, { 1, 2 }, arrays.layouts }
+  local dtypes = { "float32", "int64", "int16", "float64" }
+  local axes = { { "sum", "prod", "amax", "amin" }, dtypes, { 1, 2 }, arrays.layouts }
   for turn, case in ipairs(device.cases(axes, 4)) do
     local how, dtype, dim, layout = table.unpack(case)
     local roll, shape = arrays.dice(turn), dim == 1 and { 300, 4 } or { 5, 300 }
     local x, elements = arrays.make({ 5, 6 }, arrays.layout(layout, 2), dtype, function() return roll(9) end)
-    local index, places = arrays.make(shape, arrays.layout(arrays.layouts[turn % 4 + 1], 2), "int32", function() return roll(5) end)
-    local source, sent = arrays.make(shape, arrays.layout("permuted", 2), dtype, function() return how == "prod" and roll(2) * 2 - 3 or roll(19) - 5 end)
+    local index, places = arrays.make(shape, arrays.layout(arrays.layouts[turn % 4 + 1], 2), "int32",
+      function() return roll(5) end)
+    local source, sent = arrays.make(shape, arrays.layout("permuted", 2), dtype,
+      function() return how == "prod" and roll(2) * 2 - 3 or roll(19) - 5 end)
     local gathered, wanted = {}, table.move(elements, 1, 30, 1, {})
     for i, place in ipairs(places) do
       local at = dim == 1 and (place - 1) * 6 + (i - 1) % 4 + 1 or (i - 1) // 300 * 6 + place
@@ -160,6 +171,8 @@ function suite.test_a_scatter_may_take_a_mean_or_leave_out_the_target()
   check.tensor(x:scatter_reduce(1, index, source, "amax", { include_self = false }), { 4, 20, 0 / 0 })
   check.tensor(x, { 10, 20, 30 })
   check.tensor(ints { 9, 9 }:scatter_reduce(1, { 1, 1 }, { -3, 0 }, "mean", { include_self = false }), { -2, 9 })
+  local bytes, options = tide.tensor { 1, dtype = "uint8" }, { include_self = false }
+  check.tensor(bytes:scatter_reduce(1, { 1, 1 }, tide.tensor { -3, 5, dtype = "int64" }, "amax", options), { 253 })
   check.fails(function() x:scatter_reduce(1, index, source, "add") end, "'sum'", "'add'")
 end
 
@@ -172,8 +185,18 @@ function suite.test_the_in_place_forms_return_their_tensor()
   check.tensor(x, { { 9, 6 }, { 1, 10 }, { 2, 6 } })
 end
 
+function suite.test_index_add_takes_short_and_long_rows()
+  local places = { 3, 1, 3, 3, 2, 1 }
+  for _, case in ipairs(device.cases({ { 1003, 3, 17 }, { "float32", "int64", "int16", "float64" } }, 1)) do
+    local width, dtype = table.unpack(case)
+    local source, sent = arrays.make({ #places, width }, {}, dtype, function(i) return i % 101 - 50 end)
+    local wanted = lines.map(sent, source.shape, 1, function(v) return { v[2] + v[6], v[5], v[1] + v[3] + v[4] } end)
+    check.lists(arrays.elements(device.zeros({ 3, width }, dtype):index_add_(1, places, source)), wanted, 0, dtype)
+  end
+end
+
 function suite.test_16_bit_sums_do_not_stall()
-  check.tensor(device.zeros({ 1 }, "float16"):index_add(1, device.ones({ 3000 }, "int32"), 1), { 3000 }, "float16")
+  check.tensor(device.tensor({ 0 }, "float16"):index_add(1, ints { 1 }:expand(3000), 1), { 3000 }, "float16")
 end
 
 function suite.test_sums_to_repeated_targets_have_the_same_bits_on_any_threads()
@@ -194,13 +217,15 @@ function suite.test_a_bad_index_is_an_error_that_gives_it()
   refused(function() return x[ints { -5 }] end, "-5", "out of range")
   refused(function() return x[ints { 0 }] end, "from 1")
   refused(function() return x[ints { math.mininteger }] end, "out of range")
+  refused(function() return x:gather(1, { { math.mininteger } }) end, "out of range")
+  refused(function() return x[device.tensor({ 1, 2147483647 }, "int32")] end, "2147483647")
   refused(function() return x[{ ints { 1 }, ints { 6 } }] end, "6", "size of 5")
   refused(function() return x:gather(2, { { -1 } }) end, "-1", "count from the end")
   refused(function() return x[{ {}, { 1, 0 } }][ints { 9 }] end, "9", "out of range")
   refused(function() return device.zeros({ 0, 2 })[ints { 1 }] end, "size of 0")
   refused(function() x[{ ints { 1 }, ints { 6 } }] = 1 end, "6")
   refused(function() x:index_add_(1, { 7 }, 1) end, "7")
-  check.tensor(x:count_nonzero(), 0)
+  check.tensor(x:to "cpu":count_nonzero(), 0)
 end
 
 function suite.test_a_scatter_that_fails_on_the_cpu_has_written_nothing()

@@ -43,6 +43,17 @@ function suite.test_a_list_that_shares_its_sublists_cannot_stand_for_endless_wor
   check.fails(function() tide.tensor(list) end, "tensor", "2^27")
 end
 
+function suite.test_a_huge_broadcast_view_is_answered_or_refused_at_once()
+  local function huge(value, dtype) return tide.tensor(value, { dtype = dtype }):expand(2 ^ 50) end
+  local x, index, mask = huge(1, "float32"), huge(2, "int64"), huge(true, "bool")
+  check.fails(function() return x[mask] end, "out of memory")
+  check.fails(function() return x:unsqueeze(2)[mask] end, "out of memory")
+  check.fails(function() x:histogram(3) end, "histogram", "out of memory")
+  check.fails(function() index:one_hot() end, "one_hot", "out of memory")
+  check.fails(function() x:median() end, "median", "out of memory")
+  check.form(tide.zeros(2, 0)[index], "float32", { 1 << 50, 0 })
+end
+
 -- Runs `action` while a finalizer calls `meddle` in every cycle of the collector.
 local function with_finalizer(meddle, action)
   local running, calls = true, 0
@@ -73,6 +84,13 @@ local READERS = {
   tobytes = function(x) return x.T:tobytes() == ("\7"):rep(4000) end,
   add = function(x) return (x + x):get(-1, -1) == 14 end,
   stack = function(x) return tide.stack({ x, x }):get(2, -1, -1) == 7 end,
+  unbind = function(x) return x:unbind()[200]:get(-1) == 7 end,
+  split = function(x) return x:split({ 1, 199 })[2]:get(-1, -1) == 7 end,
+  meshgrid = function(x) return select(2, tide.meshgrid({ 1, 2 }, x[1], x[2])):get(-1, -1, -1) == 7 end,
+  brackets = function(x) return x[{ x[1], x[2] }]:get(-1) == 7 end,
+  scatter = function(x) return x:scatter(1, x, x):get(7, -1) == 7 end,
+  unique = function(x) return x:unique { return_inverse = true, return_counts = true }:item() == 7 end,
+  histogram = function(x) return x:histogram({ 6, 8 }, { weights = x }):item() == 28000 end,
   broadcast_tensors = function(x) return select(3, tide.broadcast_tensors(x, 1, x)):get(-1, -1) == 7 end,
 }
 

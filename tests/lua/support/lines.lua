@@ -8,7 +8,8 @@ function lines.map(elements, shape, dim, transform)
   local length, inner, made = shape[dim], arrays.count { table.unpack(shape, dim + 1) }, {}
   for outer = 0, arrays.count { table.unpack(shape, 1, dim - 1) } - 1 do
     for column = 1, inner do
-      local line = transform(arrays.list(length, function(i) return elements[(outer * length + i - 1) * inner + column] end))
+      local line = transform(arrays.list(length,
+        function(i) return elements[(outer * length + i - 1) * inner + column] end))
       for i, value in ipairs(line) do
         made[(outer * #line + i - 1) * inner + column] = value
       end
