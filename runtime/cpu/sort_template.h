@@ -98,7 +98,7 @@ static void NAMED(order)(const td_sorting *s, void *given, void *spare, int64_t 
     NAMED(insert_all)(items, dealt, stretch, start);
 }
 
-/* Whether any of the next GLANCE elements comes before a key. It has no branch, so that it vectorises. */
+/* Whether any of the next GLANCE elements comes before a key. It vectorises for 32-bit keys. */
 INLINE bool NAMED(any_before)(const td_sorting *s, const WORD *elements, WORD key)
 {
     const WORD flip = s->descending ? (WORD)-1 : 0;
@@ -120,7 +120,8 @@ static void NAMED(pick)(const td_sorting *sorting, int64_t row, void *given)
     for (int64_t i = 0; i < kept; i++)
         NAMED(insert)(items, 0, i, NAMED(item_at)(&s, in, i));
     for (int64_t first = kept; first < s.length; first += GLANCE) {
-        if (first + GLANCE <= s.length && !NAMED(any_before)(&s, in + first, (WORD)KEY(items[kept - 1])))
+        if (sizeof(WORD) == 4 && first + GLANCE <= s.length &&
+            !NAMED(any_before)(&s, in + first, (WORD)KEY(items[kept - 1])))
             continue;
         for (int64_t i = first; i < td_min(first + GLANCE, s.length); i++) {
             ITEM item = NAMED(item_at)(&s, in, i);

@@ -23,14 +23,14 @@ local function refused(action, ...)
 end
 
 function suite.test_index_select_takes_any_layout_dtype_and_width_of_row()
-  local shapes = { { 7, 5, 3 }, { 4, 3, 48 }, { 3, 300, 1 }, { 2, 2, device.scaled(17000, 1100) } }
+  local shapes = { { 7, 5, 3 }, { 4, 3, 48 }, { 3, 300, 1 }, { 2, 1, device.scaled(17000, 1100) } }
   local dtypes = { "float32", "uint8", "int64", "float16" }
   local axes = { shapes, dtypes, arrays.layouts, { 1, 2, 3 }, { "int64", "int32", "int16" } }
   for turn, case in ipairs(device.sample(axes, device.scaled(36, 8), 1)) do
     local shape, dtype, layout, dim, index_dtype = table.unpack(case)
     local roll, size = arrays.dice(turn), shape[dim]
     local x, elements = arrays.make(shape, arrays.layout(layout, 3, turn), dtype, function() return roll(250) end)
-    local places = arrays.list(size == 2 and 3 or turn % 5 == 1 and 290 or 19, function() return roll(size) end)
+    local places = arrays.list(size <= 2 and 3 or turn % 5 == 1 and 290 or 19, function() return roll(size) end)
     local from_either_end = arrays.list(#places, function(i) return places[i] - i % 2 * (size + 1) end)
     local index = device.tensor(from_either_end, index_dtype)
     local wanted = lines.map(elements, shape, dim, function(line) return lines.pick(line, places) end)
