@@ -76,9 +76,17 @@ static void call(lua_State *L, int loaded, int count, char **arguments)
     lua_pop(L, 1);
 }
 
+static int print_warning(lua_State *L)
+{
+    (void)fprintf(stderr, "tide: warning: %s\n", lua_tostring(L, 1));
+    return 0;
+}
+
 static void prepare(lua_State *L, const command *line)
 {
     luaL_openlibs(L);
+    lua_pushcfunction(L, print_warning);
+    lua_setfield(L, LUA_REGISTRYINDEX, TIDE_LUA_WARNINGS);
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_pushcfunction(L, luaopen_tide);
     lua_setfield(L, -2, "tide");

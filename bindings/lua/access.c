@@ -1,11 +1,14 @@
 /* Asking a tensor about itself, and bringing its elements into Lua. */
-#include "core/device.h"
+#include "core/context.h"
+#include "core/tensor.h"
 #include "module.h"
 #include "nested.h"
+#include "ops/chain.h"
+#include "symbolic.h"
 #include "take.h"
 
-enum { NDIM, NUMEL, IS_CONTIGUOUS, DTYPE, DEVICE, GRAD, REQUIRES_GRAD };
-enum { SIZES, STRIDES };
+enum { NDIM, IS_CONTIGUOUS, DTYPE, DEVICE, GRAD, REQUIRES_GRAD };
+enum { SIZES, SYMBOLIC_SIZES, STRIDES };
 
 static tide_status return_integer(tl_call *c, int64_t value)
 {
@@ -19,6 +22,30 @@ static tide_status return_boolean(tl_call *c, bool value)
     return tl_return(c, 1);
 }
 
+/* A size that a script sees as a plain number is part of the trace's key. Where there are only symbols, it stays one.
+ */
+static td_dim as_seen(const tl_call *c, td_dim size)
+{
+    bool pins = td_is_symbolic(size) && c->function->entry.variant != SYMBOLIC_SIZES &&
+                td_expression_of(size)->owner->has_examples;
+    return pins ? td_dim_of(td_pin(size).integer) : size;
+}
+
+static tide_status return_size(tl_call *c, td_dim size)
+{
+    tl_push_dim(c->L, c->function->state, as_seen(c, size));
+    return tl_return(c, 1);
+}
+
+static tide_status numel(tl_call *c)
+{
+    const tide_tensor *x;
+    td_dim count;
+    TD_TRY(tl_take_tensor(c, &x));
+    TD_TRY(td_dims_count(c->ctx, td_tensor_dims(x), &count));
+    return return_size(c, count);
+}
+
 static tide_status fact(tl_call *c)
 {
     const tide_tensor *x;
@@ -26,8 +53,7 @@ static tide_status fact(tl_call *c)
     switch (c->function->entry.variant) {
     case NDIM:
         return return_integer(c, tide_ndim(x));
-    case NUMEL:
-        return return_integer(c, tide_numel(x));
+
     case IS_CONTIGUOUS:
         return return_boolean(c, tide_is_contiguous(x));
     case REQUIRES_GRAD:
@@ -48,15 +74,21 @@ static tide_status fact(tl_call *c)
 static tide_status per_dim(tl_call *c)
 {
     const tide_tensor *x;
-    bool sizes = c->function->entry.variant == SIZES;
+    bool strides = c->function->entry.variant == STRIDES;
     TD_TRY(tl_take_tensor(c, &x));
-    int index = tl_take_named(c, TL_OPTION_dim);
-    if (index == 0)
-        return tl_return_list(c, sizes ? tide_shape(x) : tide_strides(x));
-    int64_t dim, value;
+    int index = tl_take_named(c, TL_OPTION_dim), axis;
+    if (index == 0) {
+        tide_list list = tide_strides(x);
+        for (axis = 0; !strides && axis < x->rank; axis++)
+            list.items[axis] = td_encode_dim(as_seen(c, x->sizes[axis]));
+        return tl_return_list(c, list);
+    }
+    int64_t dim;
     TD_TRY(tl_read_integer(c, index, "the dim", &dim));
-    TD_TRY((sizes ? tide_size : tide_stride)(c->ctx, x, dim, &value));
-    return return_integer(c, value);
+    TD_TRY(td_resolve_place(c->ctx, td_tensor_dims(x), x->rank, dim, &axis));
+    return x->rank == 0 ? return_integer(c, 1)
+           : strides    ? return_integer(c, x->strides[axis])
+                        : return_size(c, x->sizes[axis]);
 }
 
 static tide_status take_two(tl_call *c, tide_value *a, tide_value *b)
@@ -101,7 +133,7 @@ static tide_status item(tl_call *c)
 static tide_status take_position(tl_call *c, int spare, tide_list *position)
 {
     position->count = 0;
-    return c->next + spare <= c->positional ? tl_take_list(c, "an index", spare, position) : TIDE_OK;
+    return c->next + spare <= c->positional ? tl_take_sizes(c, "an index", spare, position) : TIDE_OK;
 }
 
 static tide_status get(tl_call *c)
@@ -116,6 +148,19 @@ static tide_status get(tl_call *c)
     return tl_return(c, 1);
 }
 
+/* In a trace, one element is written as any view would be. */
+static tide_status set_traced(tl_call *c, const tide_tensor *x, const tide_list *position, int index)
+{
+    tide_value value = {0};
+    TD_TRY(tl_is_traced_scalar(c, index) ? tl_read_value(c, index, "the value", &value)
+                                         : tl_read_scalar(c, index, "the value", &value.number));
+    td_chain chain = TD_CHAIN(c->ctx);
+    for (int dim = position->count; dim >= 1; dim--)
+        x = TD_STEP(&chain, tide_select, x, dim, position->items[dim - 1]);
+    TD_DO(&chain, tide_copy, x, value);
+    return td_end_chain(&chain, NULL, NULL);
+}
+
 static tide_status set(tl_call *c)
 {
     const tide_tensor *x;
@@ -123,6 +168,8 @@ static tide_status set(tl_call *c)
     tide_scalar value;
     TD_TRY(tl_take_destination(c, &x));
     TD_TRY(take_position(c, 1, &position));
+    if (c->ctx->trace && position.count == x->rank)
+        return tl_return_index(c, set_traced(c, x, &position, tl_take(c)), 1);
     TD_TRY(tl_read_scalar(c, tl_take(c), "the value", &value));
     return tl_return_index(c, tide_set(c->ctx, x, &position, value), 1);
 }
@@ -167,18 +214,18 @@ const tl_entry tl_access_entries[] = {
     {"device", fact, 1, .place = TL_FIELD, .variant = DEVICE},
     {"grad", fact, 1, .place = TL_FIELD, .variant = GRAD},
     {"requires_grad", fact, 1, .place = TL_FIELD, .variant = REQUIRES_GRAD},
-    {"numel", fact, 1, .variant = NUMEL},
-    {"is_contiguous", fact, 1, .variant = IS_CONTIGUOUS},
+    {"numel", numel, .most = 1},
+    {"is_contiguous", fact, 1, .options = TL_EAGER, .variant = IS_CONTIGUOUS},
     {"size", per_dim, 2, .options = TL_WITH(dim), .variant = SIZES},
-    {"sym_size", per_dim, 2, .options = TL_WITH(dim), .variant = SIZES},
-    {"sym_shape", per_dim, 1, .variant = SIZES},
-    {"stride", per_dim, 2, .options = TL_WITH(dim), .variant = STRIDES},
-    {"equal", equal, .most = 2},
-    {"allclose", allclose, 4, .options = TL_WITH(rtol) | TL_WITH(atol) | TL_WITH(equal_nan)},
+    {"sym_size", per_dim, 2, .options = TL_WITH(dim), .variant = SYMBOLIC_SIZES},
+    {"sym_shape", per_dim, 1, .variant = SYMBOLIC_SIZES},
+    {"stride", per_dim, 2, .options = TL_WITH(dim) | TL_EAGER, .variant = STRIDES},
+    {"equal", equal, 2, .options = TL_EAGER},
+    {"allclose", allclose, 4, .options = TL_WITH(rtol) | TL_WITH(atol) | TL_WITH(equal_nan) | TL_EAGER},
     {"item", item, .most = 1},
     {"get", get, .most = TL_ANY},
     {"set", set, .most = TL_ANY},
-    {"totable", totable, 1, .results = 1},
-    {"tobytes", tobytes, 1, .results = 1},
+    {"totable", totable, 1, 1, .options = TL_EAGER},
+    {"tobytes", tobytes, 1, 1, .options = TL_EAGER},
     {0},
 };

@@ -14,7 +14,7 @@ static tide_status tile(tl_call *c)
     const tide_tensor *x;
     tide_list counts;
     TD_TRY(tl_take_tensor(c, &x));
-    TD_TRY(tl_take_list(c, "a count", 0, &counts));
+    TD_TRY(tl_take_sizes(c, "a count", 0, &counts));
     return tide_tile(c->ctx, x, &counts, tl_result(c, 0));
 }
 

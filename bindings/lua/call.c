@@ -2,7 +2,10 @@
 
 #include <stdio.h>
 
+#include "core/context.h"
 #include "options.h"
+#include "record/trace.h"
+#include "symbolic.h"
 
 void tl_push_scalar(lua_State *L, tide_scalar value)
 {
@@ -50,21 +53,31 @@ tide_status tl_return_list(tl_call *c, tide_list list)
     release_temporaries(c);
     lua_createtable(c->L, list.count, 0);
     for (int i = 0; i < list.count; i++) {
-        lua_pushinteger(c->L, list.items[i]);
+        td_dim dim;
+        if (td_decode_dim(c->ctx, list.items[i], &dim))
+            tl_push_dim(c->L, c->function->state, dim);
+        else
+            lua_pushinteger(c->L, list.items[i]);
         lua_rawseti(c->L, -2, i + 1);
     }
     return tl_return(c, 1);
 }
 
+td_text tl_place_of_caller(lua_State *L)
+{
+    td_text place = {""};
+    lua_Debug frame;
+    for (int level = 1; !place.chars[0] && level < 8 && lua_getstack(L, level, &frame); level++)
+        if (lua_getinfo(L, "Sl", &frame) && frame.currentline > 0)
+            (void)snprintf(place.chars, sizeof place.chars, "%s:%d: ", frame.short_src, frame.currentline);
+    return place;
+}
+
 int tl_raise(lua_State *L, const char *name, const char *cause)
 {
     /* Copied first: a finalizer that runs while the message is built could overwrite the context's. */
-    char message[2048], place[LUA_IDSIZE + 16] = "";
-    lua_Debug frame;
-    for (int level = 1; !place[0] && level < 8 && lua_getstack(L, level, &frame); level++)
-        if (lua_getinfo(L, "Sl", &frame) && frame.currentline > 0)
-            (void)snprintf(place, sizeof place, "%s:%d: ", frame.short_src, frame.currentline);
-    (void)snprintf(message, sizeof message, "%s%s: %s", place, name, cause);
+    char message[2048];
+    (void)snprintf(message, sizeof message, "%s%s: %s", tl_place_of_caller(L).chars, name, cause);
     lua_settop(L, 0);
     lua_pushstring(L, message);
     return lua_error(L);
@@ -81,15 +94,28 @@ static tide_status check_count(tl_call *c)
     if (c->positional <= entry->most)
         return tl_refuse(c, "the dims are given twice: as an argument, and by dim =");
     most = entry->most;
-    const char *hint = entry->options & TL_WITH(keepdim) ? "; several dims go in a list, and options are named"
-                       : entry->options                  ? "; options are named keys in a last table"
-                                                         : "";
+    const char *hint = entry->options & TL_WITH(keepdim)       ? "; several dims go in a list, and options are named"
+                       : entry->options & (TL_WITH(COUNT) - 1) ? "; options are named keys in a last table"
+                                                               : "";
     return tl_refuse(c, "it takes at most %d argument%s, but got %d%s", most, most == 1 ? "" : "s", c->positional,
                      hint);
 }
 
+static __attribute__((cold)) tide_status enter_trace(const tl_call *c)
+{
+    char site[sizeof(td_text) + TL_NAME_SIZE];
+    (void)snprintf(site, sizeof site, "%s%s", tl_place_of_caller(c->L).chars, c->function->name);
+    td_set_site(c->ctx->trace, site);
+    if (c->function->entry.options & TL_EAGER)
+        return td_fail(c->ctx, TIDE_UNAVAILABLE,
+                       "a function that is being compiled has no values, layouts or files; call this outside it");
+    return TIDE_OK;
+}
+
 static tide_status attempt(tl_call *c)
 {
+    if (c->ctx->trace)
+        TD_TRY(enter_trace(c));
     const tl_entry *entry = &c->function->entry;
     c->positional = c->total;
     c->next = 1;

@@ -18,7 +18,7 @@ enum { TL_ANY = 1 << 30, TL_MAX_RESULTS = 3, TL_MAX_TEMPORARIES = 8, TL_NAME_SIZ
 #define TL_OPTIONS(X) \
     X(dim) X(keepdim) X(out) X(dtype) X(device) X(requires_grad) X(generator) X(unbiased) X(correction) X(p) X(min) \
     X(max) X(approximate) X(nan) X(posinf) X(neginf) X(rtol) X(atol) X(equal_nan) X(replacement) X(offset) X(mean) X(std) \
-    X(decimal) \
+    X(decimal) X(dynamic) X(stable) \
     X(columns) X(delimiter) X(header) X(names) X(metadata) X(compress) X(upper) X(rcond) X(descending) X(largest) \
     X(value) X(mode) X(return_inverse) X(return_counts) X(weights) X(size) X(range) X(right) X(diagonal) X(include_self)
 /* clang-format on */
@@ -33,6 +33,8 @@ typedef enum tl_option {
 #define TL_WITH(name) ((uint64_t)1 << TL_OPTION_##name)
 /* Among the options: says that the keys in argument 1 or 2 are names of the caller's, and not options. */
 #define TL_BY_NAME(argument) ((uint64_t)1 << (64 - (argument)))
+/* Among the options: says that the function needs real elements or layouts, which a trace does not have. */
+#define TL_EAGER ((uint64_t)1 << 61)
 #define TL_WITH_PLACEMENT (TL_WITH(dtype) | TL_WITH(device) | TL_WITH(requires_grad))
 
 /* Where a function can be reached. */
@@ -91,7 +93,7 @@ static inline tide_status tl_return(tl_call *c, int count)
 
 /* Returns the value at a stack index, if `status` is good. */
 tide_status tl_return_index(tl_call *c, tide_status status, int index);
-/* Returns a list of integers as a table. */
+/* Returns a list of integers as a table. In a trace, codes become symbolic dims. */
 tide_status tl_return_list(tl_call *c, tide_list list);
 void tl_push_scalar(lua_State *L, tide_scalar value);
 /* Keeps a tensor alive in an empty handle that no script can reach, so that the body may allocate in Lua. */
@@ -103,6 +105,8 @@ const tide_tensor *tl_temporary(tl_call *c, tide_tensor *x);
 
 /* Runs a function on the arguments on the stack. */
 int tl_dispatch(lua_State *L, const tl_function *function);
+/* "file:line: " of the nearest Lua caller, or nothing. */
+td_text tl_place_of_caller(lua_State *L);
 /* Raises "file:line: name: cause", with the line of the nearest Lua caller. */
 int tl_raise(lua_State *L, const char *name, const char *cause);
 

@@ -6,6 +6,7 @@
 #include "core/dtype.h"
 #include "module.h"
 #include "nested.h"
+#include "symbolic.h"
 
 enum { ZEROS, ONES, EMPTY, FULL };
 
@@ -20,7 +21,7 @@ tide_status tl_take_and_make(tl_call *c, tide_dtype usual)
         return tide_empty_like(c->ctx, x, to.dtype, to.device, tl_result(c, 0));
     }
     tide_list shape;
-    TD_TRY(tl_take_list(c, "a size", c->function->entry.variant == FULL, &shape));
+    TD_TRY(tl_take_sizes(c, "a size", c->function->entry.variant == FULL, &shape));
     TD_TRY(tl_option_placement(c, &to));
     return tide_empty(c->ctx, &shape, to.dtype, to.device, tl_result(c, 0));
 }
@@ -31,9 +32,14 @@ static tide_status filled(tl_call *c)
     tide_value value = {.number = td_integer(sort == ONES)};
     while (c->positional > 2 && lua_isnil(c->L, c->positional))
         c->positional--;
+    int last = c->positional > 1 ? c->positional : 0;
     if (sort == FULL)
-        TD_TRY(tl_read_scalar(c, c->positional > 1 ? c->positional : 0, "the value", &value.number));
-    TD_TRY(tl_take_and_make(c, variant == FULL && value.number.kind == TIDE_KIND_BOOL ? TIDE_BOOL : TIDE_AUTO));
+        TD_TRY(tl_is_traced_scalar(c, last) ? tl_read_value(c, last, "the value", &value)
+                                            : tl_read_scalar(c, last, "the value", &value.number));
+    TD_TRY(tl_take_and_make(c, variant == FULL && (value.tensor ? td_kind(tide_dtype_of(value.tensor))
+                                                                : value.number.kind) == TIDE_KIND_BOOL
+                                   ? TIDE_BOOL
+                                   : TIDE_AUTO));
     return sort == EMPTY ? TIDE_OK : tide_copy(c->ctx, *tl_result(c, 0), value);
 }
 
@@ -41,7 +47,7 @@ static tide_status tensor(tl_call *c)
 {
     tl_placement to = {0};
     int type = c->total > 0 ? lua_type(c->L, 1) : LUA_TNONE;
-    if (type == LUA_TTABLE || type == LUA_TNUMBER || type == LUA_TBOOLEAN) {
+    if (tl_is_data(c, c->total > 0)) {
         TD_TRY(tl_option_placement(c, &to));
         tl_dtypes dtypes = tl_dtypes_or_usual(c, to.dtype);
         return tl_move_result(c, tl_nested_to_tensor(c, 1, &dtypes, tl_result(c, 0)), to.device);
@@ -61,9 +67,11 @@ static tide_status eye(tl_call *c)
 {
     int64_t rows;
     tl_placement to = {0};
-    TD_TRY(tl_take_integer(c, "the number of rows", &rows));
+    TD_TRY(tl_take_size(c, "the number of rows", &rows));
     int64_t columns = rows;
-    TD_TRY(tl_take_optional_integer(c, "the number of columns", &columns));
+    int second = tl_take_optional(c);
+    if (second != 0)
+        TD_TRY(tl_read_size(c, second, "the number of columns", &columns));
     TD_TRY(tl_option_placement(c, &to));
     return tide_eye(c->ctx, rows, columns, to.dtype, to.device, tl_result(c, 0));
 }
@@ -75,16 +83,30 @@ static tide_status linspace(tl_call *c)
     tl_placement to = {0};
     TD_TRY(tl_read_number(c, tl_take_optional(c), "the first value", &first));
     TD_TRY(tl_read_number(c, tl_take_optional(c), "the last value", &last));
-    TD_TRY(tl_take_integer(c, "the count", &count));
+    TD_TRY(tl_take_size(c, "the count", &count));
     TD_TRY(tl_option_placement(c, &to));
     return tide_linspace(c->ctx, first, last, count, to.dtype, to.device, tl_result(c, 0));
 }
 
-static tide_status read_bound(tl_call *c, int index, const char *what, tide_scalar *value)
+/* The ends of a range of integers may stay symbolic. */
+static tide_status read_bound(tl_call *c, int index, const char *what, bool may_stay, tide_scalar *value)
 {
     double checked;
+    td_dim dim;
+    *value = td_integer(0);
+    if (may_stay && tl_to_symbolic(c->L, c->function->state, index, &dim))
+        return tl_read_size(c, index, what, &value->integer);
     TD_TRY(tl_read_number(c, index, what, &checked));
     return tl_read_scalar(c, index, what, value);
+}
+
+static bool has_only_integers(const tl_call *c)
+{
+    td_dim dim;
+    for (int index = 1; index <= c->positional; index++)
+        if (tl_to_symbolic(c->L, c->function->state, index, &dim) ? td_dim_is_real(dim) : !lua_isinteger(c->L, index))
+            return false;
+    return true;
 }
 
 static tide_status range(tl_call *c)
@@ -95,10 +117,10 @@ static tide_status range(tl_call *c)
     if (two == 0 && c->total > 1 && lua_isnil(c->L, 2))
         return tl_mismatch(c, 2, "the last value", "a number");
     if (two != 0)
-        TD_TRY(read_bound(c, one, "the first value", &first));
-    TD_TRY(read_bound(c, two != 0 || three != 0 ? two : one, "the last value", &last));
+        TD_TRY(read_bound(c, one, "the first value", has_only_integers(c), &first));
+    TD_TRY(read_bound(c, two != 0 || three != 0 ? two : one, "the last value", has_only_integers(c), &last));
     if (three != 0)
-        TD_TRY(read_bound(c, three, "the step", &step));
+        TD_TRY(read_bound(c, three, "the step", false, &step));
     TD_TRY(tl_option_placement(c, &to));
     return tide_range(c->ctx, first, last, step, to.dtype, to.device, tl_result(c, 0));
 }
@@ -196,7 +218,7 @@ const tl_entry tl_creation_entries[] = {
     {"eye", eye, 2, 1, TL_WITH_PLACEMENT, .place = TL_MODULE},
     {"linspace", linspace, 3, 1, TL_WITH_PLACEMENT, .place = TL_MODULE},
     {"range", range, 3, 1, TL_WITH_PLACEMENT, .place = TL_MODULE},
-    {"frombytes", frombytes, TL_ANY, 1, TL_WITH_PLACEMENT, .place = TL_MODULE},
+    {"frombytes", frombytes, TL_ANY, 1, TL_WITH_PLACEMENT | TL_EAGER, .place = TL_MODULE},
     {"to", convert, 3, 1, .options = TL_WITH(dtype) | TL_WITH(device)},
     {"clone", copy_of, 1, .results = 1},
     {"contiguous", contiguous, 1, .results = 1},

@@ -27,9 +27,9 @@ tide_status tl_option_character(tl_call *c, tl_option option, const char *what, 
 #define SAVING (TL_WITH(names) | TL_WITH(delimiter) | TL_WITH(metadata) | TL_WITH(compress))
 
 const tl_entry tl_file_entries[] = {
-    {"load", tl_load, 1, 1, LOADING, TL_MODULE, TL_IN_FILE},
-    {"decode", tl_load, 2, 1, LOADING, TL_MODULE, TL_IN_MEMORY},
-    {"save", tl_save, 2, 0, SAVING | TL_BY_NAME(2), TL_MODULE, TL_IN_FILE},
-    {"encode", tl_save, 2, 1, SAVING | TL_BY_NAME(1), TL_MODULE, TL_IN_MEMORY},
+    {"load", tl_load, 1, 1, LOADING | TL_EAGER, TL_MODULE, TL_IN_FILE},
+    {"decode", tl_load, 2, 1, LOADING | TL_EAGER, TL_MODULE, TL_IN_MEMORY},
+    {"save", tl_save, 2, 0, SAVING | TL_EAGER | TL_BY_NAME(2), TL_MODULE, TL_IN_FILE},
+    {"encode", tl_save, 2, 1, SAVING | TL_EAGER | TL_BY_NAME(1), TL_MODULE, TL_IN_MEMORY},
     {0},
 };

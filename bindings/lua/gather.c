@@ -76,7 +76,7 @@ static tide_status one_hot(tl_call *c)
     TD_TRY(take_index(c, TIDE_CPU, &index));
     int given = tl_take_optional(c);
     if (given != 0)
-        TD_TRY(tl_read_integer(c, given, "the number of classes", &classes));
+        TD_TRY(tl_read_size(c, given, "the number of classes", &classes));
     TD_TRY(tl_option_placement(c, &to));
     return tide_one_hot(c->ctx, index, given != 0 ? &classes : NULL, to.dtype, tl_result(c, 0));
 }
@@ -96,7 +96,7 @@ static tide_status bincount(tl_call *c)
     TD_TRY(take_index(c, TIDE_CPU, &index));
     TD_TRY(option_weights(c, index, &weights));
     if (tl_has(c, TL_OPTION_size))
-        TD_TRY(tl_read_integer(c, c->options[TL_OPTION_size], "the size", &size));
+        TD_TRY(tl_read_size(c, c->options[TL_OPTION_size], "the size", &size));
     return tide_bincount(c->ctx, index, weights, tl_has(c, TL_OPTION_size) ? &size : NULL, tl_result(c, 0));
 }
 

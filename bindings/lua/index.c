@@ -1,8 +1,9 @@
 /* x[...], x[...] = value, x.name, #x and x:rows(). */
 #include <string.h>
 
-#include "core/util.h"
+#include "core/context.h"
 #include "module.h"
+#include "record/trace.h"
 #include "take.h"
 
 #define METHODS_UPVALUE lua_upvalueindex(3)
@@ -13,14 +14,16 @@ typedef struct picking {
     int count;
     const tide_tensor *indices[TIDE_MAX_DIMS + 1];
     bool gathers;
+    bool copies; /* as it would outside a trace too */
 } picking;
 
-/* The value on top of the stack, if it is a mask or has dims. A 0-d tensor of integers is read as its number. */
+/* The value on top of the stack, if it is a mask or has dims. A 0-d tensor of integers is read as its number, unless in
+ * a trace. */
 static const tide_tensor *index_tensor(const tl_call *c)
 {
     const tl_handle *handle = tl_to_handle(c->L, c->function->state, -1);
     const tide_tensor *x = handle ? handle->tensor : NULL;
-    return x && (tide_ndim(x) > 0 || tide_dtype_of(x) == TIDE_BOOL) ? x : NULL;
+    return x && (tide_ndim(x) > 0 || tide_dtype_of(x) == TIDE_BOOL || c->ctx->trace) ? x : NULL;
 }
 
 /* How many dims the entry on top of the stack stands for. */
@@ -37,7 +40,7 @@ static tide_status apply_entry(tl_call *c, const tide_tensor *x, int dim, tide_t
         int64_t position;
         if (lua_type(c->L, -1) == LUA_TBOOLEAN)
             return tl_refuse(c, "the index is a plain boolean; x == y tests identity, so use x:eq(y)");
-        TD_TRY(tl_read_integer(c, -1, "an index", &position));
+        TD_TRY(tl_read_size(c, -1, "an index", &position));
         return tide_select(c->ctx, x, dim, position, out);
     }
     lua_Unsigned length = lua_rawlen(c->L, -1);
@@ -50,7 +53,12 @@ static tide_status apply_entry(tl_call *c, const tide_tensor *x, int dim, tide_t
         return tl_refuse(c, "a range is { first, last }, { first, last, step } or {}, but this list has %llu entries",
                          length);
     tide_list range;
-    TD_TRY(tl_read_list(c, lua_gettop(c->L), "an entry of a range", &range));
+    TD_TRY(tl_read_sizes(c, lua_gettop(c->L), "an entry of a range", &range));
+    if (length == 3) { /* a step is never symbolic */
+        lua_rawgeti(c->L, -1, 3);
+        TD_TRY(tl_read_integer(c, -1, "the step", &range.items[2]));
+        lua_pop(c->L, 1);
+    }
     return tide_slice(c->ctx, x, dim, range.items[0], range.items[1], length == 3 ? range.items[2] : 1, out);
 }
 
@@ -81,6 +89,7 @@ static tide_status add_index(tl_call *c, picking *p, const tide_tensor *index)
         p->indices[i] = p->indices[i - 1];
     p->indices[0] = index;
     p->gathers |= index != NULL;
+    p->copies |= index && (tide_ndim(index) > 0 || tide_dtype_of(index) == TIDE_BOOL);
     return TIDE_OK;
 }
 
@@ -126,7 +135,7 @@ static tide_status pick(tl_call *c, picking *p)
     TD_TRY(tl_read_handle(c, 1, "the tensor", &x));
     p->view = tide_retain(x);
     p->count = 0;
-    p->gathers = false;
+    p->gathers = p->copies = false;
     lua_pushvalue(c->L, 2);
     tide_status status = lua_type(c->L, 2) == LUA_TTABLE ? take_entries(c, p) : take_entry(c, p, 1);
     tl_temporary(c, p->view);
@@ -138,8 +147,11 @@ static tide_status read_index(tl_call *c)
     picking p;
     TD_TRY(pick(c, &p));
     if (p.gathers)
-        return tide_index(c->ctx, p.view, p.indices, p.count, tl_result(c, 0));
-    *tl_result(c, 0) = tide_retain(p.view);
+        TD_TRY(tide_index(c->ctx, p.view, p.indices, p.count, tl_result(c, 0)));
+    else
+        *tl_result(c, 0) = tide_retain(p.view);
+    if (p.gathers && !p.copies)
+        td_mark_stand_in(c->ctx, *tl_result(c, 0));
     return TIDE_OK;
 }
 

@@ -24,8 +24,8 @@ static tide_status read_parts(tl_call *c, tide_tensor **parts, size_t count)
     tide_dtype promoted = TIDE_AUTO;
     tide_device device = TIDE_CPU;
     for (size_t i = 0; i < count; i++, lua_pop(L, 1)) {
-        int type = lua_rawgeti(L, 1, (lua_Integer)i + 1);
-        if (type == LUA_TTABLE || type == LUA_TNUMBER || type == LUA_TBOOLEAN)
+        lua_rawgeti(L, 1, (lua_Integer)i + 1);
+        if (tl_is_data(c, -1))
             continue;
         const tide_tensor *x;
         TD_TRY(tl_read_handle(c, -1, "an entry of the list", &x));

@@ -1,7 +1,6 @@
 /* Letting tensors go: the finalizer, free, <close>, scope and keep. These take any value, so they skip tl_dispatch. */
 #include "module.h"
-
-enum { DEEPEST_TABLE = 64 };
+#include "tracing.h"
 
 static tl_state *state_of(lua_State *L)
 {
@@ -51,7 +50,7 @@ static void put_in_set(lua_State *L, int set, int index, bool member)
     lua_rawset(L, set);
 }
 
-static void rescue(const search *s, int index, int depth) /* NOLINT(misc-no-recursion): at most DEEPEST_TABLE deep */
+static void rescue(const search *s, int index, int depth) /* NOLINT(misc-no-recursion): at most TL_DEEPEST_TABLE deep */
 {
     lua_State *L = s->L;
     tl_handle *handle = tl_to_handle(L, s->state, index);
@@ -64,7 +63,7 @@ static void rescue(const search *s, int index, int depth) /* NOLINT(misc-no-recu
     }
     if (!lua_istable(L, index) || in_set(L, s->seen, index))
         return;
-    if (depth == DEEPEST_TABLE)
+    if (depth == TL_DEEPEST_TABLE)
         tl_raise(L, s->name, "tables are nested more than 64 levels deep");
     luaL_checkstack(L, 6, NULL);
     put_in_set(L, s->seen, index, true);
@@ -111,10 +110,7 @@ static int scope(lua_State *L)
 {
     enum { OUTER = 1, INNER, FIRST_RESULT };
     tl_state *state = state_of(L);
-    if (lua_type(L, 1) != LUA_TFUNCTION && luaL_getmetafield(L, 1, "__call") == LUA_TNIL)
-        return tl_raise(L, "scope", "its first argument must be a function");
-    if (lua_type(L, 1) != LUA_TFUNCTION)
-        lua_pop(L, 1);
+    tl_check_callable(L, 1, "scope");
     lua_rawgetp(L, LUA_REGISTRYINDEX, &state->scope_depth);
     push_weak_set(L);
     lua_rotate(L, 1, 2);
@@ -139,20 +135,13 @@ static int scope(lua_State *L)
     return outcome == LUA_OK ? lua_gettop(L) - INNER : lua_error(L);
 }
 
-static void add(const tl_module *m, int table, const char *name, lua_CFunction function)
-{
-    lua_pushlightuserdata(m->L, m->state);
-    lua_pushcclosure(m->L, function, 1);
-    lua_setfield(m->L, table, name);
-}
-
 void tl_add_lifetime(const tl_module *m)
 {
-    add(m, m->metatable, "__gc", free_tensor);
-    add(m, m->metatable, "__close", free_tensor);
-    add(m, m->methods, "free", free_tensor);
-    add(m, m->functions, "free", free_tensor);
-    add(m, m->functions, "is_tensor", is_tensor);
-    add(m, m->functions, "keep", keep);
-    add(m, m->functions, "scope", scope);
+    tl_set_raw_function(m, m->metatable, "__gc", free_tensor);
+    tl_set_raw_function(m, m->metatable, "__close", free_tensor);
+    tl_set_raw_function(m, m->methods, "free", free_tensor);
+    tl_set_raw_function(m, m->functions, "free", free_tensor);
+    tl_set_raw_function(m, m->functions, "is_tensor", is_tensor);
+    tl_set_raw_function(m, m->functions, "keep", keep);
+    tl_set_raw_function(m, m->functions, "scope", scope);
 }

@@ -29,6 +29,37 @@ tl_function *tl_add(const tl_module *m, const char *key, const tl_entry *entry)
     return function;
 }
 
+void tl_set_string(lua_State *L, int table, const char *key, const char *value)
+{
+    table = lua_absindex(L, table);
+    lua_pushstring(L, value);
+    lua_setfield(L, table, key);
+}
+
+void tl_set_raw_function(const tl_module *m, int table, const char *key, lua_CFunction function)
+{
+    table = lua_absindex(m->L, table);
+    lua_pushlightuserdata(m->L, m->state);
+    lua_pushvalue(m->L, m->metatable);
+    lua_pushcclosure(m->L, function, 2);
+    lua_setfield(m->L, table, key);
+}
+
+void tl_push_class(const tl_module *m, const char *name, lua_CFunction collect)
+{
+    lua_newtable(m->L);
+    tl_set_raw_function(m, -1, "__gc", collect);
+    tl_set_string(m->L, -1, "__name", name);
+    tl_set_string(m->L, -1, "__metatable", name);
+}
+
+void tl_add_to_class(const tl_module *m, const char *key, const tl_entry *entry)
+{
+    tl_push_function(m->L, m->state, entry);
+    tl_close_over(m->L, m->metatable);
+    lua_setfield(m->L, -2, key);
+}
+
 int tl_raise_unknown(lua_State *L, const char *owner, const char *sort, int names)
 {
     tl_suggestion suggestion = {.wanted = lua_tostring(L, 2)};
@@ -78,12 +109,9 @@ static void add_families(const tl_module *m)
     tl_add_indexing(m);
     tl_add_lifetime(m);
     tl_add_printing(m);
-}
-
-static void set_string(lua_State *L, int table, const char *key, const char *value)
-{
-    lua_pushstring(L, value);
-    lua_setfield(L, table, key);
+    tl_add_symbolic(m);
+    tl_add_compile(m);
+    tl_add_infer(m);
 }
 
 int luaopen_tide(lua_State *L)
@@ -100,9 +128,9 @@ int luaopen_tide(lua_State *L)
     m.functions = push_table(L);
     add_families(&m);
 
-    set_string(L, m.metatable, "__name", "tensor");
-    set_string(L, m.metatable, "__metatable", "tensor"); /* so that no script can take the finalizer away */
-    set_string(L, m.functions, "version", TIDE_VERSION);
+    tl_set_string(L, m.metatable, "__name", "tensor");
+    tl_set_string(L, m.metatable, "__metatable", "tensor"); /* so that no script can take the finalizer away */
+    tl_set_string(L, m.functions, "version", TIDE_VERSION);
     lua_pushvalue(L, m.cuda);
     lua_setfield(L, m.functions, "cuda");
     lua_pushvalue(L, m.linalg);

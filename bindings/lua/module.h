@@ -14,6 +14,14 @@ typedef struct tl_module {
 /* Puts a function where its entry says, under `key`. It stays valid for as long as the Lua state. */
 tl_function *tl_add(const tl_module *m, const char *key, const tl_entry *entry);
 
+/* Sets a field to a function that skips tl_dispatch. Its upvalues are the state and the tensors' metatable. */
+void tl_set_raw_function(const tl_module *m, int table, const char *key, lua_CFunction function);
+/* Pushes a metatable that no script can reach, whose finalizer is such a function. */
+void tl_push_class(const tl_module *m, const char *name, lua_CFunction collect);
+/* Puts a function in the table on top of the stack. */
+void tl_add_to_class(const tl_module *m, const char *key, const tl_entry *entry);
+void tl_set_string(lua_State *L, int table, const char *key, const char *value);
+
 /* Each ends with an entry that has no name. */
 extern const tl_entry tl_access_entries[], tl_creation_entries[], tl_file_entries[], tl_join_entries[],
     tl_product_entries[], tl_linalg_entries[], tl_arrange_entries[], tl_gather_entries[], tl_order_entries[],
@@ -24,6 +32,9 @@ void tl_add_generators(const tl_module *m);
 void tl_add_indexing(const tl_module *m);
 void tl_add_lifetime(const tl_module *m);
 void tl_add_printing(const tl_module *m);
+void tl_add_symbolic(const tl_module *m);
+void tl_add_compile(const tl_module *m);
+void tl_add_infer(const tl_module *m);
 
 /* Raises for the string key at index 2 that the table at `names` lacks, suggesting the nearest that it has. */
 int tl_raise_unknown(lua_State *L, const char *owner, const char *sort, int names);

@@ -2,13 +2,34 @@
 
 #include <inttypes.h>
 
-#include "core/shape.h"
+#include "core/context.h"
+#include "ops/chain.h"
 #include "read.h"
+#include "record/trace.h"
+#include "symbolic.h"
+
+enum { MOST_TRACED_ENTRIES = 64 };
 
 tl_dtypes tl_dtypes_or_usual(const tl_call *c, tide_dtype dtype)
 {
     tide_dtype numbers = dtype != TIDE_AUTO ? dtype : tide_get_default_dtype(c->ctx);
     return (tl_dtypes){{dtype != TIDE_AUTO ? dtype : TIDE_BOOL, numbers, numbers}, numbers};
+}
+
+bool tl_is_data(const tl_call *c, int index)
+{
+    int type = index == 0 ? LUA_TNONE : lua_type(c->L, index);
+    return type == LUA_TTABLE || type == LUA_TNUMBER || type == LUA_TBOOLEAN ||
+           tl_to_symbolic(c->L, c->function->state, index, &(td_dim){0});
+}
+
+bool tl_is_traced_scalar(const tl_call *c, int index)
+{
+    if (!c->ctx->trace || index == 0)
+        return false;
+    const tl_handle *handle = tl_to_handle(c->L, c->function->state, index);
+    return handle ? handle->tensor && handle->tensor->rank == 0
+                  : tl_to_symbolic(c->L, c->function->state, index, &(td_dim){0});
 }
 
 /* How many entries the lists of a shape have in all, down to `depth` levels. */
@@ -29,6 +50,12 @@ typedef struct filling {
     tide_dtype dtype;
     tide_kind kind; /* the highest met so far */
     char *cursor;
+    int traced_count;
+    struct traced_entry { /* is written by each call of a trace */
+        const char *element;
+        const tide_tensor *tensor;
+        td_dim number;
+    } * traced;
 } filling;
 
 static bool needs_wider_dtype(const filling *f)
@@ -56,6 +83,20 @@ static tide_status survey(filling *f, int index)
     return TIDE_OK;
 }
 
+/* Gives a 0 of the entry's kind to stand in for it. */
+static tide_status note_traced(filling *f, tide_scalar *value)
+{
+    const tl_handle *handle = tl_to_handle(f->c->L, f->c->function->state, -1);
+    if (f->traced_count == MOST_TRACED_ENTRIES)
+        return tl_refuse(f->c, "the list has more than %d traced entries; stack joins any number of tensors",
+                         MOST_TRACED_ENTRIES);
+    struct traced_entry *entry = &f->traced[f->traced_count++];
+    *entry = (struct traced_entry){f->cursor, handle ? handle->tensor : NULL, {0}};
+    tl_to_symbolic(f->c->L, f->c->function->state, -1, &entry->number);
+    *value = (tide_scalar){.kind = handle ? td_kind(handle->tensor->dtype) : td_example_of(entry->number).kind};
+    return handle ? TIDE_OK : tl_require_current(f->c->ctx, entry->number);
+}
+
 static tide_status fill_element(filling *f)
 {
     tide_scalar value;
@@ -65,7 +106,8 @@ static tide_status fill_element(filling *f)
         const tl_handle *handle = tl_to_handle(f->c->L, f->c->function->state, -1);
         if (handle && handle->tensor && tide_ndim(handle->tensor) > 0)
             return tl_refuse(f->c, "the list holds a tensor that is not 0-d; stack joins tensors");
-        TD_TRY(tl_read_scalar(f->c, -1, "an entry of the list", &value));
+        TD_TRY(tl_is_traced_scalar(f->c, -1) ? note_traced(f, &value)
+                                             : tl_read_scalar(f->c, -1, "an entry of the list", &value));
     }
     f->kind = value.kind > f->kind ? value.kind : f->kind;
     if (needs_wider_dtype(f))
@@ -98,9 +140,37 @@ static tide_status fill(filling *f, int level) /* NOLINT(misc-no-recursion): at 
     return TIDE_OK;
 }
 
-tide_status tl_nested_to_tensor(tl_call *c, int index, const tl_dtypes *dtypes, tide_tensor **out)
+/* Real even in a trace, since it is about to be written. */
+static tide_status make_real(tide_context *ctx, const filling *f, tide_tensor **out)
 {
-    filling f = {.c = c, .dtypes = dtypes};
+    td_trace *trace = ctx->trace;
+    ctx->trace = NULL;
+    tide_status status = tide_empty(ctx, &f->shape, f->dtype, TIDE_CPU, out);
+    ctx->trace = trace;
+    return status;
+}
+
+/* Records a copy of the plain entries, and then the writing of the others. */
+static tide_status copy_in_trace(tide_context *ctx, const filling *f, const tide_tensor *plain, tide_tensor **out)
+{
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *copy = TD_STEP(&c, tide_clone, plain), *flat = TD_STEP(&c, tide_flatten, copy, 1, -1);
+    for (const struct traced_entry *entry = f->traced; entry < f->traced + f->traced_count && c.status == TIDE_OK;
+         entry++) {
+        td_chain one = TD_CHAIN(ctx);
+        const tide_tensor *place =
+            TD_STEP(&one, tide_select, flat, 1, (entry->element - plain->data) / td_dtype_bytes(f->dtype) + 1);
+        const tide_tensor *value = entry->tensor ? entry->tensor : TD_STEP(&one, td_trace_number, entry->number);
+        TD_DO(&one, tide_copy, place, ((tide_value){.tensor = value, .weak = true}));
+        c.status = td_end_chain(&one, NULL, NULL);
+    }
+    return td_end_chain(&c, copy, out);
+}
+
+static tide_status convert(tl_call *c, int index, const tl_dtypes *dtypes, bool is_operand, tide_tensor **out)
+{
+    struct traced_entry traced[MOST_TRACED_ENTRIES];
+    filling f = {.c = c, .dtypes = dtypes, .traced = traced};
     TD_TRY(tl_make_room(c));
     TD_TRY(survey(&f, index));
     tl_dtypes of_nothing = tl_dtypes_or_usual(c, dtypes->when_empty);
@@ -109,18 +179,32 @@ tide_status tl_nested_to_tensor(tl_call *c, int index, const tl_dtypes *dtypes, 
     for (;;) {
         tide_tensor *x;
         f.dtype = f.dtypes->by_kind[f.kind];
-        TD_TRY(tide_empty(c->ctx, &f.shape, f.dtype, TIDE_CPU, &x));
+        f.traced_count = 0;
+        TD_TRY(make_real(c->ctx, &f, &x));
         f.cursor = tide_data(x);
         lua_pushvalue(c->L, index);
         tide_status status = fill(&f, 0);
         lua_pop(c->L, 1);
-        if (status == TIDE_OK && !needs_wider_dtype(&f)) {
+        bool is_done = status == TIDE_OK && !needs_wider_dtype(&f);
+        if (is_done && (!c->ctx->trace || (is_operand && f.traced_count == 0))) {
             *out = x;
             return TIDE_OK;
         }
+        status = is_done ? copy_in_trace(c->ctx, &f, x, out) : status;
         tide_release(c->ctx, x);
-        TD_TRY(status);
+        if (is_done || status != TIDE_OK)
+            return status;
     }
+}
+
+tide_status tl_nested_to_tensor(tl_call *c, int index, const tl_dtypes *dtypes, tide_tensor **out)
+{
+    return convert(c, index, dtypes, false, out);
+}
+
+tide_status tl_nested_to_operand(tl_call *c, int index, const tl_dtypes *dtypes, tide_tensor **out)
+{
+    return convert(c, index, dtypes, true, out);
 }
 
 typedef struct reading {

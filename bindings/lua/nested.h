@@ -15,8 +15,16 @@ typedef struct tl_dtypes {
 /* Always `dtype`; or for TIDE_AUTO, bool for booleans and the default float for numbers. */
 tl_dtypes tl_dtypes_or_usual(const tl_call *c, tide_dtype dtype);
 
+/* Whether the value at `index`, which may be 0, is a number, a boolean or a list. A symbolic number is one. */
+bool tl_is_data(const tl_call *c, int index);
+/* Whether it is one number whose value a trace does not have: a symbolic one, or a 0-d tensor. */
+bool tl_is_traced_scalar(const tl_call *c, int index);
+
 /* Makes a tensor of the number, boolean or nested list at `index`. It allocates nothing in Lua. */
 tide_status tl_nested_to_tensor(tl_call *c, int index, const tl_dtypes *dtypes, tide_tensor **out);
+/* The same for one that is only read. In a trace it may be a constant, where the other is a copy that each call makes.
+ */
+tide_status tl_nested_to_operand(tl_call *c, int index, const tl_dtypes *dtypes, tide_tensor **out);
 /* Fails if the tensor is too large to become nested lists. */
 tide_status tl_check_table_size(tl_call *c, const tide_tensor *x);
 /* Pushes the elements of a held tensor on the CPU as nested lists, or as one number if it is 0-d. */

@@ -16,9 +16,10 @@ static tide_status sort(tl_call *c)
     tide_tensor *made[2];
     TD_TRY(tl_take_tensor(c, &x));
     if (variant == TOPK)
-        TD_TRY(tl_take_integer(c, "k", &count));
+        TD_TRY(tl_take_size(c, "k", &count));
     TD_TRY(tl_take_dim(c, &dim));
     TD_TRY(tl_option_boolean(c, variant == TOPK ? TL_OPTION_largest : TL_OPTION_descending, &descending));
+    TD_TRY(tl_option_boolean(c, TL_OPTION_stable, &(bool){true})); /* every sort is */
     TD_TRY(variant == TOPK ? tide_topk(c->ctx, x, count, dim, descending, made)
                            : tide_sort(c->ctx, x, dim, descending, made));
     *tl_result(c, variant != ARGSORT) = made[1];
@@ -93,8 +94,8 @@ static tide_status along(tl_call *c)
 }
 
 const tl_entry tl_order_entries[] = {
-    {"sort", sort, 2, 2, TL_WITH(dim) | TL_WITH(descending), .variant = SORT},
-    {"argsort", sort, 2, 1, TL_WITH(dim) | TL_WITH(descending), .variant = ARGSORT},
+    {"sort", sort, 2, 2, TL_WITH(dim) | TL_WITH(descending) | TL_WITH(stable), .variant = SORT},
+    {"argsort", sort, 2, 1, TL_WITH(dim) | TL_WITH(descending) | TL_WITH(stable), .variant = ARGSORT},
     {"topk", sort, 3, 2, TL_WITH(dim) | TL_WITH(largest), .variant = TOPK},
     {"median", quantile, 2, 1, TL_WITH(dim) | TL_WITH(keepdim), .variant = MEDIAN},
     {"quantile", quantile, 3, 1, TL_WITH(dim) | TL_WITH(keepdim), .variant = QUANTILE},

@@ -4,11 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/device.h"
+#include "core/context.h"
 #include "core/dtype.h"
-#include "core/shape.h"
+#include "core/tensor.h"
 #include "module.h"
 #include "read.h"
+#include "symbolic.h"
 
 enum { MOST_SHOWN = 1000, EDGE = 3, LINE_WIDTH = 100, CELL_SIZE = 48 };
 
@@ -135,6 +136,11 @@ static tide_status to_text(tl_call *c)
         return tl_return(c, 1);
     }
     TD_TRY(tl_read_handle(c, 1, "the tensor", &x));
+    if (c->ctx->trace) {
+        lua_pushfstring(c->L, "(traced %s %s %s)", tide_dtype_name(x->dtype), td_dims_text(td_tensor_dims(x)).chars,
+                        td_device_text(x->device).chars);
+        return tl_return(c, 1);
+    }
     tl_hold(c, c->results[0], x);
     printer p = {c->ctx, x, TIDE_OK, tide_shape(x), .index.count = tide_ndim(x), .smallest = INFINITY, .whole = true};
     p.edge = choose_edge(x, &p.shape);
@@ -161,7 +167,8 @@ static tide_status to_text(tl_call *c)
 static tide_status concatenate(tl_call *c)
 {
     for (int index = 1; index <= 2; index++)
-        if (!lua_isstring(c->L, index) && !tl_to_handle(c->L, c->function->state, index))
+        if (!lua_isstring(c->L, index) && !tl_to_symbolic(c->L, c->function->state, index, &(td_dim){0}) &&
+            !tl_to_handle(c->L, c->function->state, index))
             return tl_mismatch(c, index, "the other side of ..", "a string, a number or a tensor");
     luaL_tolstring(c->L, 1, NULL);
     luaL_tolstring(c->L, 2, NULL);

@@ -1,6 +1,7 @@
 /* Random numbers, and the generators that scripts hold. */
 #include "creation.h"
 #include "module.h"
+#include "ops/draws.h"
 
 enum { UNIFORM, NORMAL };
 
@@ -72,7 +73,7 @@ static tide_status randperm(tl_call *c)
     int64_t count;
     tl_placement to = {0};
     tide_generator *generator;
-    TD_TRY(tl_take_integer(c, "the count", &count));
+    TD_TRY(tl_take_size(c, "the count", &count));
     TD_TRY(tl_option_placement(c, &to));
     TD_TRY(option_generator(c, &generator));
     return tide_randperm(c->ctx, generator, count, to.dtype, to.device, tl_result(c, 0));
@@ -98,7 +99,7 @@ static tide_status multinomial(tl_call *c)
     bool replacement = false;
     tide_generator *generator;
     TD_TRY(tl_take_tensor(c, &weights));
-    TD_TRY(tl_take_integer(c, "the count", &count));
+    TD_TRY(tl_take_size(c, "the count", &count));
     TD_TRY(tl_option_boolean(c, TL_OPTION_replacement, &replacement));
     TD_TRY(option_generator(c, &generator));
     return tide_multinomial(c->ctx, generator, weights, count, replacement, tl_result(c, 0));
@@ -112,8 +113,7 @@ static tide_status seed(tl_call *c)
     if (c->function->entry.most == 2)
         TD_TRY(read_generator(c, tl_take(c), &generator));
     TD_TRY(tl_take_integer(c, "the seed", &number));
-    tide_seed(c->ctx, generator, number);
-    return TIDE_OK;
+    return td_seed(c->ctx, generator, number);
 }
 
 static tide_status new_generator(tl_call *c)
@@ -125,7 +125,9 @@ static tide_status new_generator(tl_call *c)
     *handle = (generator_handle){&state->generator_tag, NULL};
     lua_rawgetp(c->L, LUA_REGISTRYINDEX, &state->generator_tag);
     lua_setmetatable(c->L, -2);
-    return tl_return_index(c, tide_generator_new(c->ctx, number, &handle->generator), -1);
+    TD_TRY(tide_generator_new(c->ctx, number, &handle->generator));
+    /* So that one made in a trace starts afresh at each call. */
+    return tl_return_index(c, td_seed(c->ctx, handle->generator, number), -1);
 }
 
 static int collect_generator(lua_State *L)
@@ -142,18 +144,9 @@ static int collect_generator(lua_State *L)
 void tl_add_generators(const tl_module *m)
 {
     lua_State *L = m->L;
-    lua_createtable(L, 0, 4);
-    lua_pushlightuserdata(L, m->state);
-    lua_pushcclosure(L, collect_generator, 1);
-    lua_setfield(L, -2, "__gc");
-    lua_pushliteral(L, "generator");
-    lua_setfield(L, -2, "__name");
-    lua_pushliteral(L, "generator");
-    lua_setfield(L, -2, "__metatable");
+    tl_push_class(m, "generator", collect_generator);
     lua_createtable(L, 0, 1);
-    tl_push_function(L, m->state, &(tl_entry){"seed", seed, .most = 2});
-    tl_close_over(L, m->metatable);
-    lua_setfield(L, -2, "seed");
+    tl_add_to_class(m, "seed", &(tl_entry){"seed", seed, .most = 2});
     lua_setfield(L, -2, "__index");
     lua_rawsetp(L, LUA_REGISTRYINDEX, &m->state->generator_tag);
 }

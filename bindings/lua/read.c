@@ -7,7 +7,10 @@
 #include "core/dtype.h"
 #include "core/shape.h"
 #include "nested.h"
+
+#include "record/trace.h"
 #include "suggest.h"
+#include "symbolic.h"
 
 static int type_at(const tl_call *c, int index)
 {
@@ -22,12 +25,15 @@ static tl_handle *handle_at(const tl_call *c, int index)
 td_text tl_describe(const tl_call *c, int index)
 {
     td_text text;
+    td_dim dim;
     const tl_handle *handle = handle_at(c, index);
     int type = type_at(c, index);
     if (handle && handle->tensor) {
-        tide_list shape = tide_shape(handle->tensor);
         (void)snprintf(text.chars, sizeof text.chars, "a tensor of %s %.340s",
-                       tide_dtype_name(tide_dtype_of(handle->tensor)), td_list_text(&shape).chars);
+                       tide_dtype_name(tide_dtype_of(handle->tensor)),
+                       td_dims_text(td_tensor_dims(handle->tensor)).chars);
+    } else if (tl_to_symbolic(c->L, c->function->state, index, &dim)) {
+        text = td_dim_text(dim);
     } else if (type == LUA_TNUMBER) {
         (void)snprintf(text.chars, sizeof text.chars, "%.14g", lua_tonumber(c->L, index));
     } else if (type == LUA_TSTRING) {
@@ -53,6 +59,11 @@ static tide_status read_scalar(tl_call *c, int index, const char *what, const ch
 {
     if (index != 0 && tl_to_scalar(c->L, index, value))
         return TIDE_OK;
+    td_dim dim;
+    if (tl_to_symbolic(c->L, c->function->state, index, &dim)) {
+        TD_TRY(tl_require_current(c->ctx, dim));
+        return td_reveal(c->ctx, dim, value);
+    }
     const tl_handle *handle = handle_at(c, index);
     if (!handle || !handle->tensor || tide_ndim(handle->tensor) > 0)
         return tl_mismatch(c, index, what, expected);
@@ -79,8 +90,7 @@ tide_status tl_read_integer(tl_call *c, int index, const char *what, int64_t *va
     tide_scalar scalar;
     TD_TRY(read_scalar(c, index, what, "an integer", &scalar));
     bool is_float = scalar.kind == TIDE_KIND_FLOAT;
-    if (scalar.kind != TIDE_KIND_BOOL && (!is_float || type_at(c, index) == LUA_TNUMBER) &&
-        td_as_integer(scalar, value))
+    if (scalar.kind != TIDE_KIND_BOOL && (!is_float || !handle_at(c, index)) && td_as_integer(scalar, value))
         return TIDE_OK;
     bool overflows = is_float && (scalar.real >= 0x1p63 || scalar.real < -0x1p63);
     return tl_mismatch(c, index, what, overflows ? "an integer that does not overflow 64 bits" : "an integer");
@@ -131,18 +141,29 @@ tide_status tl_read_device(tl_call *c, int index, tide_device *device)
     return tl_refuse(c, "unknown device '%.40s'; the devices are 'cpu', 'cuda' and 'cuda:N'", name);
 }
 
-tide_status tl_read_list(tl_call *c, int index, const char *what, tide_list *list)
+tide_status tl_read_size(tl_call *c, int index, const char *what, int64_t *value)
+{
+    td_dim dim;
+    if (!tl_to_symbolic(c->L, c->function->state, index, &dim))
+        return tl_read_integer(c, index, what, value);
+    TD_TRY(tl_require_current(c->ctx, dim));
+    TD_TRY(tl_whole_dim(c->ctx, &dim));
+    *value = td_encode_dim(dim);
+    return TIDE_OK;
+}
+
+tide_status tl_read_list_by(tl_call *c, tl_integer_reader read, int index, const char *what, tide_list *list)
 {
     list->count = 1;
     if (type_at(c, index) != LUA_TTABLE)
-        return tl_read_integer(c, index, what, &list->items[0]);
+        return read(c, index, what, &list->items[0]);
     lua_Unsigned count = lua_rawlen(c->L, index);
     if (count > TIDE_MAX_DIMS)
         return tl_refuse(c, "%llu dims were given, but a tensor has at most %d", count, TIDE_MAX_DIMS);
     list->count = (int)count;
     for (int i = 0; i < list->count; i++) {
         lua_rawgeti(c->L, index, i + 1);
-        TD_TRY(tl_read_integer(c, -1, what, &list->items[i]));
+        TD_TRY(read(c, -1, what, &list->items[i]));
         lua_pop(c->L, 1);
     }
     return TIDE_OK;
@@ -151,7 +172,7 @@ tide_status tl_read_list(tl_call *c, int index, const char *what, tide_list *lis
 static tide_status open_handle(tl_call *c, const tl_handle *handle, const char *what, const tide_tensor **x)
 {
     *x = handle->tensor;
-    return *x ? TIDE_OK : tl_refuse(c, "%s has been freed, by free(), <close> or the end of a scope", what);
+    return *x ? TIDE_OK : tl_refuse(c, "%s has been freed, by free(), <close> or the end of a scope or a trace", what);
 }
 
 tide_status tl_read_handle(tl_call *c, int index, const char *what, const tide_tensor **x)
@@ -176,10 +197,19 @@ static tide_status read_value(tl_call *c, int index, const char *what, const tl_
     value->weak = !handle;
     if (handle)
         return open_handle(c, handle, what, &value->tensor);
-    if (type_at(c, index) != LUA_TTABLE)
-        return index != 0 && tl_to_scalar(c->L, index, &value->number) ? TIDE_OK : refuse_operand(c, index, what);
+    if (index != 0 && tl_to_scalar(c->L, index, &value->number))
+        return TIDE_OK;
+    td_dim dim;
     tide_tensor *list;
-    TD_TRY(tl_nested_to_tensor(c, index, dtypes, &list));
+    if (tl_to_symbolic(c->L, c->function->state, index, &dim)) {
+        TD_TRY(tl_require_current(c->ctx, dim));
+        TD_TRY(td_trace_number(c->ctx, dim, &list));
+        value->tensor = tl_temporary(c, list);
+        return TIDE_OK;
+    }
+    if (type_at(c, index) != LUA_TTABLE)
+        return refuse_operand(c, index, what);
+    TD_TRY(tl_nested_to_operand(c, index, dtypes, &list));
     value->tensor = tl_temporary(c, list);
     return TIDE_OK;
 }
@@ -202,8 +232,7 @@ tide_status tl_read_beside(tl_call *c, int index, const char *what, tide_dtype d
     const tl_handle *handle = handle_at(c, index);
     if (handle)
         return open_handle(c, handle, what, x);
-    int type = type_at(c, index);
-    if (type != LUA_TTABLE && type != LUA_TNUMBER && type != LUA_TBOOLEAN)
+    if (!tl_is_data(c, index))
         return refuse_operand(c, index, what);
     tide_tensor *made, *moved;
     tl_dtypes dtypes = tl_dtypes_or_usual(c, dtype);

@@ -21,8 +21,15 @@ tide_status tl_read_string(tl_call *c, int index, const char *what, const char *
 tide_status tl_read_dtype(tl_call *c, int index, tide_dtype *dtype);
 /* Reads a device's name, and opens it. */
 tide_status tl_read_device(tl_call *c, int index, tide_device *device);
+/* The readers above pin a symbolic number to its value. This gives its code, for the runtime functions that take one.
+ */
+tide_status tl_read_size(tl_call *c, int index, const char *what, int64_t *value);
+
+typedef tide_status (*tl_integer_reader)(tl_call *c, int index, const char *what, int64_t *value);
 /* A list of integers, or one alone. */
-tide_status tl_read_list(tl_call *c, int index, const char *what, tide_list *list);
+tide_status tl_read_list_by(tl_call *c, tl_integer_reader read, int index, const char *what, tide_list *list);
+#define tl_read_list(c, ...) tl_read_list_by(c, tl_read_integer, __VA_ARGS__)
+#define tl_read_sizes(c, ...) tl_read_list_by(c, tl_read_size, __VA_ARGS__)
 
 /* A tensor and nothing else, as a destination must be. */
 tide_status tl_read_handle(tl_call *c, int index, const char *what, const tide_tensor **x);

@@ -103,20 +103,14 @@ static tide_status set_auto_collect(tl_call *c)
     return tl_read_boolean(c, tl_take(c), "the argument", &c->function->state->auto_collect);
 }
 
-static void set_string(lua_State *L, const char *key, const char *value)
-{
-    lua_pushstring(L, value);
-    lua_setfield(L, -2, key);
-}
-
 static tide_status info(tl_call *c)
 {
     lua_State *L = c->L;
     lua_newtable(L);
-    set_string(L, "version", TIDE_VERSION);
-    set_string(L, "lua", LUA_RELEASE);
-    set_string(L, "isa", tide_isa(c->ctx));
-    set_string(L, "default_dtype", tide_dtype_name(tide_get_default_dtype(c->ctx)));
+    tl_set_string(L, -1, "version", TIDE_VERSION);
+    tl_set_string(L, -1, "lua", LUA_RELEASE);
+    tl_set_string(L, -1, "isa", tide_isa(c->ctx));
+    tl_set_string(L, -1, "default_dtype", tide_dtype_name(tide_get_default_dtype(c->ctx)));
     lua_pushinteger(L, tide_get_num_threads(c->ctx));
     lua_setfield(L, -2, "threads");
     lua_newtable(L);

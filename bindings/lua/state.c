@@ -1,5 +1,7 @@
 #include "state.h"
 
+#include "core/context.h"
+
 tl_handle *tl_push_handle(lua_State *L, tl_state *state)
 {
     tl_handle *handle = lua_newuserdatauv(L, sizeof *handle, 0);
@@ -12,6 +14,12 @@ tl_handle *tl_push_handle(lua_State *L, tl_state *state)
         lua_pushvalue(L, -2);
         lua_pushboolean(L, true);
         lua_rawset(L, -3);
+        lua_pop(L, 1);
+    }
+    if (state->ctx && state->ctx->trace) {
+        lua_rawgetp(L, LUA_REGISTRYINDEX, &state->traced_tag);
+        lua_pushvalue(L, -2);
+        lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
         lua_pop(L, 1);
     }
     return handle;

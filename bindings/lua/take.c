@@ -50,10 +50,10 @@ tide_status tl_take_dims(tl_call *c, tide_list *dims, const tide_list **chosen)
     return index != 0 ? tl_read_list(c, index, "a dim", dims) : TIDE_OK;
 }
 
-tide_status tl_take_list(tl_call *c, const char *what, int spare, tide_list *list)
+tide_status tl_take_list_by(tl_call *c, tl_integer_reader read, const char *what, int spare, tide_list *list)
 {
     if (c->next > c->total || lua_type(c->L, c->next) == LUA_TTABLE) {
-        TD_TRY(tl_read_list(c, tl_take(c), what, list));
+        TD_TRY(tl_read_list_by(c, read, tl_take(c), what, list));
         for (int index = c->next + spare; index <= c->positional; index++)
             if (!lua_isnil(c->L, index))
                 return tl_mismatch(c, index, "what follows a list", "a table of named options");
@@ -65,7 +65,7 @@ tide_status tl_take_list(tl_call *c, const char *what, int spare, tide_list *lis
         return tl_refuse(c, "%d dims were given, but a tensor has at most %d", last - c->next + 1, TIDE_MAX_DIMS);
     list->count = 0;
     do
-        TD_TRY(tl_read_integer(c, tl_take(c), what, &list->items[list->count++]));
+        TD_TRY(read(c, tl_take(c), what, &list->items[list->count++]));
     while (c->next <= last);
     return TIDE_OK;
 }

@@ -33,6 +33,11 @@ static inline tide_status tl_take_integer(tl_call *c, const char *what, int64_t 
     return tl_read_integer(c, tl_take_optional(c), what, value);
 }
 
+static inline tide_status tl_take_size(tl_call *c, const char *what, int64_t *value)
+{
+    return tl_read_size(c, tl_take_optional(c), what, value);
+}
+
 /* The index of the next argument or of the option that may name it, but not both; 0 if neither is there. */
 tide_status tl_take_or_option(tl_call *c, tl_option option, int *index);
 
@@ -49,6 +54,8 @@ tide_status tl_take_dim(tl_call *c, int64_t *dim);
 /* Any dims, as the next argument or as `dim =`. `*chosen` is `dims`, or NULL for all. */
 tide_status tl_take_dims(tl_call *c, tide_list *dims, const tide_list **chosen);
 /* A list, or else the arguments that remain but the last `spare`. */
-tide_status tl_take_list(tl_call *c, const char *what, int spare, tide_list *list);
+tide_status tl_take_list_by(tl_call *c, tl_integer_reader read, const char *what, int spare, tide_list *list);
+#define tl_take_list(c, ...) tl_take_list_by(c, tl_read_integer, __VA_ARGS__)
+#define tl_take_sizes(c, ...) tl_take_list_by(c, tl_read_size, __VA_ARGS__)
 
 #endif

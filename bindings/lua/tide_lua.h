@@ -2,6 +2,10 @@
 #ifndef TIDE_LUA_H
 #define TIDE_LUA_H
 
+/* A host that wants advice, such as that a compiled function keeps being traced, puts a function that takes a string in
+ * the registry under this key. */
+#define TIDE_LUA_WARNINGS "tide.warnings"
+
 #ifdef __cplusplus
 extern "C" {
 #endif

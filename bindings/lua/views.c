@@ -9,7 +9,7 @@ static tide_status to_shape(tl_call *c)
     const tide_tensor *x;
     tide_list shape;
     TD_TRY(tl_take_tensor(c, &x));
-    TD_TRY(tl_take_list(c, "a size", 0, &shape));
+    TD_TRY(tl_take_sizes(c, "a size", 0, &shape));
     return (c->function->entry.variant == RESHAPE ? tide_reshape : tide_broadcast_to)(c->ctx, x, &shape,
                                                                                       tl_result(c, 0));
 }
@@ -99,23 +99,22 @@ static tide_status reversed(tl_call *c)
     return tide_permute(c->ctx, x, &dims, tl_result(c, 0));
 }
 
-/* A tensor, a dim, and then as many integers as there are names. */
-static tide_status take_along(tl_call *c, const char *first, const char *second, const tide_tensor **x,
-                              int64_t numbers[3])
+/* A tensor, a dim, and then a size or an index, if it has a name. */
+static tide_status take_along(tl_call *c, const char *first, const tide_tensor **x, int64_t numbers[3])
 {
     numbers[0] = 0;
     TD_TRY(tl_take_tensor(c, x));
     TD_TRY(tl_take_dim(c, &numbers[0]));
     if (first)
-        TD_TRY(tl_take_integer(c, first, &numbers[1]));
-    return second ? tl_take_integer(c, second, &numbers[2]) : TIDE_OK;
+        TD_TRY(tl_take_size(c, first, &numbers[1]));
+    return TIDE_OK;
 }
 
 static tide_status unsqueeze(tl_call *c)
 {
     const tide_tensor *x;
     int64_t n[3];
-    TD_TRY(take_along(c, NULL, NULL, &x, n));
+    TD_TRY(take_along(c, NULL, &x, n));
     return tide_unsqueeze(c->ctx, x, n[0], tl_result(c, 0));
 }
 
@@ -123,7 +122,7 @@ static tide_status select_one(tl_call *c)
 {
     const tide_tensor *x;
     int64_t n[3];
-    TD_TRY(take_along(c, "the index", NULL, &x, n));
+    TD_TRY(take_along(c, "the index", &x, n));
     return tide_select(c->ctx, x, n[0], n[1], tl_result(c, 0));
 }
 
@@ -131,7 +130,8 @@ static tide_status narrow(tl_call *c)
 {
     const tide_tensor *x;
     int64_t n[3];
-    TD_TRY(take_along(c, "the first index", "the length", &x, n));
+    TD_TRY(take_along(c, "the first index", &x, n));
+    TD_TRY(tl_take_size(c, "the length", &n[2]));
     return tide_narrow(c->ctx, x, n[0], n[1], n[2], tl_result(c, 0));
 }
 
@@ -139,7 +139,8 @@ static tide_status unfold(tl_call *c)
 {
     const tide_tensor *x;
     int64_t n[3];
-    TD_TRY(take_along(c, "the size", "the step", &x, n));
+    TD_TRY(take_along(c, "the size", &x, n));
+    TD_TRY(tl_take_integer(c, "the step", &n[2]));
     return tide_unfold(c->ctx, x, n[0], n[1], n[2], tl_result(c, 0));
 }
 
@@ -147,7 +148,7 @@ static tide_status broadcast_shapes(tl_call *c)
 {
     tide_list shape = {0}, next;
     while (c->next <= c->total) {
-        TD_TRY(tl_read_list(c, tl_take(c), "a size", &next));
+        TD_TRY(tl_read_sizes(c, tl_take(c), "a size", &next));
         TD_TRY(tide_broadcast_shapes(c->ctx, &shape, &next, &shape));
     }
     return tl_return_list(c, shape);

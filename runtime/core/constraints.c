@@ -14,6 +14,8 @@ bool td_relation_holds(td_relation relation, tide_scalar a, tide_scalar b)
     double x = td_as_real(a), y = td_as_real(b);
     if (relation == TD_AT_MOST)
         return integers ? a.integer <= b.integer : x <= y;
+    if (relation == TD_BELOW)
+        return integers ? a.integer < b.integer : x < y;
     /* A pinned float is the same only in the same bits, since a script can tell 0 from -0, and NaN must match itself.
      */
     bool equal = a.kind == b.kind ? a.integer == b.integer : x == y;
@@ -59,6 +61,11 @@ static bool may_be_zero(td_dim dim)
     return term->form != TD_PRODUCT || term->number == -1 || sum->number % term->number == 0;
 }
 
+static bool is_an_order(td_relation relation)
+{
+    return relation == TD_AT_MOST || relation == TD_BELOW;
+}
+
 static verdict judge_equal(td_dim a, td_dim b)
 {
     td_dim gap = td_dim_sub(a, b);
@@ -71,9 +78,10 @@ static verdict judge(td_relation relation, td_dim a, td_dim b)
         return td_relation_holds(relation, td_integer(a.bits), td_integer(b.bits)) ? YES : NO;
     if (td_dim_is_real(a) || td_dim_is_real(b))
         return OPEN;
-    if (relation == TD_AT_MOST) {
+    if (is_an_order(relation)) {
         td_dim gap = td_dim_sub(a, b);
-        return td_dim_high(gap) <= 0 ? YES : td_dim_low(gap) > 0 ? NO : OPEN;
+        double most = relation == TD_BELOW ? -1 : 0;
+        return td_dim_high(gap) <= most ? YES : td_dim_low(gap) > most ? NO : OPEN;
     }
     verdict equal = judge_equal(a, b);
     if (relation != TD_BROADCASTABLE)
@@ -93,7 +101,7 @@ static bool is_same(const td_constraint *x, const td_constraint *y)
 {
     bool forward = x->a.bits == y->a.bits && x->b.bits == y->b.bits,
          back = x->a.bits == y->b.bits && x->b.bits == y->a.bits;
-    return x->relation == y->relation && (forward || (back && x->relation != TD_AT_MOST));
+    return x->relation == y->relation && (forward || (back && !is_an_order(x->relation)));
 }
 
 /* Whether making a symbol equal to something has left a recent constraint with no way to hold. */
@@ -123,7 +131,7 @@ static bool learn_equal(td_symbols *symbols, td_dim a, td_dim b)
 
 static void keep(td_symbols *symbols, td_constraint c)
 {
-    if (c.relation != TD_AT_MOST && !td_is_symbolic(c.a))
+    if (!is_an_order(c.relation) && !td_is_symbolic(c.a))
         c = (td_constraint){c.relation, c.b, c.a, c.is_guard, c.site};
     for (int i = (int)td_max(symbols->constraints.count - RECENT, 0); i < symbols->constraints.count; i++)
         if (is_same(&symbols->constraints.at[i], &c))
@@ -138,11 +146,7 @@ tide_scalar td_pin(td_dim dim)
     if (!td_is_symbolic(dim))
         return value;
     td_symbols *symbols = td_expression_of(dim)->owner;
-    bool fits = value.integer >= -TD_LARGEST_PLAIN && value.integer <= TD_LARGEST_PLAIN;
-    td_dim same = value.kind == TIDE_KIND_FLOAT ? td_real_dim(symbols, value.real)
-                  : fits                        ? td_dim_of(value.integer)
-                                                : td_intern(symbols, TD_SUM, value.integer, NULL, 0);
-    keep(symbols, (td_constraint){TD_EQUAL, dim, same, true, symbols->site});
+    keep(symbols, (td_constraint){TD_EQUAL, dim, td_number_dim(symbols, value), true, symbols->site});
     return value;
 }
 
@@ -173,10 +177,17 @@ bool td_symbolic_decide(td_relation relation, td_dim a, td_dim b, bool unless_kn
         return known == YES;
     bool holds = symbols->has_examples ? td_relation_holds(relation, td_example_of(a), td_example_of(b)) : unless_known;
     td_constraint c = {relation, a, b, symbols->has_examples, symbols->site};
-    if (!holds && relation == TD_EQUAL)
-        c.relation = TD_UNEQUAL;
-    else if (!holds)
-        c = (td_constraint){TD_AT_MOST, b, td_dim_sub(a, td_dim_of(1)), c.is_guard, c.site};
-    keep(symbols, c);
+    if (!holds)
+        c = (td_constraint){relation == TD_EQUAL   ? TD_UNEQUAL
+                            : relation == TD_BELOW ? TD_AT_MOST
+                                                   : TD_BELOW,
+                            b, a, c.is_guard, c.site};
+    if (symbols->has_examples &&
+        !td_relation_holds(c.relation, td_example_of(c.a), td_example_of(c.b))) { /* NaN has no order */
+        td_pin(a);
+        td_pin(b);
+    } else {
+        keep(symbols, c);
+    }
     return holds;
 }

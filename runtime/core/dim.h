@@ -18,7 +18,7 @@ typedef struct td_dim {
     int64_t bits;
 } td_dim;
 
-typedef enum td_relation { TD_EQUAL, TD_UNEQUAL, TD_AT_MOST, TD_BROADCASTABLE } td_relation;
+typedef enum td_relation { TD_EQUAL, TD_UNEQUAL, TD_AT_MOST, TD_BELOW, TD_BROADCASTABLE } td_relation;
 
 /* For the functions below, when a dim is an expression. They are in core/simplify.c and core/constraints.c. */
 td_dim td_symbolic_add(td_dim a, td_dim b, int64_t b_times);

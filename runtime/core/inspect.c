@@ -65,10 +65,10 @@ tide_status tide_stride(tide_context *ctx, const tide_tensor *x, int64_t dim, in
 
 static tide_status locate(tide_context *ctx, const tide_tensor *x, const tide_list *index, char **element)
 {
-    TD_TRY(td_require_values(ctx));
     if (index->count != x->rank)
         return td_fail(ctx, TIDE_BAD_INDEX, "%s needs one index for each of its %d dims, but got %d",
                        td_dims_text(td_tensor_dims(x)).chars, x->rank, index->count);
+    TD_TRY(td_require_values(ctx));
     int64_t offset = 0;
     for (int axis = 0; axis < x->rank; axis++) {
         td_dim position;

@@ -20,11 +20,9 @@ static int64_t wrapping_mul(int64_t a, int64_t b)
     return (int64_t)((uint64_t)a * (uint64_t)b);
 }
 
-/* A number too large for a plain dim is a sum of nothing. */
 static td_dim constant(td_symbols *symbols, int64_t value)
 {
-    return value >= -TD_LARGEST_PLAIN && value <= TD_LARGEST_PLAIN ? td_dim_of(value)
-                                                                   : td_intern(symbols, TD_SUM, value, NULL, 0);
+    return td_number_dim(symbols, td_integer(value));
 }
 
 /* Symbols by name, then other expressions by age, then numbers. */
@@ -196,6 +194,14 @@ td_dim td_symbolic_floor_div(td_dim a, td_dim b)
     return numerator == 0
                ? a
                : td_intern(symbols, TD_FLOOR_DIV, 0, (const td_dim[]){a, product_of(symbols, denominator, &below)}, 2);
+}
+
+td_dim td_symbolic_remainder(td_dim a, td_dim b, td_dim quotient)
+{
+    td_symbols *symbols = td_symbols_of(a, b);
+    td_dim whole = td_either_symbolic(b, quotient) ? td_symbolic_mul(b, quotient)
+                                                   : constant(symbols, wrapping_mul(b.bits, quotient.bits));
+    return td_either_symbolic(a, whole) ? td_symbolic_add(a, whole, -1) : constant(symbols, a.bits - whole.bits);
 }
 
 /* ---- The forms in which an operand that is repeated counts once ---- */

@@ -213,7 +213,10 @@ td_dim td_new_symbol(td_symbols *symbols, const char *name, bool is_size, tide_s
     return dim;
 }
 
-td_dim td_real_dim(td_symbols *symbols, double value)
+/* An integer too large for a plain dim is a sum of nothing. */
+td_dim td_number_dim(td_symbols *symbols, tide_scalar number)
 {
-    return td_intern(symbols, TD_REAL, td_real(value).integer, NULL, 0);
+    if (number.kind != TIDE_KIND_FLOAT && number.integer >= -TD_LARGEST_PLAIN && number.integer <= TD_LARGEST_PLAIN)
+        return td_dim_of(number.integer);
+    return td_intern(symbols, number.kind == TIDE_KIND_FLOAT ? TD_REAL : TD_SUM, number.integer, NULL, 0);
 }

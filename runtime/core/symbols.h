@@ -114,7 +114,9 @@ void td_symbols_release(td_symbols *symbols);
 /* A size is 0 or more. Any other symbol is a number of its example's kind. */
 td_dim td_new_symbol(td_symbols *symbols, const char *name, bool is_size, tide_scalar example);
 td_dim td_intern(td_symbols *symbols, td_form form, int64_t number, const td_dim *operands, int count);
-td_dim td_real_dim(td_symbols *symbols, double value);
+td_dim td_number_dim(td_symbols *symbols, tide_scalar number);
+/* a - b * quotient, where either of the first two is an expression. */
+td_dim td_symbolic_remainder(td_dim a, td_dim b, td_dim quotient);
 
 /* Fills the first `count` of `values`, by id, from the values of the symbols, by their places. */
 void td_evaluate(const td_symbols *symbols, int count, const tide_scalar *given, tide_scalar *values);

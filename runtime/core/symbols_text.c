@@ -128,7 +128,7 @@ td_text td_dim_text(td_dim dim)
 
 td_text td_constraint_text(const td_constraint *c)
 {
-    static const char *const between[] = {" == ", " ~= ", " <= ", ", "};
+    static const char *const between[] = {" == ", " ~= ", " <= ", " < ", ", "};
     writer w = {0};
     put(&w, c->relation == TD_BROADCASTABLE ? "broadcastable(" : "");
     put_dim(&w, c->a, ANY, 0);

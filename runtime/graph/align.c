@@ -95,7 +95,7 @@ static bool folds_alike(const td_step *host, const td_step *guest, const int *fr
     return true;
 }
 
-bool td_align(const td_step *const steps[2], bool as_finish, td_aligned aligned[2])
+bool td_align(const td_step *const steps[2], bool as_finish, td_aligned *aligned)
 {
     int hosting = td_step_folds(steps[1]) && !td_step_folds(steps[0]), from[TIDE_MAX_DIMS];
     td_axes axes = as_finish ? ~steps[hosting]->folded : ~(td_axes)0;

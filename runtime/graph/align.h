@@ -14,6 +14,6 @@ typedef struct td_aligned {
  * Copies two stages, splitting and reordering axes so that both have one space and fold along the same axes. A map that
  * has a point for each result of a fold becomes all finish. False if the spaces do not match.
  */
-bool td_align(const td_step *const steps[2], bool as_finish, td_aligned aligned[2]);
+bool td_align(const td_step *const steps[2], bool as_finish, td_aligned *aligned);
 
 #endif

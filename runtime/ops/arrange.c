@@ -32,7 +32,7 @@ static tide_status lower_flip(tide_context *ctx, const td_node *node, td_lowerin
     return TIDE_OK;
 }
 
-static const td_primitive FLIP = {"flip", infer_same, .lower = lower_flip};
+static const td_primitive FLIP = {"flip", infer_same, .lower = lower_flip, TD_PLAIN(td_axes)};
 
 tide_status tide_flip(tide_context *ctx, const tide_tensor *x, const tide_list *dims, tide_tensor **out)
 {
@@ -73,7 +73,7 @@ static tide_status run_roll(tide_context *ctx, const td_node *node, const tide_t
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive ROLL = {"roll", infer_same, .run = run_roll};
+static const td_primitive ROLL = {"roll", infer_same, .run = run_roll, .is_composed = true, TD_PLAIN(rolling)};
 
 tide_status tide_roll(tide_context *ctx, const tide_tensor *x, int64_t shift, int64_t dim, tide_tensor **out)
 {
@@ -108,7 +108,8 @@ static tide_status lower_border(tide_context *ctx, const td_node *node, td_lower
     return TIDE_OK;
 }
 
-static const td_primitive BORDER = {"border", td_infer_given, .lower = lower_border};
+static const td_primitive BORDER = {"border", td_infer_given, .lower = lower_border,
+                                    TD_SHAPED_AND_SIZED(border, spec.shape, first, 2)};
 
 static const tide_tensor *take_border(td_chain *c, const tide_tensor *x, int axis, td_dim first, td_dim length,
                                       tide_pad_mode mode)

@@ -20,7 +20,7 @@ static td_value integer(td_kernel *k, int64_t number)
 static tide_status lower_extend(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
     int64_t size = td_dim_value(*(const td_dim *)node->attributes);
-    TD_TRY(td_check_indices(ctx, node->inputs[1].tensor, size, true));
+    TD_TRY(td_check_indices(ctx, node->inputs[1].tensor, td_dim_of(size), true));
     td_kernel *k = td_start_lowering(lowering, td_shape_dims(&lowering->specs[0].shape));
     td_value outer = td_emit_value(k, node->inputs[0], TIDE_INT64),
              index = td_emit_value(k, node->inputs[1], TIDE_INT64);
@@ -33,7 +33,8 @@ static tide_status lower_extend(tide_context *ctx, const td_node *node, td_lower
     return TIDE_OK;
 }
 
-static const td_primitive EXTEND = {"extend_index", infer_extend, .lower = lower_extend};
+static const td_primitive EXTEND = {"extend_index", infer_extend, .lower = lower_extend,
+                                    .attributes = {sizeof(td_dim), 0, 0, 1}};
 
 /* `outer` is NULL before the first. */
 static tide_status extend(tide_context *ctx, const tide_tensor *outer, const tide_tensor *index, td_dim size,
@@ -48,6 +49,7 @@ static tide_status extend(tide_context *ctx, const tide_tensor *outer, const tid
 typedef struct key {
     const tide_tensor *table; /* with a dim of size 1 for each 0-d mask */
     td_selection selection;
+    bool is_placed;
     int count;
     struct entry {
         const tide_tensor *index;
@@ -71,8 +73,11 @@ static tide_status add_entry(tide_context *ctx, key *k, const tide_tensor *index
     if (!td_goes_anywhere(index) && !td_goes_anywhere(k->table))
         TD_TRY(td_require_same_device(ctx, index, &device));
     td_selection *s = &k->selection;
-    bool follows = axis > 0 && td_has_axis(s->axes, axis - 1);
-    s->place = k->count == 0 ? axis : follows ? s->place : 0;
+    int kept = axis - __builtin_popcount(s->axes);
+    if (index->rank > 0) { /* a 0-d index is as an integer, and has no say in where the others' dims go */
+        s->place = k->is_placed && kept != s->place ? 0 : kept;
+        k->is_placed = true;
+    }
     s->axes |= td_all_axes(rank) << axis;
     k->entries[k->count].index = index;
     return td_dims_count(ctx, dims, &k->entries[k->count++].size);

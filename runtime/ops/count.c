@@ -53,7 +53,7 @@ static tide_status run_search(tide_context *ctx, const td_node *node, const tide
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive SEARCH = {"search", infer_search, .run = run_search};
+static const td_primitive SEARCH = {"search", infer_search, .run = run_search, TD_PLAIN(searching)};
 
 /* Numbers are rounded to the dtype of sorted floats, so that 0.1 finds 0.1. Nothing else is, unless it must be. */
 static tide_dtype dtype_to_compare(tide_dtype sorted, tide_value values)
@@ -82,6 +82,9 @@ static tide_status count_bins(tide_context *ctx, const tide_tensor *index, const
 {
     tide_scalar largest = td_integer(0);
     TD_TRY(td_require_index(ctx, index));
+    if (!given && ctx->trace)
+        return td_fail(ctx, TIDE_UNAVAILABLE,
+                       "the shape would depend on the data, which a compiled function cannot allow; give the %s", what);
     if (!given && index->count > 0)
         TD_TRY(td_read_reduced(ctx, TIDE_MAX, index, &largest));
     return td_size_to_dim(ctx, what, given ? *given : td_max(largest.integer, 0), bins);
@@ -91,7 +94,7 @@ static tide_status lower_one_hot(tide_context *ctx, const td_node *node, td_lowe
 {
     const tide_tensor *index = node->inputs[0].tensor;
     td_kernel *k = td_start_lowering(lowering, td_shape_dims(&lowering->specs[0].shape));
-    TD_TRY(td_check_indices(ctx, index, k->sizes[index->rank], false));
+    TD_TRY(td_check_indices(ctx, index, td_dim_of(k->sizes[index->rank]), false));
     int64_t along_last[TIDE_MAX_DIMS] = {0};
     along_last[index->rank] = 1;
     td_value wanted =
@@ -101,7 +104,7 @@ static tide_status lower_one_hot(tide_context *ctx, const td_node *node, td_lowe
     return TIDE_OK;
 }
 
-static const td_primitive ONE_HOT = {"one_hot", td_infer_given, .lower = lower_one_hot};
+static const td_primitive ONE_HOT = {"one_hot", td_infer_given, .lower = lower_one_hot, TD_SHAPED(td_spec, shape)};
 
 tide_status tide_one_hot(tide_context *ctx, const tide_tensor *index, const int64_t *classes, tide_dtype dtype,
                          tide_tensor **out)
@@ -146,6 +149,7 @@ tide_status tide_bincount(tide_context *ctx, const tide_tensor *index, const tid
 
 static tide_status range_of(tide_context *ctx, const tide_tensor *x, double range[2])
 {
+    TD_TRY(td_require_values(ctx));
     for (int i = 0; i < 2 && x->count > 0; i++) {
         tide_scalar end;
         TD_TRY(td_read_reduced(ctx, i == 0 ? TIDE_MIN : TIDE_MAX, x, &end));
@@ -175,6 +179,16 @@ tide_status tide_histogram_edges(tide_context *ctx, const tide_tensor *x, int64_
     return tide_linspace(ctx, ends[0] - margin, ends[1] + margin, bins + 1, dtype, x->device, out);
 }
 
+static tide_status run_rising(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
+{
+    (void)results;
+    tide_scalar all;
+    TD_TRY(td_read_reduced(ctx, TIDE_ALL, node->inputs[0].tensor, &all));
+    return all.integer ? TIDE_OK : td_fail(ctx, TIDE_BAD_ARGUMENT, "the edges must rise");
+}
+
+static const td_primitive RISING = {"rising", td_infer_nothing, .run = run_rising, .has_effect = true};
+
 tide_status tide_histogram(tide_context *ctx, const tide_tensor *x, const tide_tensor *edges,
                            const tide_tensor *weights, tide_tensor **out)
 {
@@ -186,10 +200,7 @@ tide_status tide_histogram(tide_context *ctx, const tide_tensor *x, const tide_t
                       *upper = TD_STEP(&c, tide_slice, edges, 1, 2, -1, 1);
     const tide_tensor *rises = TD_MAP(&c, le, TD_TENSOR(lower), TD_TENSOR(upper)),
                       *last = TD_STEP(&c, tide_select, edges, 1, -1);
-    tide_scalar in_order = td_integer(1);
-    TD_DO(&c, td_read_reduced, TIDE_ALL, rises, &in_order);
-    if (c.status == TIDE_OK && !in_order.integer)
-        c.status = td_fail(ctx, TIDE_BAD_ARGUMENT, "the edges must rise");
+    TD_DO(&c, td_apply, (&(td_node){&RISING, &(tide_value)TD_TENSOR(rises), 1, 0, NULL}), NULL, NULL);
     /* The first bin is for all that lies outside, or is NaN, and is then dropped. */
     const tide_tensor *bins = TD_STEP(&c, tide_searchsorted, lower, td_tensor_value(x), true);
     const tide_tensor *inside = TD_MAP(&c, le, TD_TENSOR(x), TD_TENSOR(last));

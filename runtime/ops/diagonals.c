@@ -54,7 +54,8 @@ static tide_status lower_triangle(tide_context *ctx, const td_node *node, td_low
     return TIDE_OK;
 }
 
-static const td_primitive TRIANGLE = {"triangle", td_infer_given, .lower = lower_triangle, .elementwise = true};
+static const td_primitive TRIANGLE = {"triangle", td_infer_given, .lower = lower_triangle, .elementwise = true,
+                                      TD_SHAPED(triangle, spec.shape)};
 
 static tide_status keep_triangle(tide_context *ctx, const tide_tensor *x, int64_t offset, td_op keeps,
                                  tide_tensor **out)

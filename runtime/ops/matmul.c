@@ -102,7 +102,7 @@ static tide_status fill_with_zeros(tide_context *ctx, const tide_tensor *x)
     td_kernel kernel;
     td_kernel_start(&kernel, td_tensor_dims(x), x->device);
     td_emit_store(&kernel, td_add_operand(&kernel, x), td_emit_constant(&kernel, td_integer(0), x->dtype));
-    return ctx->devices[x->device]->run(ctx->devices[x->device], ctx, &kernel);
+    return td_run_kernel(ctx, &kernel);
 }
 
 /* Rounds or wraps to the result's own dtype first, so that a wider destination gets the same values. */
@@ -112,7 +112,7 @@ static tide_status store(tide_context *ctx, const tide_tensor *from, tide_dtype 
     td_kernel_start(&kernel, td_tensor_dims(to), to->device);
     td_value value = td_emit_cast(&kernel, td_emit_load(&kernel, td_add_operand(&kernel, from)), dtype);
     td_emit_store(&kernel, td_add_operand(&kernel, to), value);
-    return ctx->devices[to->device]->run(ctx->devices[to->device], ctx, &kernel);
+    return td_run_kernel(ctx, &kernel);
 }
 
 static tide_status compute(tide_context *ctx, td_held *held, const tide_tensor *a, const tide_tensor *b,

@@ -122,7 +122,7 @@ static tide_status run_quantile(tide_context *ctx, const td_node *node, const ti
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive QUANTILE = {"quantile", infer_quantile, .run = run_quantile};
+static const td_primitive QUANTILE = {"quantile", infer_quantile, .run = run_quantile, TD_PLAIN(quantile)};
 
 tide_status tide_quantile(tide_context *ctx, const tide_tensor *x, tide_value q, const tide_list *dims, bool keepdim,
                           tide_tensor **out)

@@ -128,11 +128,11 @@ static td_value emit_bernoulli(td_kernel *k, stream s, tide_value p)
 
 static tide_status lower_random(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
-    (void)ctx;
     const draw *d = node->attributes;
     td_kernel *k = td_start_lowering(lowering, td_shape_dims(&d->spec.shape));
     td_value place = td_emit_index(k, NULL);
     if (d->which == SHUFFLE) {
+        TD_TRY(td_require_counts(ctx, d->spec.dtype, 1, k->sizes[0]));
         td_store_result(lowering, 0, 0, emit_shuffle(k, node->inputs, place));
         return TIDE_OK;
     }
@@ -213,7 +213,9 @@ tide_status tide_randperm(tide_context *ctx, tide_generator *generator, int64_t 
                           tide_device device, tide_tensor **out)
 {
     TD_TRY(td_choose_dtype(ctx, &dtype, TIDE_INT64));
-    TD_TRY(td_require_counts(ctx, dtype, 1, count));
+    td_dim symbolic;
+    if (!td_decode_dim(ctx, count, &symbolic))
+        TD_TRY(td_require_counts(ctx, dtype, 1, count));
     tide_tensor *order;
     TD_TRY(tide_empty(ctx, &(tide_list){1, {count}}, dtype, device, &order));
     return td_deliver(ctx, run_draw(ctx, generator, &(draw){.spec.dtype = dtype, .which = SHUFFLE}, order, NULL), order,

@@ -6,6 +6,7 @@
 #include "ops/chain.h"
 #include "ops/create.h"
 #include "ops/operands.h"
+#include "record/trace.h"
 
 /* ---- Fractions in [0, 1): each is the draw that its input numbers, from 1 ---- */
 
@@ -116,23 +117,40 @@ static int64_t sample(td_chain *c, const tide_generator *stream, const tide_tens
     return taken.integer;
 }
 
+typedef struct sampling {
+    td_spec spec;
+    tide_generator *generator;
+    bool replacement;
+} sampling;
+
+/* How many draws it takes depends on the weights, so a trace cannot take them for it beforehand. */
+static tide_status run_multinomial(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
+{
+    const sampling *how = node->attributes;
+    if (results[0]->count == 0)
+        return TIDE_OK;
+    tide_list shape = tide_shape(results[0]);
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *chosen = NULL;
+    int64_t taken =
+        sample(&c, how->generator, node->inputs[0].tensor, &shape, results[0]->count, how->replacement, &chosen);
+    TD_DO(&c, tide_copy, results[0], td_tensor_value(chosen));
+    how->generator->counter += c.status == TIDE_OK ? (uint64_t)taken : 0;
+    return td_end_chain(&c, NULL, NULL);
+}
+
+static const td_primitive MULTINOMIAL = {"multinomial", td_infer_given, .run = run_multinomial, .has_effect = true,
+                                         TD_SHAPED(sampling, spec.shape)};
+
 tide_status tide_multinomial(tide_context *ctx, tide_generator *generator, const tide_tensor *weights, int64_t count,
                              bool replacement, tide_tensor **out)
 {
     if (weights->rank == 0)
         return td_fail(ctx, TIDE_BAD_SHAPE, "the weights are 0-d, but need a last dim to choose along");
-    td_spec spec = td_spec_like(weights, TIDE_INT64, weights->device);
-    td_dim total;
-    TD_TRY(td_size_to_dim(ctx, "count", count, &spec.shape.at[weights->rank - 1]));
-    TD_TRY(td_dims_count(ctx, td_shape_dims(&spec.shape), &total));
-    if (td_dim_is(total, 0))
-        return td_empty(ctx, &spec, out);
-    generator = td_generator_or_own(ctx, generator);
-    tide_list shape = tide_shape(weights);
-    shape.items[shape.count - 1] = count;
-    td_chain c = TD_CHAIN(ctx);
-    const tide_tensor *chosen = NULL;
-    int64_t taken = sample(&c, generator, weights, &shape, td_dim_value(total), replacement, &chosen);
-    generator->counter += c.status == TIDE_OK ? (uint64_t)taken : 0;
-    return td_end_chain(&c, chosen, out);
+    sampling how = {td_spec_like(weights, TIDE_INT64, weights->device), td_generator_or_own(ctx, generator),
+                    replacement};
+    TD_TRY(td_size_to_dim(ctx, "count", count, &how.spec.shape.at[weights->rank - 1]));
+    if (ctx->trace)
+        TD_TRY(td_trace_generator(ctx, how.generator));
+    return td_apply(ctx, &(td_node){&MULTINOMIAL, &(tide_value)TD_TENSOR(weights), 1, 1, &how}, NULL, out);
 }

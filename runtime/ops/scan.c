@@ -94,7 +94,7 @@ static tide_status run_lines(tide_context *ctx, const td_node *node, const tide_
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive LINES = {"lines", td_infer_given, .run = run_lines};
+static const td_primitive LINES = {"lines", td_infer_given, .run = run_lines, TD_SHAPED(along, spec.shape)};
 
 static tide_status apply_along(tide_context *ctx, line_op op, const tide_tensor *x, int64_t dim, tide_dtype dtype,
                                tide_tensor **out)

@@ -60,7 +60,7 @@ static tide_status widen_index(tide_context *ctx, const tide_tensor *index, tide
     return td_convert(ctx, index, td_working_dtype(index->dtype), device, out);
 }
 
-tide_status td_check_indices(tide_context *ctx, const tide_tensor *index, int64_t limit, bool wraps)
+static tide_status check_indices(tide_context *ctx, const tide_tensor *index, int64_t limit, bool wraps)
 {
     tide_tensor *wide;
     TD_TRY(widen_index(ctx, index, index->device, &wide));
@@ -118,11 +118,32 @@ static tide_status move(tide_context *ctx, const tide_tensor *table, td_selectio
     describe_parts(table, s.axes, &moves);
     describe_axes(table, s, wide, other, &moves);
     /* An index is in range or not whether or not there is anything to move. */
-    tide_status status = td_count_moves(&moves) > 0 && moves.limit > 0
-                             ? run_moves(ctx, table->device, &moves)
-                             : td_check_indices(ctx, wide, moves.limit, s.wraps);
+    tide_status status = td_count_moves(&moves) > 0 && moves.limit > 0 ? run_moves(ctx, table->device, &moves)
+                                                                       : check_indices(ctx, wide, moves.limit, s.wraps);
     tide_release(ctx, wide);
     return status;
+}
+
+/* ---- check ---- */
+
+typedef struct bounds {
+    td_dim limit;
+    bool wraps;
+} bounds;
+
+static tide_status run_check(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
+{
+    (void)results;
+    const bounds *b = node->attributes;
+    return check_indices(ctx, node->inputs[0].tensor, td_dim_value(b->limit), b->wraps);
+}
+
+static const td_primitive CHECK = {"bounds", td_infer_nothing, .run = run_check, .has_effect = true,
+                                   TD_SIZED(bounds, limit, 1)};
+
+tide_status td_check_indices(tide_context *ctx, const tide_tensor *index, td_dim limit, bool wraps)
+{
+    return td_apply(ctx, &(td_node){&CHECK, &(tide_value)TD_TENSOR(index), 1, 0, &(bounds){limit, wraps}}, NULL, NULL);
 }
 
 /* ---- gather ---- */
@@ -145,7 +166,7 @@ static tide_status run_gather(tide_context *ctx, const td_node *node, const tide
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive GATHER = {"gather", infer_gather, .run = run_gather};
+static const td_primitive GATHER = {"gather", infer_gather, .run = run_gather, TD_PLAIN(td_selection)};
 
 tide_status td_gather(tide_context *ctx, const tide_tensor *table, td_selection selection, const tide_tensor *index,
                       tide_tensor **out)
@@ -194,7 +215,7 @@ static tide_status run_scatter(tide_context *ctx, const td_node *node, const tid
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive SCATTER = {"scatter", infer_scatter, .run = run_scatter};
+static const td_primitive SCATTER = {"scatter", infer_scatter, .run = run_scatter, TD_SHAPED(scattering, table.shape)};
 
 tide_status td_scatter(tide_context *ctx, const tide_tensor *table, td_selection selection, const tide_tensor *index,
                        tide_value source, td_move how)
@@ -226,6 +247,10 @@ static const td_primitive COMPACT = {"compact", td_infer_given, .run = run_compa
 
 tide_status td_compact(tide_context *ctx, const tide_tensor *x, const tide_tensor *mask, tide_tensor **out)
 {
+    if (ctx->trace)
+        return td_fail(ctx, TIDE_UNAVAILABLE,
+                       "the shape would depend on the data, which a compiled function cannot allow; use where, or do "
+                       "this outside it");
     tide_scalar count = td_integer(0);
     td_chain c = TD_CHAIN(ctx);
     mask = TD_STEP(&c, td_dense, mask, TIDE_BOOL, mask->device); /* first, so that a huge view fails at once */

@@ -17,8 +17,8 @@ typedef struct td_selection {
 
 /* Fails unless the tensor is of integers. */
 tide_status td_require_index(tide_context *ctx, const tide_tensor *index);
-/* Checks the entries, as a gather would. For a primitive that is computing. */
-tide_status td_check_indices(tide_context *ctx, const tide_tensor *index, int64_t limit, bool wraps);
+/* Checks the entries, as a gather would. */
+tide_status td_check_indices(tide_context *ctx, const tide_tensor *index, td_dim limit, bool wraps);
 
 tide_status td_selected_shape(tide_context *ctx, td_dims table, td_selection selection, const tide_tensor *index,
                               td_shape *shape);

@@ -58,7 +58,7 @@ static tide_status run_sort(tide_context *ctx, const td_node *node, const tide_t
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive SORT = {"sort", infer_sort, .run = run_sort};
+static const td_primitive SORT = {"sort", infer_sort, .run = run_sort, TD_SIZED(ordering, first, 2)};
 
 tide_status td_sort_window(tide_context *ctx, const tide_tensor *x, int axis, td_dim first, td_dim count,
                            bool descending, tide_tensor **out)
@@ -103,7 +103,7 @@ tide_status tide_unique(tide_context *ctx, const tide_tensor *x, tide_tensor **v
                         tide_tensor **counts)
 {
     td_chain c = TD_CHAIN(ctx);
-    const tide_tensor *flat = TD_STEP(&c, tide_reshape, x, (&(tide_list){1, {x->count}}));
+    const tide_tensor *flat = TD_STEP(&c, tide_reshape, x, (&(tide_list){1, {-1}}));
     const tide_tensor *sorted = TD_STEP(&c, tide_sort, flat, 1, false), *order = td_second_result(&c);
     const tide_tensor *starts = find_starts(&c, sorted, x->count), *found = TD_STEP(&c, td_compact, sorted, starts);
     if (inverse) {

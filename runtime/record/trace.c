@@ -95,6 +95,11 @@ tide_status td_trace_number(tide_context *ctx, td_dim number, tide_tensor **out)
     return TIDE_OK;
 }
 
+void td_mark_stand_in(tide_context *ctx, const tide_tensor *x)
+{
+    ctx->trace->variables.at[x->storage->mark].stands_in = true;
+}
+
 tide_status td_variable_for(tide_context *ctx, const tide_tensor *x, int *variable)
 {
     td_trace *trace = ctx->trace;

@@ -59,6 +59,8 @@ tide_status td_trace_argument(tide_context *ctx, const td_spec *spec, tide_tenso
 tide_status td_trace_number(tide_context *ctx, td_dim number, tide_tensor **out);
 /* The variable that a traced or real tensor is. */
 tide_status td_variable_for(tide_context *ctx, const tide_tensor *x, int *variable);
+/* Notes that a traced tensor is a copy where the eager op would give a view. */
+void td_mark_stand_in(tide_context *ctx, const tide_tensor *x);
 /* Keeps a generator for as long as the trace. */
 tide_status td_trace_generator(tide_context *ctx, tide_generator *generator);
 /* Fails if a part of the trace was lost for want of memory. */

@@ -54,6 +54,9 @@ class NumPy:
     def var(self, x: Any, dims: int | tuple[int, ...]) -> Any:
         return x.var(dims, ddof=1)
 
+    def rsqrt(self, x: Any) -> Any:
+        return 1 / self.xp.sqrt(x)
+
     def sort(self, x: Any) -> Any:
         """As Tide's and PyTorch's do, it also finds the order."""
         return x[self.xp.argsort(x, stable=True)]
@@ -87,6 +90,9 @@ class Torch(NumPy):
 
     def softmax(self, x: Any) -> Any:
         return x.softmax(1)
+
+    def rsqrt(self, x: Any) -> Any:
+        return x.rsqrt()
 
 
 class Inductor(Torch):
@@ -123,6 +129,9 @@ class Jax(NumPy):
     def runner(self, function: Callable) -> Callable:
         return lambda *inputs: function(*inputs).block_until_ready()
 
+    def rsqrt(self, x: Any) -> Any:
+        return self.jax.lax.rsqrt(x)
+
 
 def workloads(p: NumPy) -> dict[str, Callable[[], tuple]]:
     """name -> a function that returns (the function to time, its arguments...)."""
@@ -131,6 +140,27 @@ def workloads(p: NumPy) -> dict[str, Callable[[], tuple]]:
 
     def where(cond: Any, a: Any, b: Any) -> Any:
         return xp.where(cond, a, b)
+
+    def composed_var(x: Any) -> Any:
+        deviation = x - xp.broadcast_to(x.mean((1, 3, 4), keepdims=True), x.shape)
+        return (deviation**2).sum((1, 3, 4)) / (x.shape[1] * x.shape[3] * x.shape[4] - 1)
+
+    def gelu(x: Any) -> Any:
+        return 0.5 * x * (1 + xp.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
+
+    def layer_norm(x: Any, scale: Any, shift: Any) -> Any:
+        centred = x - x.mean(1, keepdims=True)
+        return centred * p.rsqrt((centred * centred).mean(1, keepdims=True) + 1e-5) * scale + shift
+
+    def bounce(position: Any, velocity: Any) -> Any:
+        speed = xp.sqrt((velocity * velocity).sum(1, keepdims=True))
+        moved = position + (velocity - 0.1 * speed * velocity) * 0.25
+        return xp.where(moved > 1, 2 - moved, moved)
+
+    def nbody(position: Any) -> Any:
+        offset = position[None] - position[:, None]
+        inverse = p.rsqrt((offset * offset).sum(2, keepdims=True) + 0.01)
+        return (offset * (inverse * inverse * inverse)).sum(1)
 
     square = (4096, 4096)
     return {
@@ -170,6 +200,12 @@ def workloads(p: NumPy) -> dict[str, Callable[[], tuple]]:
         "take_rows": lambda: (lambda x, rows: x[rows], noise((50000, 256), 1), indices(32768, 50000, 2)),
         "mask_select": lambda: (lambda x, mask: x[mask], noise((4 * MILLION,), 1), noise((4 * MILLION,), 2) > 0.5),
         "sort": lambda: (p.sort, noise((MILLION,), 1)),
+        "fused_var_7d": lambda: (composed_var, noise(SEVEN_D, 1, np.float64)),
+        "fused_gelu": lambda: (gelu, noise((4096, 1024), 1)),
+        "fused_layer_norm": lambda: (layer_norm, noise((16384, 1024), 1), noise((1024,), 2), noise((1024,), 3)),
+        "fused_particles": lambda: (bounce, noise((MILLION, 3), 1), noise((MILLION, 3), 2)),
+        "fused_tiny": lambda: (bounce, noise((16, 3), 1), noise((16, 3), 2)),
+        "fused_nbody": lambda: (nbody, noise((2048, 3), 1)),
     }
 
 

@@ -146,6 +146,45 @@ function W.sort()
   return function(x) return (x:sort(1)) end, noise({ MILLION }, 1)
 end
 
+function W.fused_var_7d()
+  return tide.compile(function(x)
+    local deviation = x - x:mean({ 2, 4, 5 }, { keepdim = true }):expand_as(x)
+    return (deviation ^ 2):sum { 2, 4, 5 } / (x:sym_size(2) * x:sym_size(4) * x:sym_size(5) - 1)
+  end), noise(SEVEN_D, 1, "float64")
+end
+
+function W.fused_gelu()
+  return tide.compile(function(x)
+    return 0.5 * x * (1 + (0.7978845608 * (x + 0.044715 * x * x * x)):tanh())
+  end), noise({ 4096, 1024 }, 1)
+end
+
+function W.fused_layer_norm()
+  return tide.compile(function(x, scale, shift)
+    local centred = x - x:mean(2, { keepdim = true })
+    return centred * ((centred * centred):mean(2, { keepdim = true }) + 1e-5):rsqrt() * scale + shift
+  end), noise({ 16384, 1024 }, 1), noise({ 1024 }, 2), noise({ 1024 }, 3)
+end
+
+---@type Workload
+local function bounce(position, velocity)
+  local speed = (velocity * velocity):sum(2, { keepdim = true }):sqrt()
+  local moved = position + (velocity - 0.1 * speed * velocity) * 0.25
+  return tide.where(moved:gt(1), 2 - moved, moved)
+end
+
+function W.fused_particles() return tide.compile(bounce), noise({ MILLION, 3 }, 1), noise({ MILLION, 3 }, 2) end
+
+function W.fused_tiny() return tide.compile(bounce), noise({ 16, 3 }, 1), noise({ 16, 3 }, 2) end
+
+function W.fused_nbody()
+  return tide.compile(function(position)
+    local offset = position:unsqueeze(1) - position:unsqueeze(2)
+    local inverse = ((offset * offset):sum(3, { keepdim = true }) + 0.01):rsqrt()
+    return (offset * (inverse * inverse * inverse)):sum(2)
+  end), noise({ 2048, 3 }, 1)
+end
+
 ---Best batch of calls over about a second. Results go to the garbage collector, as in a user's loop.
 ---@param run Workload
 ---@param ... tide.Tensor

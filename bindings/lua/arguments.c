@@ -1,0 +1,234 @@
+#include "arguments.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/context.h"
+#include "read.h"
+#include "symbolic.h"
+
+enum { LONGEST_KEY = 1 << 24 }; /* tables that share their subtables can stand for more than could be walked */
+/* In a key, beside Lua's own types. */
+enum { INTEGER = LUA_NUMTYPES, TENSOR, DYNAMIC, TABLE_START, TABLE_END };
+
+static bool is_dynamic(uint64_t dynamic, int position)
+{
+    return position < TL_MOST_DYNAMIC && (dynamic >> position & 1);
+}
+
+static int count_upvalues(lua_State *L, int function)
+{
+    int count = 0;
+    for (; !lua_iscfunction(L, function) && lua_getupvalue(L, function, count + 1); lua_pop(L, 1))
+        count++;
+    return count;
+}
+
+/* ---- Reading ---- */
+
+typedef struct reading {
+    lua_State *L;
+    const tl_state *state;
+    tl_arguments *a;
+    bool is_dynamic;
+} reading;
+
+static tide_status put(const reading *r, int64_t sort, int64_t value)
+{
+    if (r->a->key.count > LONGEST_KEY)
+        return td_fail(r->state->ctx, TIDE_BAD_ARGUMENT,
+                       "its arguments hold too many values; put large data in a tensor");
+    if (!TD_RESERVE(r->a->key, 2))
+        return td_fail_memory(r->state->ctx);
+    r->a->key.at[r->a->key.count++] = sort;
+    r->a->key.at[r->a->key.count++] = value;
+    return TIDE_OK;
+}
+
+/* A number, a boolean or a string by its value, and anything else by its address. */
+static tide_status put_plain(const reading *r, int index)
+{
+    lua_State *L = r->L;
+    tide_scalar number;
+    if (tl_to_scalar(L, index, &number))
+        return put(r, lua_isinteger(L, index) ? INTEGER : lua_type(L, index), number.integer);
+    if (lua_type(L, index) != LUA_TSTRING)
+        return put(r, lua_type(L, index), (int64_t)(uintptr_t)lua_topointer(L, index));
+    size_t length;
+    const char *text = lua_tolstring(L, index, &length);
+    TD_TRY(put(r, LUA_TSTRING, (int64_t)length));
+    for (size_t done = 0; done < length; done += 2 * sizeof(int64_t)) {
+        int64_t words[2] = {0, 0};
+        memcpy(words, text + done, length - done < sizeof words ? length - done : sizeof words);
+        TD_TRY(put(r, words[0], words[1]));
+    }
+    return TIDE_OK;
+}
+
+static tide_status put_tensor(const reading *r, const tide_tensor *x)
+{
+    tide_context *ctx = r->state->ctx;
+    if (!x)
+        return td_fail(ctx, TIDE_BAD_ARGUMENT,
+                       "an argument has been freed, by free(), <close> or the end of a scope or a trace");
+    if (!TD_APPEND(r->a->tensors, x) || !TD_RESERVE(r->a->symbols, x->rank))
+        return td_fail_memory(ctx);
+    for (int axis = 0; axis < x->rank; axis++)
+        r->a->symbols.at[r->a->symbols.count++] = td_integer(td_size(x, axis));
+    return put(r, TENSOR, (int64_t)x->device << 16 | x->rank << 8 | (int)x->dtype);
+}
+
+static tide_status put_argument(const reading *r, int index,
+                                int depth) /* NOLINT(misc-no-recursion): at most TL_DEEPEST_TABLE deep */
+{
+    lua_State *L = r->L;
+    const tl_handle *handle = tl_to_handle(L, r->state, index);
+    tide_scalar number;
+    if (handle)
+        return put_tensor(r, handle->tensor);
+    if (r->is_dynamic && lua_type(L, index) == LUA_TNUMBER && tl_to_scalar(L, index, &number))
+        return TD_APPEND(r->a->symbols, number) ? put(r, DYNAMIC, number.kind) : td_fail_memory(r->state->ctx);
+    if (!lua_istable(L, index))
+        return put_plain(r, index);
+    if (depth == TL_DEEPEST_TABLE || !lua_checkstack(L, 4))
+        return td_fail(r->state->ctx, TIDE_BAD_ARGUMENT,
+                       "its arguments' tables are nested more than 64 levels deep, or contain themselves");
+    bool has_metatable = lua_getmetatable(L, index);
+    TD_TRY(put(r, TABLE_START, has_metatable ? (int64_t)(uintptr_t)lua_topointer(L, -1) : 0));
+    lua_pop(L, has_metatable);
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+        TD_TRY(put_plain(r, lua_gettop(L) - 1));
+        TD_TRY(put_argument(r, lua_gettop(L), depth + 1));
+    }
+    return put(r, TABLE_END, 0);
+}
+
+tide_status tl_read_arguments(lua_State *L, const tl_state *state, tl_arguments *a, int function, int first, int count)
+{
+    reading r = {L, state, a, false};
+    a->key.count = a->tensors.count = a->symbols.count = 0;
+    TD_TRY(put(&r, count, state->ctx->default_dtype));
+    for (int i = 1; !lua_iscfunction(L, function) && lua_getupvalue(L, function, i); i++, lua_pop(L, 1))
+        TD_TRY(put_plain(&r, lua_gettop(L)));
+    for (int i = 0; i < count; i++) {
+        r.is_dynamic = is_dynamic(a->dynamic, i);
+        TD_TRY(put_argument(&r, first + i, 0));
+    }
+    return TIDE_OK;
+}
+
+void tl_free_arguments(tl_arguments *a)
+{
+    free(a->key.at);
+    free(a->tensors.at);
+    free(a->symbols.at);
+    *a = (tl_arguments){0};
+}
+
+/* ---- Copying. Lua's collector is stopped, so the arguments are still as they were read. ---- */
+
+typedef struct copying {
+    lua_State *L;
+    tl_state *state;
+    int anchors, copies;
+    int position, numbers, sizes; /* the argument, and how many of each sort of symbol there are */
+    bool is_dynamic;
+} copying;
+
+static void anchor(const copying *c, int index)
+{
+    if (lua_type(c->L, index) < LUA_TTABLE)
+        return;
+    lua_pushvalue(c->L, index);
+    lua_pushboolean(c->L, true);
+    lua_rawset(c->L, c->anchors);
+}
+
+/* Sizes are A to Z, then A1 to Z1, and so on. */
+static void push_tensor(copying *c, const tide_tensor *x)
+{
+    td_spec spec = td_spec_like(x, x->dtype, x->device);
+    for (int axis = 0; axis < x->rank; axis++, c->sizes++) {
+        char name[16];
+        (void)snprintf(name, sizeof name, "%c%.0d", 'A' + c->sizes % 26, c->sizes / 26);
+        spec.shape.at[axis] = td_new_symbol(c->state->ctx->symbols, name, true, td_integer(td_size(x, axis)));
+    }
+    tl_push_argument(c->L, c->state, &spec, "compile");
+}
+
+static void push_copy(copying *c, int index, int depth) /* NOLINT(misc-no-recursion): as above */
+{
+    lua_State *L = c->L;
+    const tl_handle *handle = tl_to_handle(L, c->state, index);
+    tide_scalar number;
+    char name[32];
+    luaL_checkstack(L, 8, NULL);
+    if (handle && handle->tensor) {
+        push_tensor(c, handle->tensor);
+    } else if (c->is_dynamic && lua_type(L, index) == LUA_TNUMBER && tl_to_scalar(L, index, &number)) {
+        (void)snprintf(name, sizeof name, depth == 0 ? "arg%d" : "arg%d_%d", c->position + 1, ++c->numbers);
+        tl_push_dim(L, c->state, td_new_symbol(c->state->ctx->symbols, name, false, number));
+    } else if (!lua_istable(L, index) || depth == TL_DEEPEST_TABLE) {
+        anchor(c, index);
+        lua_pushvalue(L, index);
+    } else {
+        lua_newtable(L);
+        lua_newtable(L);
+        int copy = lua_gettop(L) - 1, twin = copy + 1;
+        for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 2)) {
+            anchor(c, twin + 1);
+            push_copy(c, twin + 2, depth + 1);
+            for (int table = copy; table <= twin; table++) {
+                lua_pushvalue(L, twin + 1);
+                lua_pushvalue(L, twin + 3);
+                lua_rawset(L, table);
+            }
+        }
+        lua_pushvalue(L, copy);
+        lua_insert(L, twin);
+        lua_rawset(L, c->copies);
+        if (lua_getmetatable(L, index)) {
+            anchor(c, copy + 1);
+            tl_borrow_metatable(L, copy);
+        }
+    }
+}
+
+void tl_push_traced_arguments(lua_State *L, tl_state *state, uint64_t dynamic, int function, int first, int count,
+                              int anchors, int copies)
+{
+    copying c = {L, state, anchors, copies, 0, 0, 0, false};
+    for (int i = count_upvalues(L, function); i >= 1; i--, lua_pop(L, 1)) {
+        lua_getupvalue(L, function, i);
+        anchor(&c, lua_gettop(L));
+    }
+    for (; c.position < count; c.position++) {
+        c.numbers = 0;
+        c.is_dynamic = is_dynamic(dynamic, c.position);
+        push_copy(&c, first + c.position, 0);
+    }
+}
+
+/* Whether every entry of one table is in another. */
+static bool is_within(lua_State *L, int one, int other)
+{
+    int top = lua_gettop(L);
+    bool within = true;
+    for (lua_pushnil(L); within && lua_next(L, one); lua_pop(L, 2)) {
+        lua_pushvalue(L, -2);
+        lua_rawget(L, other);
+        within = tl_is_same(L, -1, -2);
+    }
+    lua_settop(L, top);
+    return within;
+}
+
+void tl_require_copies_unchanged(lua_State *L, int copies)
+{
+    for (lua_pushnil(L); lua_next(L, copies); lua_pop(L, 1))
+        if (!is_within(L, lua_gettop(L), lua_gettop(L) - 1) || !is_within(L, lua_gettop(L) - 1, lua_gettop(L)))
+            tl_raise(L, "compile",
+                     "the function assigns to a field of an argument, but its Lua runs only while it is traced; return "
+                     "the value, or update the tensor in place");
+}

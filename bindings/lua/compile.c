@@ -1,0 +1,233 @@
+/* tide.compile, and the calls and methods of what it gives. Its arguments are the script's own, so it skips
+ * tl_dispatch. */
+#include <stdlib.h>
+
+#include "core/context.h"
+#include "module.h"
+#include "take.h"
+#include "versions.h"
+
+static const char NAME[] = "compiled function";
+
+static tl_state *state_of(lua_State *L)
+{
+    return lua_touserdata(L, TL_FUNCTION_UPVALUE);
+}
+
+static tl_compiled *check_compiled(lua_State *L)
+{
+    tl_compiled *f = tl_tagged(L, 1, sizeof(tl_compiled), &state_of(L)->compiled_tag);
+    if (!state_of(L)->ctx)
+        tl_raise(L, NAME, "Tide has shut down, since the Lua state is closing");
+    if (!f)
+        tl_raise(L, NAME, "a method is called with a colon, as in step:stats()");
+    return f;
+}
+
+/* A call, from when its arguments have been read until it has run. Nothing allocates in Lua meanwhile. */
+typedef struct invocation {
+    tl_compiled *f;
+    tl_version *version;
+    int count, handles; /* of the arguments; and where the handles for results start, which go up to the top */
+    td_schedule *schedule;
+    td_binding binding;
+} invocation;
+
+/* Finds or makes the trace. Tracing and making handles may run Lua, so after either the arguments are read again. */
+static invocation start_call(lua_State *L, bool wants_handles)
+{
+    tl_state *state = state_of(L);
+    invocation call = {check_compiled(L), .count = lua_gettop(L) - 1, .handles = lua_gettop(L) + 2};
+    lua_getiuservalue(L, 1, TL_FUNCTION_VALUE);
+    const tl_version *last = call.f->count > 0 ? call.f->versions[0] : NULL;
+    for (int wanted = last ? last->compiled.results.count : 0, traces = 0;;) {
+        luaL_checkstack(L, wanted + LUA_MINSTACK, "too many results");
+        if (wants_handles && wanted > 0)
+            tl_relieve_pressure(L, state);
+        while (wants_handles && lua_gettop(L) - call.handles + 1 < wanted)
+            tl_push_handle(L, state);
+        check_compiled(L);
+        if (tl_read_arguments(L, state, &call.f->arguments, call.handles - 1, 2, call.count) != TIDE_OK)
+            tl_raise(L, NAME, tide_error(state->ctx));
+        call.version = tl_find_version(call.f);
+        if (!call.version && traces++ == TL_MOST_VERSIONS)
+            tl_raise(L, NAME, "its arguments keep changing while it is traced");
+        if (!call.version)
+            tl_add_version(L, state, call.f, call.handles - 1, call.count);
+        else if (!wants_handles || (wanted = call.version->compiled.results.count) <= lua_gettop(L) - call.handles + 1)
+            return call;
+    }
+}
+
+static tide_status prepare(tide_context *ctx, invocation *call)
+{
+    return td_prepare_call(ctx, &call->version->compiled, call->f->arguments.tensors.at, &call->schedule,
+                           &call->binding);
+}
+
+static int give_results(lua_State *L, const invocation *call)
+{
+    const tl_version *version = call->version;
+    int numbers = lua_gettop(L) + 1, count = version->result_count;
+    for (int i = 0; i < version->compiled.results.count; i++)
+        ((tl_handle *)lua_touserdata(L, call->handles + i))->tensor = call->f->outcomes[i];
+    if (!lua_checkstack(L, version->numbers.count + LUA_MINSTACK))
+        return tl_raise(L, NAME, "too many results");
+    for (int i = 0; i < version->numbers.count; i++)
+        tl_push_scalar(L, td_value_of(version->numbers.at[i], version->compiled.values));
+    lua_getiuservalue(L, 1, TL_PATTERNS_VALUE);
+    lua_rawgeti(L, -1, version->slot);
+    tl_push_results(L, state_of(L), lua_gettop(L), count, (tl_fillings){2, call->handles, numbers});
+    return count;
+}
+
+static int call_compiled(lua_State *L)
+{
+    tl_state *state = state_of(L);
+    int top = lua_gettop(L);
+    check_compiled(L);
+    if (state->ctx->trace) { /* it becomes part of the trace that is being recorded */
+        lua_getiuservalue(L, 1, TL_FUNCTION_VALUE);
+        lua_replace(L, 1);
+        lua_call(L, top - 1, LUA_MULTRET);
+        return lua_gettop(L);
+    }
+    for (int attempt = 0;; attempt++, lua_settop(L, top)) {
+        invocation call = start_call(L, true);
+        bool begun = false;
+        tide_status status = prepare(state->ctx, &call);
+        if (status == TIDE_OK) {
+            call.f->kernels = td_count_kernels(call.schedule);
+            status = td_run_schedule(state->ctx, call.schedule, &call.binding, call.f->outcomes, &begun);
+        }
+        if (status == TIDE_OK)
+            return give_results(L, &call);
+        if (status != TIDE_OUT_OF_MEMORY || begun || attempt > 0 || !tl_collect_all(L, state))
+            return tl_raise(L, NAME, tide_error(state->ctx));
+    }
+}
+
+/* ---- Methods ---- */
+
+static invocation start_idle_call(lua_State *L, const char *name)
+{
+    tide_context *ctx = (check_compiled(L), state_of(L)->ctx);
+    if (ctx->trace)
+        tl_raise(L, name, "it cannot be called while a function is being traced");
+    invocation call = start_call(L, false);
+    if (prepare(ctx, &call) != TIDE_OK)
+        tl_raise(L, name, tide_error(ctx));
+    return call;
+}
+
+static int explain(lua_State *L)
+{
+    invocation call = start_idle_call(L, "explain");
+    size_t size;
+    free(call.f->text);
+    call.f->text = NULL;
+    FILE *out = open_memstream(&call.f->text, &size);
+    if (out)
+        td_explain(out, &call.version->compiled, call.schedule);
+    bool failed = !out || ferror(out) != 0;
+    if ((out && fclose(out) != 0) || failed)
+        return tl_raise(L, "explain", "out of memory");
+    lua_pushlstring(L, call.f->text, size - (size > 0));
+    return 1;
+}
+
+static int stats(lua_State *L)
+{
+    const tl_compiled *f = check_compiled(L);
+    lua_createtable(L, 0, 2);
+    lua_pushinteger(L, f->traces);
+    lua_setfield(L, -2, "traces");
+    lua_pushinteger(L, f->kernels);
+    lua_setfield(L, -2, "kernels");
+    return 1;
+}
+
+static int reset(lua_State *L)
+{
+    tl_compiled *f = check_compiled(L);
+    lua_getiuservalue(L, 1, TL_PATTERNS_VALUE);
+    for (int slot = 1; slot <= f->count; slot++) {
+        lua_pushboolean(L, false);
+        lua_rawseti(L, -2, slot);
+    }
+    tl_forget_versions(state_of(L), f);
+    return 0;
+}
+
+static int collect(lua_State *L)
+{
+    tl_compiled *f = tl_tagged(L, 1, sizeof(tl_compiled), &state_of(L)->compiled_tag);
+    if (!f)
+        return 0;
+    tl_forget_versions(state_of(L), f);
+    tl_free_arguments(&f->arguments);
+    free(f->outcomes);
+    free(f->text);
+    *f = (tl_compiled){0};
+    return 0;
+}
+
+static int unknown_method(lua_State *L)
+{
+    lua_settop(L, 2);
+    lua_pushvalue(L, 2);
+    if (lua_rawget(L, lua_upvalueindex(1)) == LUA_TNIL && lua_type(L, 2) == LUA_TSTRING)
+        return tl_raise_unknown(L, NAME, "method", lua_upvalueindex(1));
+    return 1;
+}
+
+/* ---- tide.compile ---- */
+
+static tide_status read_dynamic(tl_call *c, uint64_t *dynamic)
+{
+    int list = c->options[TL_OPTION_dynamic];
+    if (!lua_istable(c->L, list))
+        return tl_mismatch(c, list, "dynamic", "a list of the arguments' positions");
+    for (lua_Integer i = (lua_Integer)lua_rawlen(c->L, list); i >= 1; i--, lua_pop(c->L, 1)) {
+        int64_t position;
+        lua_rawgeti(c->L, list, i);
+        TD_TRY(tl_read_integer(c, -1, "a position in dynamic", &position));
+        if (position < 1 || position > TL_MOST_DYNAMIC)
+            return tl_mismatch(c, -1, "a position in dynamic", "from 1 to 64");
+        *dynamic |= (uint64_t)1 << (position - 1);
+    }
+    return TIDE_OK;
+}
+
+static tide_status compile(tl_call *c)
+{
+    lua_State *L = c->L;
+    const tl_state *state = c->function->state;
+    uint64_t dynamic = 0;
+    tl_check_callable(L, 1, "compile");
+    if (tl_has(c, TL_OPTION_dynamic))
+        TD_TRY(read_dynamic(c, &dynamic));
+    *(tl_compiled *)lua_newuserdatauv(L, sizeof(tl_compiled), 2) =
+        (tl_compiled){&state->compiled_tag, .arguments.dynamic = dynamic};
+    lua_pushvalue(L, 1);
+    lua_setiuservalue(L, -2, TL_FUNCTION_VALUE);
+    lua_createtable(L, TL_MOST_VERSIONS, 0);
+    lua_setiuservalue(L, -2, TL_PATTERNS_VALUE);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &state->compiled_tag);
+    lua_setmetatable(L, -2);
+    return tl_return(c, 1);
+}
+
+void tl_add_compile(const tl_module *m)
+{
+    tl_add(m, "compile", &(tl_entry){"compile", compile, 1, 0, TL_WITH(dynamic) | TL_BY_NAME(1), .place = TL_MODULE});
+    tl_push_class(m, NAME, collect);
+    tl_set_raw_function(m, -1, "__call", call_compiled);
+    lua_newtable(m->L);
+    tl_set_raw_function(m, -1, "explain", explain);
+    tl_set_raw_function(m, -1, "stats", stats);
+    tl_set_raw_function(m, -1, "reset", reset);
+    lua_pushcclosure(m->L, unknown_method, 1);
+    lua_setfield(m->L, -2, "__index");
+    lua_rawsetp(m->L, LUA_REGISTRYINDEX, &m->state->compiled_tag);
+}

@@ -1,0 +1,51 @@
+#include "tables.h"
+
+#include "call.h"
+
+enum { MOST_TABLES = 1 << 20 }; /* tables that share their subtables can stand for more than could be walked */
+
+bool tl_is_same(lua_State *L, int a, int b)
+{
+    bool both_nan = lua_type(L, a) == LUA_TNUMBER && lua_type(L, b) == LUA_TNUMBER && !lua_rawequal(L, a, a) &&
+                    !lua_rawequal(L, b, b);
+    return both_nan || lua_rawequal(L, a, b);
+}
+
+void tl_borrow_metatable(lua_State *L, int table)
+{
+    lua_pushliteral(L, "__gc");
+    if (lua_rawget(L, -2) != LUA_TNIL)
+        tl_raise(L, "compile",
+                 "a table with a finalizer cannot be copied into or out of a compiled function; pass its tensors");
+    lua_pop(L, 1);
+    lua_setmetatable(L, table);
+}
+
+static void push_copy(tl_copier *c, int index, int depth) /* NOLINT(misc-no-recursion): at most TL_DEEPEST_TABLE deep */
+{
+    lua_State *L = c->L;
+    luaL_checkstack(L, 6, NULL);
+    if (c->replace(c, index))
+        return;
+    if (!lua_istable(L, index)) {
+        lua_pushvalue(L, index);
+        return;
+    }
+    if (depth == TL_DEEPEST_TABLE || ++c->tables > MOST_TABLES)
+        tl_raise(L, c->name, "its tables are nested more than 64 levels deep, contain themselves, or are too many");
+    lua_newtable(L);
+    int copy = lua_gettop(L);
+    for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+        if (!c->replace(c, copy + 1))
+            lua_pushvalue(L, copy + 1);
+        push_copy(c, copy + 2, depth + 1);
+        lua_rawset(L, copy);
+    }
+    if (lua_getmetatable(L, index))
+        tl_borrow_metatable(L, copy);
+}
+
+void tl_push_copy(tl_copier *c, int index)
+{
+    push_copy(c, index, 0);
+}
