@@ -15,7 +15,8 @@ The report and the logs go to the folder \$OUT, or else to build/gpu/report."
 
 readonly AREAS=(elementwise reduce broadcast view shape index order linalg)
 # Memcheck takes the suites with unusual strides and offsets, racecheck those whose kernels may share memory.
-readonly MEMCHECK=(launches elementwise reduce view index join overlap creation random gather order scan count arrange matmul products linalg)
+readonly MEMCHECK=(launches elementwise reduce view index join overlap creation random gather order scan count arrange
+  matmul products linalg)
 readonly RACECHECK=(launches reduce gather order scan)
 readonly folder=$root/build/gpu
 readonly tide=$folder/tide
@@ -117,6 +118,8 @@ start_conformance() {
     for area in "${AREAS[@]}"; do
       wanted "$area" || continue
       start suite conformance "conformance: $area" "$tide" "$shared/conformance/run.lua" --device cuda "$area"
+      start suite conformance "conformance, compiled: $area" \
+        "$tide" "$shared/conformance/run.lua" --device cuda --compile "$area"
     done
     if wanted accuracy; then
       start suite conformance "conformance: accuracy" "$tide" "$shared/conformance/accuracy.lua" cuda
