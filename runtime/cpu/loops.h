@@ -8,6 +8,13 @@
 /* Computes `count` contiguous elements from contiguous inputs. `out` may be one of them. */
 typedef void (*td_loop)(void *out, const void *const *in, size_t count);
 
+/* Computes (in[0] op in[1]), and then does this with that and in[2]. `from` takes it from in[2]. */
+enum { TD_THEN_alone, TD_THEN_add, TD_THEN_sub, TD_THEN_from, TD_THEN_mul, TD_THEN_COUNT };
+/* An input whose bit is set in `uniform` is TD_UNIFORM_BYTES of one value. */
+enum { TD_UNIFORM_BYTES = 256 };
+typedef void (*td_pair_loop)(void *out, const void *const *in, unsigned uniform, size_t count);
+typedef td_pair_loop td_pair_loops[TD_OP_mul + 1][TD_THEN_COUNT];
+
 /* A 2-d copy. Strides are in elements. */
 typedef struct td_plane {
     char *to;
@@ -80,6 +87,7 @@ typedef struct td_loops {
     const td_loop *const *ops;         /* [dtype][op] */
     const td_loop (*casts)[TD_DTYPES]; /* [from][to] */
     const td_fold_loops *const *folds; /* [dtype][fold] */
+    const td_pair_loops *pairs;        /* for float32, and float64 */
     const td_copy_loops *copies;
     const struct td_product_loops *products;
     const td_scan_loops *scans;      /* [dtype] */

@@ -14,11 +14,16 @@ typedef struct td_program {
     int64_t cost;          /* of one element, as in td_work */
     size_t register_bytes; /* for all its values */
     bool stream;           /* stores bypass the cache */
+    int fetching;          /* the instruction during which memory is asked for ahead of time, or -1 */
     struct td_turn {
         td_loop loop;
-        size_t reg;   /* offset of the value's register */
-        bool is_idle; /* a constant that nothing uses */
-        bool copies;  /* a load whose value is needed after a store has replaced it in memory */
+        size_t reg; /* offset of the value's register */
+        /* The rest is for a fused kernel */
+        td_pair_loop pair; /* in place of `loop` */
+        uint8_t inputs[3]; /* its */
+        bool is_idle;      /* a constant that nothing uses, or an op that a later pair loop does */
+        bool may_be_short; /* only pair loops use it, so if it is uniform it need not fill a tile */
+        bool copies;       /* a load whose value is needed after a store has replaced it in memory */
     } steps[TD_MAX_INSTRUCTIONS];
 } td_program;
 
@@ -26,10 +31,12 @@ typedef struct td_program {
 typedef struct td_frame {
     char *registers;
     const void *values[TD_MAX_INSTRUCTIONS];
+    bool is_uniform[TD_MAX_INSTRUCTIONS]; /* and short */
     /* What a load last packed, so that an operand that broadcasts over tiles is packed once. */
     struct td_packed {
         const char *source;
         td_axes clipped;
+        bool is_short;
     } packed[TD_MAX_INSTRUCTIONS];
 } td_frame;
 
@@ -57,7 +64,7 @@ static inline td_loop td_loop_for(const td_loops *loops, const td_instruction *i
 
 /* Finds the loops, and lays out registers for tiles of up to `capacity` elements. */
 void td_program_prepare(td_program *program, int64_t capacity);
-/* Makes stores bypass the cache if `results` elements of them would only sweep it clean. */
+/* Makes stores bypass the cache if `results` elements of them would only sweep it clean, and plans to fetch ahead. */
 void td_program_consider_streaming(td_program *program, int64_t results, int64_t cache_bytes);
 void td_frame_start(td_frame *frame, const td_program *program, char *registers);
 /* Runs all but the folds and results, which are the caller's. */

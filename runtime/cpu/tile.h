@@ -44,6 +44,15 @@ static inline bool td_tile_is_flat(const td_tile *tile, const int64_t *strides)
     return true;
 }
 
+/* Whether the operand has one element for the whole tile. */
+static inline bool td_tile_is_uniform(const td_tile *tile, const int64_t *strides)
+{
+    for (int axis = 0; axis < tile->rank; axis++)
+        if (tile->extent[axis] > 1 && strides[axis] != 0)
+            return false;
+    return true;
+}
+
 /* An operand's share of a tile. `data` is the tile's first element. */
 typedef struct td_share {
     const td_tile *tile;

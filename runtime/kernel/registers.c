@@ -1,12 +1,37 @@
 #include "kernel/registers.h"
 
-static void find_last_uses(const td_kernel *kernel, int first, int end, uint8_t *last_use)
+static int count_arguments(const td_instruction *at)
 {
+    return at->code == TD_APPLY ? td_ops[at->what].arity : at->code >= TD_CAST && at->code != TD_RESULT;
+}
+
+static void find_pairs(const td_instruction *all, int first, int end, td_registers *r)
+{
+    int uses[TD_MAX_INSTRUCTIONS];
     for (int i = first; i < end; i++) {
-        const td_instruction *at = &kernel->instructions[i];
-        last_use[i] = 0;
-        for (int a = 0; at->code >= TD_CAST && at->code != TD_RESULT && a < TIDE_MAX_ARITY; a++)
-            last_use[at->arguments[a]] = (uint8_t)td_max(last_use[at->arguments[a]], at->code == TD_FOLD ? end : i);
+        uses[i] = 0;
+        r->is_paired[i] = r->is_whole[i] = false;
+        for (int a = count_arguments(&all[i]) - 1; a >= 0; a--) {
+            uses[all[i].arguments[a]]++;
+            r->is_whole[all[i].arguments[a]] |= !td_has_pair_loop(&all[i]);
+        }
+    }
+    for (int i = first; i < end; i++)
+        for (int a = 0; td_has_pair_loop(&all[i]) && a < 2 && !r->is_paired[all[i].arguments[0]]; a++) {
+            const td_instruction *inner = &all[all[i].arguments[a]];
+            r->is_paired[inner - all] = td_has_pair_loop(inner) && uses[inner - all] == 1 &&
+                                        !r->is_paired[inner->arguments[0]] && !r->is_paired[inner->arguments[1]];
+        }
+}
+
+static void find_last_uses(const td_instruction *all, int first, int end, td_registers *r)
+{
+    for (int i = first; i < end; i++)
+        r->last_use[i] = 0;
+    for (int i = end - 1; i >= first; i--) {
+        int when = all[i].code == TD_FOLD ? end : r->is_paired[i] ? r->last_use[i] : i;
+        for (int a = count_arguments(&all[i]) - 1; a >= 0; a--)
+            r->last_use[all[i].arguments[a]] = (uint8_t)td_max(r->last_use[all[i].arguments[a]], when);
     }
 }
 
@@ -15,16 +40,17 @@ void td_assign_registers(const td_kernel *kernel, int first, int end, td_registe
 {
     uint8_t busy_until[TD_MAX_INSTRUCTIONS];
     r->count = r->bytes = 0;
-    find_last_uses(kernel, first, end, r->last_use);
+    find_pairs(kernel->instructions, first, end, r);
+    find_last_uses(kernel->instructions, first, end, r);
     for (int i = first; i < end; i++) {
         const td_instruction *at = &kernel->instructions[i];
-        bool lasts = at->code == TD_LOAD || at->code == TD_CONSTANT;
-        int width = td_dtype_bytes((tide_dtype)at->dtype), chosen = 0;
+        bool is_constant = at->code == TD_CONSTANT, lasts = at->code == TD_LOAD || is_constant;
+        int width = is_constant && !r->is_whole[i] ? 0 : td_dtype_bytes((tide_dtype)at->dtype),
+            chosen = lasts ? r->count : 0;
         r->of[i] = TD_NO_REGISTER;
-        if (at->code > TD_APPLY || (at->code == TD_CONSTANT && r->last_use[i] == 0))
+        if (at->code > TD_APPLY || r->is_paired[i] || (is_constant && r->last_use[i] == 0))
             continue;
-        while (chosen < r->count &&
-               (lasts || r->widths[chosen] != width || busy_until[chosen] > i - (at->code != TD_APPLY)))
+        while (chosen < r->count && (r->widths[chosen] != width || busy_until[chosen] > i - (at->code != TD_APPLY)))
             chosen++;
         if (chosen == r->count) {
             r->widths[r->count++] = (uint8_t)width;

@@ -117,14 +117,17 @@ INLINE bool PER_DTYPE(whole_rows)(td_plane p, const bool fill)
     return bytes >= 8;
 }
 
-static void PER_DTYPE(every_other)(td_plane p)
+/* With a constant step, too, a copy vectorises by shuffles. */
+INLINE bool PER_DTYPE(stepping)(td_plane p, const int64_t step)
 {
-    for (int64_t r = 0; r < p.rows; r++) {
+    for (int64_t r = 0; p.from_column == step && r < p.rows; r++) {
         T *restrict to = (T *)p.to + r * p.to_row;
         const T *restrict from = (const T *)p.from + r * p.from_row;
+        TD_SIMD
         for (int64_t c = 0; c < p.columns; c++)
-            to[c] = from[2 * c];
+            to[c] = from[step * c];
     }
+    return p.from_column == step;
 }
 
 static void PER_DTYPE(plane)(const td_plane *plane)
@@ -139,9 +142,10 @@ static void PER_DTYPE(plane)(const td_plane *plane)
         return;
     if (contiguous && p.from_column == 1 && PER_DTYPE(whole_rows)(p, false))
         return;
-    if (contiguous && p.from_column == 2 && p.columns >= 16)
-        PER_DTYPE(every_other)(p);
-    else if (crosswise && p.rows >= SIDE && p.columns >= SIDE)
+    if (contiguous && p.columns >= 16 &&
+        (PER_DTYPE(stepping)(p, 2) || PER_DTYPE(stepping)(p, 3) || PER_DTYPE(stepping)(p, -1)))
+        return;
+    if (crosswise && p.rows >= SIDE && p.columns >= SIDE)
         PER_DTYPE(transpose)(p);
     else
         PER_DTYPE(one_by_one)(p);
