@@ -16,7 +16,7 @@ The report and the logs go to the folder \$OUT, or else to build/gpu/report."
 readonly AREAS=(elementwise reduce broadcast view shape index order linalg)
 # Memcheck takes the suites with unusual strides and offsets, racecheck those whose kernels may share memory.
 readonly MEMCHECK=(launches elementwise reduce view index join overlap creation random gather order scan count arrange
-  matmul products linalg)
+  matmul products linalg compile fusion)
 readonly RACECHECK=(launches reduce gather order scan)
 readonly folder=$root/build/gpu
 readonly tide=$folder/tide

@@ -1,7 +1,8 @@
 /*
  * Compiles the source of every op, dtype and template with the real NVRTC, which needs no GPU. It fails on a warning,
  * and on a register spill. Given a folder, it leaves the contiguous kernels there for sass.lua to read.
- * usage: cuda_sources ARCHITECTURE [FOLDER]
+ * With HALF, 0 or 1, it compiles only every other kernel, but for those and the routines.
+ * usage: cuda_sources ARCHITECTURE [FOLDER [HALF]]
  *
  * The kernels come from real calls, on a device whose back end compiles what it is asked to run and has no memory.
  */
@@ -19,7 +20,7 @@ enum { MOST_KERNELS = 4096, TEMPLATES = TD_DOWN + 1 };
 static const tide_device GPU = TIDE_CUDA(0);
 
 static td_nvrtc nvrtc;
-static int architecture, kernel_count, faults;
+static int architecture, half, kernel_count, compiled_count, faults;
 static uint64_t seen[MOST_KERNELS];
 static bool used[TEMPLATES][2];
 static const char *folder, *keep_as;
@@ -37,6 +38,7 @@ static void keep(td_bytes cubin)
 static void compile(tide_context *ctx, char *source)
 {
     td_bytes cubin = {0}, log = {0};
+    compiled_count++;
     const char *fault = NULL;
     if (td_compile(ctx, &nvrtc, architecture, source, &cubin, &log) != TIDE_OK)
         fault = tide_error(ctx);
@@ -68,7 +70,8 @@ static tide_status compile_stages(td_backend *self, tide_context *ctx, const td_
         else if (!keep_as)
             continue;
         used[launch.signature.template_id][launch.signature.wide] = true;
-        compile(ctx, td_print_source(&launch.signature));
+        if (keep_as || place % 2 == half || half < 0)
+            compile(ctx, td_print_source(&launch.signature));
     }
     return TIDE_OK;
 }
@@ -257,6 +260,25 @@ static void the_contiguous_kernels_compile(tide_context *ctx)
     conclude(before);
 }
 
+/* As fusion makes them: the body stores what it folds, over an operand that it loads. */
+static void a_fold_whose_body_stores_compiles(tide_context *ctx)
+{
+    int before = kernel_count;
+    for (int axis = 0; axis < 4; axis++) {
+        const tide_tensor *x = on_gpu(ctx, TIDE_FLOAT32, (tide_list){2, {64, axis < 2 ? 64 : 63}});
+        td_axes folded = (td_axes)1 << axis % 2;
+        td_kernel k;
+        td_kernel_start(&k, td_tensor_dims(x), GPU);
+        int operand = td_add_operand(&k, x);
+        td_value raised = TD_EMIT(&k, exp, td_emit_load(&k, operand)), sum = td_emit_fold(&k, TD_FOLD_sum, raised);
+        td_emit_store(&k, operand, raised);
+        td_start_finish(&k, folded);
+        td_emit_store(&k, td_add_reduced_operand(&k, on_gpu(ctx, TIDE_FLOAT32, (tide_list){1, {64}}), folded), td_emit_result(&k, sum, 0));
+        CHECK_OK(compile_stages(NULL, ctx, &k));
+    }
+    conclude(before);
+}
+
 static void compile_routine(tide_context *ctx, td_routine routine)
 {
     compile(ctx, td_print_routine(&routine));
@@ -310,6 +332,7 @@ int main(int count, char **words)
     tide_context *ctx;
     architecture = count > 1 ? (int)strtol(words[1], NULL, 10) : 0;
     folder = count > 2 ? words[2] : NULL;
+    half = count > 3 ? (int)strtol(words[3], NULL, 10) : -1;
     bool loaded = tide_open(&ctx) == TIDE_OK && td_load_nvrtc(ctx, INT32_MAX, &nvrtc) == TIDE_OK;
     if (!loaded)
         printf("skipped: %s\n0 passed, 0 failed, 1 skipped\n", tide_error(ctx));
@@ -318,13 +341,13 @@ int main(int count, char **words)
         return 0;
     run_tests((const test[]){TEST(the_contiguous_kernels_compile),
                              TEST(a_control_with_a_division_compiles),
-                             TEST(every_routine_compiles),
+                             TEST(every_routine_compiles), TEST(a_fold_whose_body_stores_compiles),
                              TEST(every_template_compiles_with_both_widths_of_index),
                              TEST(every_op_compiles_in_every_dtype),
                              TEST(every_cast_compiles),
                              TEST(every_reduction_compiles_across_and_down_in_every_dtype),
                              TEST(every_way_to_make_a_tensor_compiles_in_every_dtype),
                              {0}});
-    printf("NVRTC %d.%d compiled %d kernels for sm_%d\n", nvrtc.major, nvrtc.minor, kernel_count, architecture);
+    printf("NVRTC %d.%d compiled %d kernels for sm_%d\n", nvrtc.major, nvrtc.minor, compiled_count, architecture);
     return report_tests();
 }
