@@ -133,7 +133,9 @@ static int64_t arrange_threads(const td_signature *s, td_header *header, int64_t
         header->inner_bits = (uint64_t)td_min(td_min(wanted, td_max(to_fill, 5)), BLOCK_BITS);
         return td_ceil_div(results, TD_BLOCK_THREADS >> header->inner_bits);
     }
-    header->inner_bits = (uint64_t)td_min(td_bits_for(results / s->pack), BLOCK_BITS - td_min(wanted, 3));
+    /* Threads that the results leave over become lanes only if there are steps for them: an idle lane is merged too. */
+    int64_t needed = td_min(td_bits_for(results / s->pack), BLOCK_BITS - td_min(wanted, 3));
+    header->inner_bits = (uint64_t)td_max(needed, BLOCK_BITS - wanted);
     return td_ceil_div(results / s->pack, (int64_t)1 << header->inner_bits);
 }
 

@@ -78,20 +78,22 @@ TD_SCALAR State shuffle_down(const State &state, uint32_t distance)
     return other;
 }
 
-/* Lanes are `gap` threads apart, within `reach` threads. Every thread takes part; only lane 0's result means anything.
+/*
+ * Lanes are `gap` threads apart, within `reach` threads. Every thread takes part; only lane 0's result means anything.
+ * They merge in pairs, as a merge of moments divides, and a chain of those would take longer than a short fold does.
  */
-TD_SCALAR void merge_lanes(State &state, uint32_t gap, uint32_t reach, bool is_first)
+TD_SCALAR void merge_lanes(State &state, uint32_t gap, uint32_t reach)
 {
     __shared__ State waiting[TD_BLOCK_THREADS];
     for (; gap < reach && gap < TD_WARP; gap *= 2)
         merge(state, shuffle_down(state, gap));
-    if (gap >= reach)
-        return;
-    waiting[threadIdx.x] = state;
-    __syncthreads();
-    for (uint32_t distance = gap; is_first && distance < reach; distance += gap)
-        merge(state, waiting[threadIdx.x + distance]);
-    __syncthreads();
+    for (const uint32_t first_gap = gap; gap < reach; gap *= 2) {
+        waiting[threadIdx.x] = state;
+        __syncthreads();
+        if ((threadIdx.x & (2 * gap - first_gap)) == 0)
+            merge(state, waiting[threadIdx.x + gap]);
+        __syncthreads();
+    }
 }
 
 extern "C" __global__ void KERNEL_BOUNDS tide_kernel(const Parameters p)
@@ -119,7 +121,7 @@ extern "C" __global__ void KERNEL_BOUNDS tide_kernel(const Parameters p)
     }
     UNROLLED
     for (int j = 0; j < RESULTS; j++)
-        merge_lanes(states[j], ACROSS ? 1 : inners, ACROSS ? inners : (uint32_t)TD_BLOCK_THREADS, lane == 0);
+        merge_lanes(states[j], ACROSS ? 1 : inners, ACROSS ? inners : (uint32_t)TD_BLOCK_THREADS);
     if (!exists || lane != 0)
         return;
     UNROLLED
