@@ -13,7 +13,7 @@ readonly USAGE="usage: scripts/test --gpu --prepare
   SUITE       run only the device tests and conformance checks of these names, and the benchmark if it is named
 The report and the logs go to the folder \$OUT, or else to build/gpu/report."
 
-readonly AREAS=(elementwise reduce broadcast view shape index order linalg)
+readonly AREAS=(elementwise reduce broadcast view shape index order linalg) CASES_A_PART=150
 # Memcheck takes the suites with unusual strides and offsets, racecheck those whose kernels may share memory.
 readonly MEMCHECK=(launches elementwise reduce view index join overlap creation random gather order scan count arrange
   matmul products linalg compile fusion)
@@ -111,15 +111,26 @@ find_device() {
   finish --whole
 }
 
+# start_area FOLDER AREA. Nearly every case compiles kernels of its own, so an area runs in parts, side by side.
+# A file has one case on each line but its first and last.
+start_area() {
+  local run=("$tide" "$1/run.lua" --device cuda) file=$1/cases/$2.lua cases first last part
+  cases=$(($(wc -l <"$file") - 2))
+  for ((first = 1; first <= cases; first += CASES_A_PART)); do
+    last=$((first + CASES_A_PART - 1 < cases ? first + CASES_A_PART - 1 : cases)) part=$folder/cases/$first
+    mkdir -p "$part"
+    sed -n "1p; $((first + 1)),$((last + 1))p; \$p" "$file" >"$part/$2.lua"
+    start suite conformance "conformance: $2 $first-$last" "${run[@]}" --cases "$part" "$2"
+    start suite conformance "conformance, compiled: $2 $first-$last" "${run[@]}" --cases "$part" --compile "$2"
+  done
+}
+
 start_conformance() {
   local shared area
   for shared in ../shared shared; do
     [[ -d $shared/conformance ]] || continue
     for area in "${AREAS[@]}"; do
-      wanted "$area" || continue
-      start suite conformance "conformance: $area" "$tide" "$shared/conformance/run.lua" --device cuda "$area"
-      start suite conformance "conformance, compiled: $area" \
-        "$tide" "$shared/conformance/run.lua" --device cuda --compile "$area"
+      if wanted "$area"; then start_area "$shared/conformance" "$area"; fi
     done
     if wanted accuracy; then
       start suite conformance "conformance: accuracy" "$tide" "$shared/conformance/accuracy.lua" cuda
