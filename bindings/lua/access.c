@@ -22,13 +22,9 @@ static tide_status return_boolean(tl_call *c, bool value)
     return tl_return(c, 1);
 }
 
-/* A size that a script sees as a plain number is part of the trace's key. Where there are only symbols, it stays one.
- */
 static td_dim as_seen(const tl_call *c, td_dim size)
 {
-    bool pins = td_is_symbolic(size) && c->function->entry.variant != SYMBOLIC_SIZES &&
-                td_expression_of(size)->owner->has_examples;
-    return pins ? td_dim_of(td_pin(size).integer) : size;
+    return c->function->entry.variant == SYMBOLIC_SIZES ? size : tl_as_seen(size);
 }
 
 static tide_status return_size(tl_call *c, td_dim size)

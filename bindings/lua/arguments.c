@@ -8,7 +8,7 @@
 #include "read.h"
 #include "symbolic.h"
 
-enum { LONGEST_KEY = 1 << 24 }; /* tables that share their subtables can stand for more than could be walked */
+enum { LONGEST_KEY = 1 << 22 }; /* tables that share their subtables can stand for more than could be walked */
 /* In a key, beside Lua's own types. */
 enum { INTEGER = LUA_NUMTYPES, TENSOR, DYNAMIC, TABLE_START, TABLE_END };
 

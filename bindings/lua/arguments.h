@@ -1,5 +1,4 @@
-/* The arguments of a compiled function: what a trace is keyed by, what a call gives it, and what it sees while traced.
- */
+/* The arguments of a compiled function: what keys a trace, what a call gives it, and what it sees while traced. */
 #ifndef TL_ARGUMENTS_H
 #define TL_ARGUMENTS_H
 

@@ -1,5 +1,4 @@
-/* tide.compile, and the calls and methods of what it gives. Its arguments are the script's own, so it skips
- * tl_dispatch. */
+/* tide.compile, and the calls and methods of what it gives. Those take any values, so they skip tl_dispatch. */
 #include <stdlib.h>
 
 #include "core/context.h"
@@ -19,6 +18,8 @@ static tl_compiled *check_compiled(lua_State *L)
     tl_compiled *f = tl_tagged(L, 1, sizeof(tl_compiled), &state_of(L)->compiled_tag);
     if (!state_of(L)->ctx)
         tl_raise(L, NAME, "Tide has shut down, since the Lua state is closing");
+    if (!f && tl_tagged(L, 1, sizeof(tl_compiled), NULL))
+        tl_raise(L, NAME, "it has been collected");
     if (!f)
         tl_raise(L, NAME, "a method is called with a colon, as in step:stats()");
     return f;
@@ -49,7 +50,7 @@ static invocation start_call(lua_State *L, bool wants_handles)
         check_compiled(L);
         if (tl_read_arguments(L, state, &call.f->arguments, call.handles - 1, 2, call.count) != TIDE_OK)
             tl_raise(L, NAME, tide_error(state->ctx));
-        call.version = tl_find_version(call.f);
+        call.version = tl_find_version(L, call.f);
         if (!call.version && traces++ == TL_MOST_VERSIONS)
             tl_raise(L, NAME, "its arguments keep changing while it is traced");
         if (!call.version)
@@ -89,7 +90,7 @@ static int call_compiled(lua_State *L)
     if (state->ctx->trace) { /* it becomes part of the trace that is being recorded */
         lua_getiuservalue(L, 1, TL_FUNCTION_VALUE);
         lua_replace(L, 1);
-        lua_call(L, top - 1, LUA_MULTRET);
+        tl_call_inside_trace(L, state, top - 1);
         return lua_gettop(L);
     }
     for (int attempt = 0;; attempt++, lua_settop(L, top)) {

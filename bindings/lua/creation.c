@@ -97,7 +97,8 @@ static tide_status read_bound(tl_call *c, int index, const char *what, bool may_
     if (may_stay && tl_to_symbolic(c->L, c->function->state, index, &dim))
         return tl_read_size(c, index, what, &value->integer);
     TD_TRY(tl_read_number(c, index, what, &checked));
-    return tl_read_scalar(c, index, what, value);
+    TD_TRY(tl_read_scalar(c, index, what, value));
+    return value->kind == TIDE_KIND_FLOAT ? TIDE_OK : tl_require_no_code(c, what, value->integer);
 }
 
 static bool has_only_integers(const tl_call *c)

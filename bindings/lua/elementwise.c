@@ -4,6 +4,7 @@
 
 #include "core/dtype.h"
 #include "core/util.h"
+#include "core/tensor.h"
 #include "module.h"
 #include "take.h"
 
@@ -100,6 +101,7 @@ static tide_status nan_to_num(tl_call *c)
 static tide_status compare(tl_call *c)
 {
     tide_value operands[TIDE_MAX_ARITY];
+    TD_TRY(td_require_values(c->ctx));
     TD_TRY(take_operands(c, 2, operands));
     for (int i = 0; i < 2; i++)
         if (operands[i].tensor && tide_numel(operands[i].tensor) != 1)

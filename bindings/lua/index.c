@@ -4,6 +4,7 @@
 #include "core/context.h"
 #include "module.h"
 #include "record/trace.h"
+#include "symbolic.h"
 #include "take.h"
 
 #define METHODS_UPVALUE lua_upvalueindex(3)
@@ -97,6 +98,8 @@ static tide_status add_index(tl_call *c, picking *p, const tide_tensor *index)
 static tide_status take_entry(tl_call *c, picking *p, int dim)
 {
     const tide_tensor *index = index_tensor(c);
+    if (index && c->ctx->trace)
+        TD_TRY(td_require_own(c->ctx, index));
     if (index)
         return add_index(c, p, index);
     tide_tensor *whole = p->view;
@@ -182,20 +185,23 @@ static int look_up(lua_State *L)
     return tl_dispatch(L, field);
 }
 
-static tide_status take_rows(tl_call *c, const tide_tensor **x, int64_t *count)
+static tide_status take_with_rows(tl_call *c, const tide_tensor **x)
 {
     TD_TRY(tl_take_tensor(c, x));
-    if (tide_ndim(*x) == 0)
-        return tl_refuse(c, "a 0-d tensor has no rows; item() gives its number");
+    return tide_ndim(*x) > 0 ? TIDE_OK : tl_refuse(c, "a 0-d tensor has no rows; item() gives its number");
+}
+
+static tide_status take_rows(tl_call *c, const tide_tensor **x, int64_t *count)
+{
+    TD_TRY(take_with_rows(c, x));
     return tide_size(c->ctx, *x, 1, count);
 }
 
 static tide_status length(tl_call *c)
 {
     const tide_tensor *x;
-    int64_t count;
-    TD_TRY(take_rows(c, &x, &count));
-    lua_pushinteger(c->L, count);
+    TD_TRY(take_with_rows(c, &x));
+    tl_push_dim(c->L, c->function->state, tl_as_seen(x->sizes[0]));
     return tl_return(c, 1);
 }
 

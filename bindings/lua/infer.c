@@ -196,8 +196,10 @@ static tide_status evaluate(tl_call *c)
         return tl_mismatch(c, c->total < 2 ? 0 : 2, "the second argument", "a table of sizes by name");
     if (lua_type(c->L, 1) == LUA_TNUMBER)
         return tl_return_index(c, TIDE_OK, 1);
+    tl_symbolic *held = tl_push_symbolic(c->L, c->function->state);
     if (!tl_to_symbolic(c->L, c->function->state, 1, &dim))
         return tl_mismatch(c, 1, "the dim", "a number or a symbolic dim");
+    tl_hold_dim(held, dim);
     const td_expression *top = td_expression_of(dim);
     size_t count = (size_t)top->id + 1, bytes = count * (2 * sizeof(tide_scalar) + sizeof(bool));
     tide_scalar *given = memset(lua_newuserdatauv(c->L, bytes, 0), 0, bytes), *values = given + count;

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/context.h"
 #include "core/dtype.h"
 #include "core/shape.h"
 #include "nested.h"
-
 #include "record/trace.h"
 #include "suggest.h"
 #include "symbolic.h"
@@ -85,13 +85,20 @@ tide_status tl_read_number(tl_call *c, int index, const char *what, double *valu
     return TIDE_OK;
 }
 
+tide_status tl_require_no_code(tl_call *c, const char *what, int64_t value)
+{
+    if (c->ctx->trace && td_decode_dim(c->ctx, value, &(td_dim){0}))
+        return tl_refuse(c, "%s is too large for a compiled function", what);
+    return TIDE_OK;
+}
+
 tide_status tl_read_integer(tl_call *c, int index, const char *what, int64_t *value)
 {
     tide_scalar scalar;
     TD_TRY(read_scalar(c, index, what, "an integer", &scalar));
     bool is_float = scalar.kind == TIDE_KIND_FLOAT;
     if (scalar.kind != TIDE_KIND_BOOL && (!is_float || !handle_at(c, index)) && td_as_integer(scalar, value))
-        return TIDE_OK;
+        return tl_require_no_code(c, what, *value);
     bool overflows = is_float && (scalar.real >= 0x1p63 || scalar.real < -0x1p63);
     return tl_mismatch(c, index, what, overflows ? "an integer that does not overflow 64 bits" : "an integer");
 }
@@ -172,7 +179,9 @@ tide_status tl_read_list_by(tl_call *c, tl_integer_reader read, int index, const
 static tide_status open_handle(tl_call *c, const tl_handle *handle, const char *what, const tide_tensor **x)
 {
     *x = handle->tensor;
-    return *x ? TIDE_OK : tl_refuse(c, "%s has been freed, by free(), <close> or the end of a scope or a trace", what);
+    if (!*x)
+        return tl_refuse(c, "%s has been freed, by free(), <close> or the end of a scope or a trace", what);
+    return c->ctx->trace ? td_require_own(c->ctx, *x) : TIDE_OK;
 }
 
 tide_status tl_read_handle(tl_call *c, int index, const char *what, const tide_tensor **x)

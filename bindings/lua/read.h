@@ -51,4 +51,7 @@ tide_status tl_check_list_key(tl_call *c, lua_Unsigned length);
 /* Fails if a table that is to be a plain list has any other key. */
 tide_status tl_check_list_keys(tl_call *c, int index, lua_Unsigned length);
 
+/* In a trace, a few huge integers are the codes of expressions, and a script must not be able to write one. */
+tide_status tl_require_no_code(tl_call *c, const char *what, int64_t value);
+
 #endif

@@ -1,5 +1,4 @@
-/* The results of a compiled function: a pattern is made of those that it gave when traced, and each call fills it in.
- */
+/* The results of a compiled function: those that it gave when traced make a pattern, which each call fills in. */
 #ifndef TL_RESULTS_H
 #define TL_RESULTS_H
 
@@ -12,6 +11,7 @@ typedef struct tl_version {
     TD_LIST(td_dim) numbers; /* the expressions among its results */
     int64_t *key;
     int key_count, result_count;
+    int inner_count; /* of the compiled functions that it calls, whose upvalues are noted in its pattern */
     int slot; /* of its pattern, in the function's table of them */
 } tl_version;
 

@@ -155,7 +155,7 @@ const tl_entry tl_settings_entries[] = {
     {"synchronize", synchronize, 1, .options = TL_WITH(device), .place = TL_MODULE},
     {"set_num_threads", set_num_threads, 1, .place = TL_MODULE},
     {"get_num_threads", get_num_threads, 0, .place = TL_MODULE},
-    {"set_default_dtype", set_default_dtype, 1, .place = TL_MODULE},
+    {"set_default_dtype", set_default_dtype, 1, .options = TL_EAGER, .place = TL_MODULE},
     {"get_default_dtype", get_default_dtype, 0, .place = TL_MODULE},
     {"memory", memory, 1, .options = TL_WITH(device), .place = TL_MODULE},
     {"reset_peak", reset_peak, 1, .options = TL_WITH(device), .place = TL_MODULE},

@@ -15,6 +15,7 @@
 typedef struct tl_state {
     tide_context *ctx; /* NULL once the Lua state is closing */
     bool auto_collect;
+    bool traces_in_finalizer; /* the outermost trace was started by one */
     int64_t least_weight;   /* of all tensors, since the collector was last driven */
     int64_t step_growth;    /* how far past that it is driven again */
     int64_t settled_weight; /* the least since the last full collection */

@@ -20,17 +20,27 @@ tide_status tl_require_current(tide_context *ctx, td_dim dim)
     return TIDE_OK;
 }
 
-void tl_push_dim(lua_State *L, const tl_state *state, td_dim dim)
+tl_symbolic *tl_push_symbolic(lua_State *L, const tl_state *state)
 {
-    if (!td_is_symbolic(dim)) {
-        lua_pushinteger(L, dim.bits);
-        return;
-    }
     tl_symbolic *held = lua_newuserdatauv(L, sizeof *held, 0);
-    *held = (tl_symbolic){&state->symbolic_tag, dim};
+    *held = (tl_symbolic){&state->symbolic_tag, td_dim_of(0)};
     lua_rawgetp(L, LUA_REGISTRYINDEX, &state->symbolic_tag);
     lua_setmetatable(L, -2);
+    return held;
+}
+
+void tl_hold_dim(tl_symbolic *held, td_dim dim)
+{
+    held->dim = dim;
     td_expression_of(dim)->owner->owners++;
+}
+
+void tl_push_dim(lua_State *L, const tl_state *state, td_dim dim)
+{
+    if (td_is_symbolic(dim))
+        tl_hold_dim(tl_push_symbolic(L, state), dim);
+    else
+        lua_pushinteger(L, dim.bits);
 }
 
 void tl_push_dims(lua_State *L, const tl_state *state, td_dims dims)
@@ -129,16 +139,20 @@ static tide_status operate(tl_call *c)
         lua_call(c->L, 2, 1);
         return tl_return(c, 1);
     }
+    tl_symbolic *held = op < LT ? tl_push_symbolic(c->L, c->function->state) : NULL;
     tide_status status = read_operands(c, sides);
     if (status != TIDE_OK && op == EQ) {
         lua_pushboolean(c->L, false);
         return tl_return(c, 1);
     }
     TD_TRY(status);
-    if (op >= LT)
+    if (!held)
         return compare(c, sides[0], sides[1]);
     TD_TRY(compute(c, sides[0], sides[1], &result));
-    tl_push_dim(c->L, c->function->state, result);
+    if (td_is_symbolic(result))
+        tl_hold_dim(held, result);
+    else
+        lua_pushinteger(c->L, result.bits);
     return tl_return(c, 1);
 }
 

@@ -16,10 +16,19 @@ typedef struct tl_symbolic {
 bool tl_to_symbolic(lua_State *L, const tl_state *state, int index, td_dim *dim);
 /* Fails unless the expression is of the trace that is being recorded. */
 tide_status tl_require_current(tide_context *ctx, td_dim dim);
+/* Pushes one that has no dim yet. That may run the finalizer of another, so it comes before any is read. */
+tl_symbolic *tl_push_symbolic(lua_State *L, const tl_state *state);
+void tl_hold_dim(tl_symbolic *held, td_dim dim);
 /* Pushes a plain integer as one, and anything else as a userdata. The caller keeps its table alive meanwhile. */
 void tl_push_dim(lua_State *L, const tl_state *state, td_dim dim);
 /* Pushes a list of dims. */
 void tl_push_dims(lua_State *L, const tl_state *state, td_dims dims);
+
+/* A size that a script sees as a plain number is part of the trace's key. With no real call, it stays a symbol. */
+static inline td_dim tl_as_seen(td_dim size)
+{
+    return td_is_symbolic(size) && td_expression_of(size)->owner->has_examples ? td_dim_of(td_pin(size).integer) : size;
+}
 
 /* The number as an integer expression, which a float is only in the calls where it is whole. */
 tide_status tl_whole_dim(tide_context *ctx, td_dim *dim);

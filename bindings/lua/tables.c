@@ -2,13 +2,14 @@
 
 #include "call.h"
 
-enum { MOST_TABLES = 1 << 20 }; /* tables that share their subtables can stand for more than could be walked */
+/* Tables that share their subtables can stand for more than could be walked. A value weighs 1. */
+enum { MOST_WEIGHT = 1 << 22, TABLE_WEIGHT = 16 };
 
 bool tl_is_same(lua_State *L, int a, int b)
 {
     bool both_nan = lua_type(L, a) == LUA_TNUMBER && lua_type(L, b) == LUA_TNUMBER && !lua_rawequal(L, a, a) &&
                     !lua_rawequal(L, b, b);
-    return both_nan || lua_rawequal(L, a, b);
+    return both_nan || (lua_rawequal(L, a, b) && lua_isinteger(L, a) == lua_isinteger(L, b));
 }
 
 void tl_borrow_metatable(lua_State *L, int table)
@@ -25,14 +26,17 @@ static void push_copy(tl_copier *c, int index, int depth) /* NOLINT(misc-no-recu
 {
     lua_State *L = c->L;
     luaL_checkstack(L, 6, NULL);
+    c->weight += lua_istable(L, index) ? TABLE_WEIGHT : 1;
+    if (c->weight > MOST_WEIGHT)
+        tl_raise(L, c->name, "its tables hold too many values; put large data in a tensor");
     if (c->replace(c, index))
         return;
     if (!lua_istable(L, index)) {
         lua_pushvalue(L, index);
         return;
     }
-    if (depth == TL_DEEPEST_TABLE || ++c->tables > MOST_TABLES)
-        tl_raise(L, c->name, "its tables are nested more than 64 levels deep, contain themselves, or are too many");
+    if (depth == TL_DEEPEST_TABLE)
+        tl_raise(L, c->name, "its tables are nested more than 64 levels deep, or contain themselves");
     lua_newtable(L);
     int copy = lua_gettop(L);
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {

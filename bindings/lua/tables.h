@@ -12,12 +12,12 @@ typedef struct tl_copier {
     lua_State *L;
     const char *name;                                /* for errors */
     bool (*replace)(struct tl_copier *c, int index); /* pushes what takes a value's place, or says that it stays */
-    int tables;                                      /* so far */
+    int weight; /* of what has been copied so far */
 } tl_copier;
 
 void tl_push_copy(tl_copier *c, int index);
 
-/* As lua_rawequal(), but NaN is the same as NaN. */
+/* As lua_rawequal(), but NaN is the same as NaN, and 1 is not the same as 1.0. */
 bool tl_is_same(lua_State *L, int a, int b);
 /* Pops a metatable, and gives it to the copy of a table. Raises if it has a finalizer, which would then run for both.
  */

@@ -6,50 +6,69 @@
 
 /* ---- The trace's tensors ---- */
 
-static void free_traced(lua_State *L, const tl_state *state, const td_trace *trace, int list)
+/* The outermost trace lists the handles of the inner ones too. */
+static void free_traced(lua_State *L, const tl_state *state, const td_trace *trace)
 {
-    for (lua_Integer i = (lua_Integer)lua_rawlen(L, list); i >= 1; i--, lua_pop(L, 1)) {
-        lua_rawgeti(L, list, i);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &state->traced_tag);
+    for (lua_Integer i = (lua_Integer)lua_rawlen(L, -1); i >= 1; i--, lua_pop(L, 1)) {
+        lua_rawgeti(L, -1, i);
         tl_handle *handle = lua_touserdata(L, -1);
         if (handle->tensor && handle->tensor->storage->trace == trace)
             tl_free_handle(state, handle);
     }
-}
-
-/* The outermost trace lists the handles of the inner ones too. */
-bool tl_trace(lua_State *L, tl_state *state, td_trace *trace, bool has_examples, lua_CFunction body, void *data,
-              int count)
-{
-    int base = lua_gettop(L) - count + 1;
-    luaL_checkstack(L, 4, NULL);
-    if (!state->ctx->trace) {
-        lua_newtable(L);
-        lua_rawsetp(L, LUA_REGISTRYINDEX, &state->traced_tag);
-    }
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &state->traced_tag);
-    lua_pushvalue(L, TL_FUNCTION_UPVALUE);
-    lua_pushvalue(L, TL_METATABLE_UPVALUE);
-    lua_pushcclosure(L, body, 2);
-    lua_pushlightuserdata(L, data);
-    lua_rotate(L, base, 3);
-    if (td_start_trace(state->ctx, has_examples, trace) != TIDE_OK) {
-        lua_settop(L, base - 1);
-        lua_pushstring(L, tide_error(state->ctx));
-        return false;
-    }
-    /* What a finalizer did to tensors would be recorded, and done again at every call. */
-    bool was_collecting = lua_gc(L, LUA_GCISRUNNING) == 1;
-    if (was_collecting)
-        lua_gc(L, LUA_GCSTOP);
-    bool good = lua_pcall(L, count + 1, 1, 0) == LUA_OK;
-    td_stop_trace(state->ctx, trace);
-    free_traced(L, state, trace, base);
-    lua_remove(L, base);
-    if (!state->ctx->trace) {
+    lua_pop(L, 1);
+    if (!trace->outer) {
         lua_pushboolean(L, false); /* the key is there, so this allocates nothing */
         lua_rawsetp(L, LUA_REGISTRYINDEX, &state->traced_tag);
     }
-    if (was_collecting)
+}
+
+typedef struct opening {
+    tl_state *state;
+    td_trace *trace;
+    bool has_examples, has_stopped_collector;
+    lua_CFunction body;
+    void *data;
+} opening;
+
+/* The trace starts in here, after any hook of the host's for this call, so that its arguments are its first tensors. */
+static int open_trace(lua_State *L)
+{
+    opening *o = lua_touserdata(L, 1);
+    tl_state *state = o->state;
+    int collecting = lua_gc(L, LUA_GCISRUNNING);
+    o->has_stopped_collector = collecting == 1;
+    if (o->has_stopped_collector)
+        lua_gc(L, LUA_GCSTOP);
+    if (!state->ctx->trace) {
+        state->traces_in_finalizer = collecting < 0;
+        lua_newtable(L);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &state->traced_tag);
+    }
+    if (td_start_trace(state->ctx, o->has_examples, o->trace) != TIDE_OK)
+        return tl_raise(L, o->has_examples ? "compile" : "infer", tide_error(state->ctx));
+    lua_pushlightuserdata(L, o->data);
+    lua_replace(L, 1);
+    return o->body(L);
+}
+
+/* The collector is stopped, so that finalizers wait until they can use tensors again. */
+bool tl_trace(lua_State *L, tl_state *state, td_trace *trace, bool has_examples, lua_CFunction body, void *data,
+              int count)
+{
+    opening o = {state, trace, has_examples, false, body, data};
+    luaL_checkstack(L, 4, NULL);
+    lua_pushvalue(L, TL_FUNCTION_UPVALUE);
+    lua_pushvalue(L, TL_METATABLE_UPVALUE);
+    lua_pushcclosure(L, open_trace, 2);
+    lua_pushlightuserdata(L, &o);
+    lua_rotate(L, -(count + 2), 2);
+    bool good = lua_pcall(L, count + 1, 1, 0) == LUA_OK;
+    if (state->ctx->trace == trace) {
+        td_stop_trace(state->ctx, trace);
+        free_traced(L, state, trace);
+    }
+    if (o.has_stopped_collector)
         lua_gc(L, LUA_GCRESTART);
     return good;
 }
@@ -166,4 +185,48 @@ void tl_call_traced(lua_State *L, const char *name, int count)
     }
     require_unchanged(L, base);
     lua_remove(L, base);
+}
+
+/* ---- Compiled functions that are called inside a trace. They are keys in its list of handles. ---- */
+
+void tl_call_inside_trace(lua_State *L, const tl_state *state, int count)
+{
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &state->traced_tag);
+    lua_pushvalue(L, -(count + 2));
+    lua_pushboolean(L, true);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
+    tl_call_traced(L, "compile", count);
+}
+
+int tl_note_inner_upvalues(lua_State *L, const tl_state *state, int table)
+{
+    int count = 0;
+    luaL_checkstack(L, 6, NULL);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &state->traced_tag);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        if (lua_type(L, -2) != LUA_TFUNCTION)
+            continue;
+        push_watch(L, lua_gettop(L) - 1, "compile");
+        lua_rawseti(L, table, -++count);
+    }
+    lua_pop(L, 1);
+    return count;
+}
+
+bool tl_are_inner_upvalues_same(lua_State *L, int table, int count)
+{
+    int top = lua_gettop(L);
+    bool same = true;
+    for (int noted = 1; same && noted <= count; noted++, lua_settop(L, top)) {
+        lua_rawgeti(L, table, -noted);
+        const watch *w = lua_touserdata(L, -1);
+        lua_getiuservalue(L, -1, 1);
+        for (int i = 1; same && i <= w->count; i++, lua_pop(L, 2)) {
+            lua_getupvalue(L, top + 2, i);
+            lua_getiuservalue(L, top + 1, i + 1);
+            same = tl_is_same(L, -1, -2);
+        }
+    }
+    return same;
 }

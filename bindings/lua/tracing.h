@@ -14,9 +14,15 @@
 bool tl_trace(lua_State *L, tl_state *state, td_trace *trace, bool has_examples, lua_CFunction body, void *data,
               int count);
 
-/* Calls a function as lua_call() would, with every result. Assigning to one of its upvalues is an error, and is undone.
- */
+/* As lua_call(), with every result. Assigning to one of the function's upvalues is an error, and is undone. */
 void tl_call_traced(lua_State *L, const char *name, int count);
+
+/* The same for the Lua function of a compiled one, whose upvalues then count for the trace that it becomes part of. */
+void tl_call_inside_trace(lua_State *L, const tl_state *state, int count);
+/* As a trace ends: notes those functions' upvalues in a table, from key -1 down, and gives how many keys that took. */
+int tl_note_inner_upvalues(lua_State *L, const tl_state *state, int table);
+/* Whether they are still as noted. It allocates nothing, and needs 4 slots of the stack. */
+bool tl_are_inner_upvalues_same(lua_State *L, int table, int count);
 
 /* Raises unless the value is a function, or has a __call. */
 void tl_check_callable(lua_State *L, int index, const char *name);

@@ -31,13 +31,28 @@ static void put_first(tl_compiled *f, int place, tl_version *version)
     f->versions[0] = version;
 }
 
-tl_version *tl_find_version(tl_compiled *f)
+static bool has_same_inner_upvalues(lua_State *L, const tl_version *version)
+{
+    if (version->inner_count == 0)
+        return true;
+    lua_getiuservalue(L, 1, TL_PATTERNS_VALUE);
+    lua_rawgeti(L, -1, version->slot);
+    bool same = tl_are_inner_upvalues_same(L, lua_gettop(L), version->inner_count);
+    lua_pop(L, 2);
+    return same;
+}
+
+static bool has_key(const tl_version *version, const int64_t *key, int count)
+{
+    return version->key_count == count && memcmp(version->key, key, (size_t)count * sizeof *key) == 0;
+}
+
+tl_version *tl_find_version(lua_State *L, tl_compiled *f)
 {
     const tl_arguments *a = &f->arguments;
     for (int place = 0; place < f->count; place++) {
         tl_version *v = f->versions[place];
-        if (v->key_count == a->key.count && memcmp(v->key, a->key.at, (size_t)v->key_count * sizeof(int64_t)) == 0 &&
-            td_serves(&v->compiled, a->symbols.at)) {
+        if (has_key(v, a->key.at, a->key.count) && has_same_inner_upvalues(L, v) &&             td_serves(&v->compiled, a->symbols.at)) {
             put_first(f, place, v);
             return v;
         }
@@ -51,16 +66,24 @@ typedef struct job {
     tl_version *version;
 } job;
 
+enum { FUNCTION = 2, ARGUMENTS }; /* on the stack of record() */
+
+static void read_again(lua_State *L, const job *j, int count)
+{
+    luaL_checkstack(L, LUA_MINSTACK, "too many arguments");
+    if (!j->f->tag)
+        tl_raise(L, "compile", "it has been collected");
+    if (tl_read_arguments(L, j->state, &j->f->arguments, FUNCTION, ARGUMENTS, count) != TIDE_OK)
+        tl_raise(L, "compile", tide_error(j->state->ctx));
+}
+
 /* Takes a job, the Lua function and its arguments, and gives the pattern, which also anchors what the key refers to. */
 static int record(lua_State *L)
 {
-    enum { FUNCTION = 2, ARGUMENTS };
     const job *j = lua_touserdata(L, 1);
     tl_arguments *a = &j->f->arguments;
     int count = lua_gettop(L) - FUNCTION, pattern = ARGUMENTS + count, copies = pattern + 1, traced = copies + 1;
-    /* Again, since a finalizer may have run before the collector was stopped. */
-    if (tl_read_arguments(L, j->state, a, FUNCTION, ARGUMENTS, count) != TIDE_OK)
-        tl_raise(L, "compile", tide_error(j->state->ctx));
+    read_again(L, j, count); /* a finalizer may have run before the collector was stopped */
     size_t bytes = (size_t)a->key.count * sizeof(int64_t);
     if (!(j->version->key = malloc(bytes)))
         return tl_raise(L, "compile", "out of memory");
@@ -71,6 +94,9 @@ static int record(lua_State *L)
     lua_newtable(L);
     lua_newtable(L);
     tl_push_traced_arguments(L, j->state, a->dynamic, FUNCTION, ARGUMENTS, count, pattern, copies);
+    read_again(L, j, count); /* when memory is short, even a stopped collector empties weak tables */
+    if (!has_key(j->version, a->key.at, a->key.count))
+        return tl_raise(L, "compile", "its arguments changed while they were read");
     luaL_checkstack(L, count + 1, "too many arguments");
     lua_pushvalue(L, FUNCTION);
     for (int i = 0; i < count; i++)
@@ -78,30 +104,29 @@ static int record(lua_State *L)
     tl_call_traced(L, "compile", count);
     tl_require_copies_unchanged(L, copies);
     tl_make_pattern(L, j->state, j->version, pattern, traced + count, traced, count);
+    j->version->inner_count = tl_note_inner_upvalues(L, j->state, pattern);
     lua_pushvalue(L, pattern);
     return 1;
 }
 
 /* Tells the host, if it has asked to be told, once the cache has begun to overflow. */
-static void warn_of_retracing(lua_State *L, const tl_compiled *f)
+static void warn_of_retracing(lua_State *L, tl_compiled *f)
 {
     const td_symbols *symbols = f->versions[0]->compiled.trace.symbols;
-    if (f->traces != TL_MOST_VERSIONS + 1)
-        return;
+    f->has_warned = true;
     const td_constraint *guard = NULL;
     for (int i = symbols->constraints.count - 1; i >= 0; i--)
         guard = symbols->constraints.at[i].is_guard ? &symbols->constraints.at[i] : guard;
     char reason[768] = "a plain argument or an upvalue keeps changing; list changing numbers in dynamic";
-    if (guard && f->versions[1]->key_count == f->versions[0]->key_count &&
-        memcmp(f->versions[1]->key, f->versions[0]->key, (size_t)f->versions[0]->key_count * sizeof(int64_t)) == 0)
-        (void)snprintf(reason, sizeof reason, "%.200s pins %s; sym_size does not", guard->site,
+    if (guard && has_key(f->versions[1], f->versions[0]->key, f->versions[0]->key_count))
+        (void)snprintf(reason, sizeof reason, "%.200s pins %s; sym_size keeps a size general", guard->site,
                        td_constraint_text(guard).chars);
     if (lua_getfield(L, LUA_REGISTRYINDEX, TIDE_LUA_WARNINGS) != LUA_TFUNCTION) {
         lua_pop(L, 1);
         return;
     }
-    lua_pushfstring(L, "%sa compiled function has been traced %d times: %s", tl_place_of_caller(L).chars,
-                    TL_MOST_VERSIONS + 1, reason);
+    lua_pushfstring(L, "%sa compiled function has been traced %I times: %s", tl_place_of_caller(L).chars,
+                    (lua_Integer)f->traces, reason);
     lua_call(L, 1, 0);
 }
 
@@ -142,8 +167,10 @@ void tl_add_version(lua_State *L, tl_state *state, tl_compiled *f, int function,
                                   : td_fail(state->ctx, TIDE_BAD_ARGUMENT, "it has been collected");
     if (good && status == TIDE_OK && (version = malloc(sizeof *version))) {
         *version = draft;
+        bool overflows = f->count == TL_MOST_VERSIONS;
         keep_version(L, state, f, version);
-        warn_of_retracing(L, f);
+        if (overflows && !f->has_warned)
+            warn_of_retracing(L, f);
         return;
     }
     empty_version(state, &draft);

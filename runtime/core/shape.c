@@ -30,6 +30,15 @@ td_text td_dims_text(td_dims dims)
     return text;
 }
 
+td_text td_sizes_text(const tide_context *ctx, const tide_list *sizes)
+{
+    td_shape shown = {.rank = sizes->count};
+    for (int axis = 0; axis < sizes->count; axis++)
+        if (!td_decode_dim(ctx, sizes->items[axis], &shown.at[axis]))
+            shown.at[axis] = td_saturated_sum(sizes->items[axis], 0);
+    return ctx->symbols ? td_dims_text(td_shape_dims(&shown)) : td_list_text(sizes);
+}
+
 td_text td_size_text(td_dim dim)
 {
     bool has_value = !td_is_symbolic(dim) || td_expression_of(dim)->owner->has_examples;

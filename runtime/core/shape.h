@@ -43,6 +43,8 @@ static inline void td_shape_set(td_shape *shape, td_dims dims)
 
 /* Reads like "[4, 3]". */
 td_text td_dims_text(td_dims dims);
+/* For a list that may hold the codes of expressions. */
+td_text td_sizes_text(const tide_context *ctx, const tide_list *sizes);
 td_text td_list_text(const tide_list *list);
 /* The value, if it has one in this call, or else the expression. */
 td_text td_size_text(td_dim dim);

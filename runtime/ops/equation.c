@@ -1,6 +1,5 @@
 #include "ops/equation.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "ops/matrices.h"
@@ -73,9 +72,9 @@ static tide_status refuse_sizes(const reader *r, int symbol, size_t number, cons
                                 td_dim earlier)
 {
     const char letter[] = {(char)symbol, '\0'};
-    return td_fail(r->ctx, TIDE_BAD_SHAPE, "'%s' has size %" PRId64 " in operand %zu, %s, but had size %" PRId64,
-                   is_letter(symbol) ? letter : "...", td_dim_value(size), number, td_shape_text(x).chars,
-                   td_dim_value(earlier));
+    return td_fail(r->ctx, TIDE_BAD_SHAPE, "'%s' has size %s in operand %zu, %s, but had size %s",
+                   is_letter(symbol) ? letter : "...", td_size_text(size).chars, number, td_shape_text(x).chars,
+                   td_size_text(earlier).chars);
 }
 
 /* Labels the next axis of an operand. Sizes broadcast between operands, but not within one. */

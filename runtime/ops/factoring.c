@@ -1,6 +1,5 @@
 #include "ops/factoring.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 tide_status td_infer_square(tide_context *ctx, const td_node *node, td_spec *result)
@@ -215,8 +214,8 @@ tide_status td_with_sides(tide_context *ctx, td_sides_op op, const tide_tensor *
     TD_TRY(td_require_matrices(ctx, a));
     bool vectors = b->rank == 1 || b->rank == a->rank - 1;
     if (b->rank == 0 || !td_dims_equal(ctx, a->sizes[a->rank - 2], b->sizes[b->rank - (vectors ? 1 : 2)]))
-        return td_fail(ctx, TIDE_BAD_SHAPE, "%s has %" PRId64 " rows, which the right side %s does not match%s",
-                       td_shape_text(a).chars, td_dim_value(a->sizes[a->rank - 2]), td_shape_text(b).chars,
+        return td_fail(ctx, TIDE_BAD_SHAPE, "%s has %s rows, which the right side %s does not match%s",
+                       td_shape_text(a).chars, td_size_text(a->sizes[a->rank - 2]).chars, td_shape_text(b).chars,
                        vectors && b->rank > 1 ? "; with one dim fewer it is a batch of vectors" : "");
     if (!vectors)
         return op(ctx, a, b, argument, out);

@@ -1,6 +1,4 @@
 /* The matmul primitive. It brings its operands to a dtype that the back end multiplies, and describes them to it. */
-#include <inttypes.h>
-
 #include "core/layout.h"
 #include "kernel/product.h"
 #include "ops/held.h"
@@ -20,8 +18,8 @@ static tide_status infer_matmul(tide_context *ctx, const td_node *node, td_spec 
                        td_shape_text(a).chars, td_shape_text(b).chars);
     td_dim left = a->sizes[a->rank - 1], right = b->sizes[depth_axis_of_right(b)];
     if (!td_dims_equal(ctx, left, right))
-        return td_fail(ctx, TIDE_BAD_SHAPE, "cannot multiply %s by %s: the inner sizes are %" PRId64 " and %" PRId64,
-                       td_shape_text(a).chars, td_shape_text(b).chars, td_dim_value(left), td_dim_value(right));
+        return td_fail(ctx, TIDE_BAD_SHAPE, "cannot multiply %s by %s: the inner sizes are %s and %s",
+                       td_shape_text(a).chars, td_shape_text(b).chars, td_size_text(left).chars, td_size_text(right).chars);
     td_shape *shape = &result->shape;
     TD_TRY(td_broadcast_batches(ctx, a, b, shape));
     if (a->rank > 1)

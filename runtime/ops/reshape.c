@@ -1,5 +1,4 @@
 /* Views that keep every element: reshape, permute and broadcast, and the ops made of them. */
-
 #include "core/layout.h"
 #include "ops/view.h"
 
@@ -73,7 +72,7 @@ tide_status tide_reshape(tide_context *ctx, const tide_tensor *x, const tide_lis
     for (int axis = 0; axis < shape->count; axis++) {
         bool inferred = shape->items[axis] == -1;
         if (inferred && wanted.inferred >= 0)
-            return td_fail(ctx, TIDE_BAD_SHAPE, "only one size of %s can be -1", td_list_text(shape).chars);
+            return td_fail(ctx, TIDE_BAD_SHAPE, "only one size of %s can be -1", td_sizes_text(ctx, shape).chars);
         wanted.inferred = inferred ? axis : wanted.inferred;
         TD_TRY(td_size_to_dim(ctx, "size", inferred ? 1 : shape->items[axis], &wanted.shape.at[axis]));
     }
@@ -201,7 +200,7 @@ tide_status tide_broadcast_to(tide_context *ctx, const tide_tensor *x, const tid
             wanted.shape.at[axis] = x->sizes[own];
         else
             return td_fail(ctx, TIDE_BAD_SHAPE, "dim %d of %s is -1, but %s has no size there to keep", axis + 1,
-                           td_list_text(shape).chars, td_dims_text(td_tensor_dims(x)).chars);
+                           td_sizes_text(ctx, shape).chars, td_dims_text(td_tensor_dims(x)).chars);
     }
     return td_apply_view(ctx, &BROADCAST, x, &wanted, out);
 }

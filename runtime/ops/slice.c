@@ -172,8 +172,8 @@ static tide_status infer_unfold(tide_context *ctx, const td_node *node, td_spec 
     const window *w = node->attributes;
     td_dim size = td_start_view(node, result).at[w->axis];
     if (!td_dims_ordered(ctx, w->length, size))
-        return td_fail(ctx, TIDE_BAD_SHAPE, "a window of %" PRId64 " does not fit in dim %d, of size %" PRId64,
-                       td_dim_value(w->length), w->axis + 1, td_dim_value(size));
+        return td_fail(ctx, TIDE_BAD_SHAPE, "a window of %s does not fit in dim %d, of size %s",
+                       td_size_text(w->length).chars, w->axis + 1, td_size_text(size).chars);
     td_dim steps = td_dim_floor_div(td_dim_sub(size, w->length), bounded(w->step));
     if (!td_dim_add(steps, td_dim_of(1), &result->shape.at[w->axis]))
         return td_fail(ctx, TIDE_BAD_SHAPE, "the number of windows overflows");

@@ -100,14 +100,19 @@ void td_mark_stand_in(tide_context *ctx, const tide_tensor *x)
     ctx->trace->variables.at[x->storage->mark].stands_in = true;
 }
 
+tide_status td_require_own(tide_context *ctx, const tide_tensor *x)
+{
+    if (td_is_traced(x) && x->storage->trace != ctx->trace)
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the tensor belongs to an outer trace; pass a tide.spec for it");
+    return TIDE_OK;
+}
+
 tide_status td_variable_for(tide_context *ctx, const tide_tensor *x, int *variable)
 {
     td_trace *trace = ctx->trace;
     *variable = x->storage->mark;
     if (td_is_traced(x))
-        return x->storage->trace == trace
-                   ? TIDE_OK
-                   : td_fail(ctx, TIDE_BAD_ARGUMENT, "the tensor belongs to an outer trace; pass a tide.spec for it");
+        return td_require_own(ctx, x);
     if (*variable >= 0 && *variable < trace->variables.count && trace->variables.at[*variable].real == x)
         return TIDE_OK;
     TD_TRY(add_variable(ctx, (td_variable){TD_HIDDEN, x->dtype, x->device, td_tensor_dims(x), .root = -1}));

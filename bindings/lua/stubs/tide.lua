@@ -10,6 +10,8 @@
 ---@field dtype tide.DType
 ---@field device string
 ---@field T tide.Tensor
+---@field sym_size fun(x: tide.Tensor, dim: integer): tide.Dim
+---@field sym_shape fun(x: tide.Tensor): tide.Dim[]
 ---@field [integer|table] tide.Tensor
 ---@field [string] any
 ---@operator add(tide.Operand): tide.Tensor
@@ -22,6 +24,17 @@
 ---@operator unm: tide.Tensor
 ---@operator len: integer
 
+---A size or a dynamic number: symbolic in a trace, and a plain number outside. Either takes Lua's arithmetic.
+---@alias tide.Dim number
+
+---@class tide.Spec
+
+---@class tide.Compiled
+---@field explain fun(self: tide.Compiled, ...: any): string
+---@field stats fun(self: tide.Compiled): { traces: integer, kernels: integer }
+---@field reset fun(self: tide.Compiled)
+---@overload fun(...: any): any, any, any, any
+
 ---@class tide
 ---@field version string
 ---@field clock fun(): number
@@ -29,6 +42,10 @@
 ---@field decode fun(bytes: string, format: string, options?: table): any, table?
 ---@field save fun(path: string, value: tide.Operand, options?: table)
 ---@field encode fun(value: tide.Operand, format: string, options?: table): string
+---@field compile fun(fn: function|table|tide.Compiled, options?: { dynamic: integer[] }): tide.Compiled
+---@field infer fun(fn: function|table|tide.Compiled, ...: any): table, string[]
+---@field spec fun(shape: (integer|string)[], dtype?: tide.DType|table, options?: table): tide.Spec
+---@field evaluate fun(dim: tide.Dim, sizes: table<string, integer>): number
 ---@field where fun(condition: tide.Tensor|table, a: tide.Operand, b: tide.Operand, options?: table): tide.Tensor
 ---@field [string] any
 local tide = {}
