@@ -145,6 +145,154 @@ function suite.test_finalizers_may_call_in_while_the_state_closes()
   lu.assertEquals(shell.lua { "-e", code }, { status = 0, output = "6.0 early", errors = "" })
 end
 
+function suite.test_a_finalizer_may_free_the_arguments_and_the_traces_of_a_call()
+  local x
+  local double = tide.compile(function(y) return { y * 2, y:sym_size(1) }, y + y end)
+  local function meddle()
+    if x then x:free() end
+    double:reset()
+    double(tide.ones(2, 2))
+  end
+  with_finalizer(meddle, function()
+    x = tide.full({ 200 }, 7)
+    local ok, got = pcall(double, x)
+    lu.assertTrue(ok and got[1]:get(-1) == 14 and got[2] == 200 or not ok and got:find "freed" ~= nil)
+  end)
+end
+
+function suite.test_what_a_finalizer_does_is_no_part_of_a_trace()
+  local count, outcome = tide.zeros(1), {}
+  local double = tide.compile(function(x)
+    setmetatable({}, { __gc = function() outcome.ok, outcome.message = pcall(count.add_, count, 1) end })
+    collectgarbage()
+    return x * 2
+  end)
+  check.tensor(double(double(tide.ones(1))), { 4 })
+  check.tensor(count, { 0 })
+  lu.assertStrContains(outcome.message, "a finalizer cannot use tensors during a trace")
+end
+
+function suite.test_a_compiled_function_may_reset_itself_while_it_is_traced()
+  local box = {}
+  box.scale = tide.compile(function(x, n)
+    if n % 10 == 0 then box.scale:reset() end
+    return x * n
+  end)
+  for n = 1, 45 do
+    check.tensor(box.scale(tide.ones(1), n), { n })
+  end
+end
+
+function suite.test_a_resurrected_compiled_function_is_an_error_to_call()
+  local zombie
+  setmetatable({ tide.compile(tide.exp) }, { __gc = function(holder) zombie = holder[1] end })
+  collectgarbage()
+  check.fails(function() zombie(tide.ones(1)) end, "has been collected")
+end
+
+function suite.test_a_dim_may_be_collected_while_it_is_in_use()
+  local function bury(zombies)
+    local dim = tide.infer(tide.exp, tide.spec { "N" })[1][1]
+    for _ = 1, 50 do -- these are finalized in between
+      setmetatable({}, { __gc = check.use })
+    end
+    setmetatable({ dim }, { __gc = function(holder) zombies[1] = holder[1] end })
+  end
+  collectgarbage("incremental", 100, 4, 1)
+  for turn = 1, 6 do
+    local zombies, ok, got = {}, true, nil
+    collectgarbage()
+    bury(zombies)
+    while not zombies[1] do
+      collectgarbage "step"
+    end
+    while ok do
+      if turn % 2 == 0 then
+        ok, got = pcall(tide.evaluate, zombies[1], { N = 3 })
+      else
+        ok, got = pcall(function() return tostring(zombies[1] + 1) end)
+      end
+      lu.assertTrue(got == 3 or got == "N + 1" or not ok and got:find "symbolic dim" ~= nil)
+    end
+  end
+  collectgarbage("incremental", 200, 100, 13)
+end
+
+function suite.test_a_hook_of_the_hosts_stays_and_may_use_tensors()
+  local count, x = 0, tide.tensor { 1, 2 }
+  local function hook() check.use(x + 1) end
+  local double, counting = tide.compile(function(y) return y * 2 end), tide.compile(function() count = count + 1 end)
+  debug.sethook(hook, "crl")
+  local result, text, ok = double(tide.tensor { { 3 } }), double:explain(tide.ones(1, 1)), pcall(counting)
+  local after = debug.gethook()
+  debug.sethook()
+  check.tensor(result, { { 6 } })
+  lu.assertStrContains(text, "tensor 1: float32 [A, B]")
+  lu.assertEquals({ after, ok, count }, { hook, false, 0 })
+end
+
+function suite.test_a_coroutine_may_run_inside_a_trace_and_outlive_it()
+  local box = {}
+  local double = tide.compile(function(x)
+    box.resume = coroutine.wrap(function() return coroutine.yield(x * 2) + 1 end)
+    return box.resume()
+  end)
+  check.tensor(double(tide.ones(1)), { 2 })
+  check.tensor(box.resume(tide.ones(1)), { 2 })
+end
+
+function suite.test_a_compiled_function_takes_and_gives_thousands_of_values()
+  local x = tide.ones(1)
+  local spread = tide.compile(function(...)
+    local given = { ... }
+    return table.unpack(arrays.list(2 * #given, function(i) return i % 2 == 0 and x[1] or given[1]:sym_size(1) + i end))
+  end)
+  local results = { spread(table.unpack(arrays.list(2000, function() return x end))) }
+  lu.assertEquals({ #results, results[3999], results[4000]:item() }, { 4000, 4000, 1 })
+  lu.assertErrorMsgContains("stack overflow", tide.compile(function()
+    local function endless(y) return endless(y) + 1 end
+    return endless(x)
+  end))
+end
+
+function suite.test_endless_tables_are_refused_on_the_way_in_and_out_of_a_trace()
+  local cycle, shared = {}, arrays.list(5000, function() return true end)
+  cycle[1] = cycle
+  local wide = arrays.list(5000, function() return shared end)
+  for problem, value in pairs { ["contain themselves"] = cycle, ["too many values"] = wide } do
+    check.fails(function() tide.compile(check.use)(value) end, problem)
+    check.fails(function() tide.compile(function() return value end)() end, problem)
+  end
+  check.fails(function() tide.infer(check.use, cycle) end, "contain themselves")
+  check.fails(function() tide.compile(check.use)(setmetatable({}, { __gc = check.use })) end, "finalizer")
+end
+
+function suite.test_a_compiled_call_that_runs_out_of_memory_can_be_made_again()
+  local x, limit = tide.ones(1 << 16), tide.memory().limit
+  local run = tide.compile(function(y) return (y * 2):cumsum(1):flip() end)
+  collectgarbage()
+  tide.set_memory_limit(tide.memory().live + 1000)
+  check.fails(function() run(x) end, "out of memory")
+  tide.set_memory_limit(limit)
+  lu.assertEquals(run(x):get(1), 1 << 17)
+end
+
+function suite.test_compiled_functions_may_be_used_while_the_state_closes()
+  local code = [[
+    local tide, double, dim
+    EARLY = setmetatable({}, { __gc = function()
+      pcall(double, 1) pcall(double.reset, double) pcall(tide.infer, print) pcall(tostring, dim)
+      io.write "early"
+    end })
+    tide = require "tide"
+    local weight = tide.ones(3)
+    double, dim = tide.compile(function(x) return weight * x end), tide.infer(tide.exp, tide.spec { "N" })[1][1]
+    LATE = setmetatable({}, { __gc = function() io.write(tostring(double(2):sum():item()), " ") end })]]
+  lu.assertEquals(shell.lua { "-e", code }, { status = 0, output = "6.0 early", errors = "" })
+  local leaving = code .. " tide.compile(function(x) os.exit(x:exp().ndim, true) end)(weight)"
+  lu.assertEquals(shell.lua { "-e", leaving }, { status = 1, output = "early", errors = "" })
+end
+
 function suite.test_any_arguments_give_a_result_or_an_error_that_names_the_function()
   local names, freed = {}, tide.ones(1)
   for name, value in pairs(tide) do
@@ -153,7 +301,7 @@ function suite.test_any_arguments_give_a_result_or_an_error_that_names_the_funct
   end
   table.sort(names)
   freed:free()
-  local values = { 0, 1, 2, -1, 0.5, 0 / 0, math.maxinteger, math.mininteger, true, "int8", "", print, freed }
+  local values = { 0, 1, 2, -1, 0.5, 0 / 0, math.maxinteger, math.mininteger, true, "int8", "", check.use, freed }
   local more = { {}, { 1, 2 }, { -1, 0 }, { { true } }, { dim = 1 }, { dtype = "bool" }, { math.maxinteger, 0 } }
   local tensors = { tide.ones(2, 3), tide.ones(0, 2), tide.tensor(1, { dtype = "int64" }), tide.ones(2):gt(0) }
   table.move(more, 1, #more, #values + 1, values)
