@@ -105,14 +105,16 @@ static __attribute__((cold)) tide_status enter_trace(const tl_call *c)
 {
     /* The script has run the collector itself. What the finalizer did would be recorded, and done at every call. */
     if (!c->function->state->traces_in_finalizer && lua_gc(c->L, LUA_GCISRUNNING) < 0)
-        return td_fail(c->ctx, TIDE_UNAVAILABLE,
-                       "a finalizer cannot use tensors during a trace; call collectgarbage outside the compiled function");
+        return td_fail(
+            c->ctx, TIDE_UNAVAILABLE,
+            "a finalizer cannot use tensors during a trace; call collectgarbage outside the compiled function");
     char site[sizeof(td_text) + TL_NAME_SIZE];
     (void)snprintf(site, sizeof site, "%s%s", tl_place_of_caller(c->L).chars, c->function->name);
     td_set_site(c->ctx->trace, site);
     if (c->function->entry.options & TL_EAGER)
-        return td_fail(c->ctx, TIDE_UNAVAILABLE,
-                       "a function that is being compiled has no values, layouts, files or settings; call this outside it");
+        return td_fail(
+            c->ctx, TIDE_UNAVAILABLE,
+            "a function that is being compiled has no values, layouts, files or settings; call this outside it");
     return TIDE_OK;
 }
 

@@ -2,10 +2,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/context.h"
 #include "core/dtype.h"
-#include "core/util.h"
 #include "core/tensor.h"
+#include "core/util.h"
+#include "kernel/op.h"
 #include "module.h"
+#include "symbolic.h"
 #include "take.h"
 
 /* Bits of an entry's variant. */
@@ -33,9 +36,29 @@ static tide_status finish(tl_call *c, const tide_op *op, const tide_value *opera
     return tl_return_index(c, tide_map_into(c->ctx, op, operands, destination), index);
 }
 
+/* As in Lua, x << 2.0 is x << 2, also when the 2.0 is dynamic. */
+static __attribute__((cold)) tide_status make_whole(tl_call *c)
+{
+    td_dim dim;
+    for (int index = 1; c->function->op->rule == TD_RULE_BITWISE && index <= c->positional; index++) {
+        if (!tl_to_symbolic(c->L, c->function->state, index, &dim) || !td_dim_is_real(dim))
+            continue;
+        tl_symbolic *held = tl_push_symbolic(c->L, c->function->state);
+        if (tl_to_symbolic(c->L, c->function->state, index, &dim)) {
+            TD_TRY(tl_require_current(c->ctx, dim));
+            TD_TRY(tl_whole_dim(c->ctx, &dim));
+            tl_hold_dim(held, dim);
+        }
+        lua_replace(c->L, index);
+    }
+    return TIDE_OK;
+}
+
 static tide_status plain(tl_call *c)
 {
     tide_value operands[TIDE_MAX_ARITY];
+    if (c->ctx->trace)
+        TD_TRY(make_whole(c));
     TD_TRY(take_operands(c, tide_op_arity(c->function->op), operands));
     return finish(c, c->function->op, operands, 1);
 }

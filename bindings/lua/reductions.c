@@ -1,6 +1,12 @@
 /* op(x, dims?, { keepdim, ... }) */
 #include "module.h"
+#include "symbolic.h"
 #include "take.h"
+
+static bool is_number(const tl_call *c, int index)
+{
+    return lua_type(c->L, index) == LUA_TNUMBER || tl_to_symbolic(c->L, c->function->state, index, &(td_dim){0});
+}
 
 static tide_status read_options(tl_call *c, tide_reduce_options *options)
 {
@@ -40,9 +46,9 @@ static tide_status reduce(tl_call *c)
     const tide_tensor *x;
     tide_list dims;
     TD_TRY(tl_take_tensor(c, &x));
-    if (reduction == TIDE_NORM && c->positional > 1 && lua_type(c->L, 2) == LUA_TNUMBER)
-        return tl_refuse(c, "a lone number could be p or a dim: write { p = %g } or { dim = %g }",
-                         lua_tonumber(c->L, 2), lua_tonumber(c->L, 2));
+    if (reduction == TIDE_NORM && c->positional > 1 && is_number(c, 2))
+        return tl_refuse(c, "a lone number could be p or a dim: write { p = %s } or { dim = %s }",
+                         tl_describe(c, 2).chars, tl_describe(c, 2).chars);
     if ((reduction == TIDE_MAX || reduction == TIDE_MIN) && c->positional > 1 &&
         tl_to_handle(c->L, c->function->state, 2))
         return tl_refuse(c, "it reduces over dims; to compare two tensors, use %simum", c->function->name);

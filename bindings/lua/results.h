@@ -12,7 +12,7 @@ typedef struct tl_version {
     int64_t *key;
     int key_count, result_count;
     int inner_count; /* of the compiled functions that it calls, whose upvalues are noted in its pattern */
-    int slot; /* of its pattern, in the function's table of them */
+    int slot;        /* of its pattern, in the function's table of them */
 } tl_version;
 
 /* While tracing: fills a table with the pattern of the values from `first` to the top. The traced arguments are at

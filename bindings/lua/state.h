@@ -16,10 +16,10 @@ typedef struct tl_state {
     tide_context *ctx; /* NULL once the Lua state is closing */
     bool auto_collect;
     bool traces_in_finalizer; /* the outermost trace was started by one */
-    int64_t least_weight;   /* of all tensors, since the collector was last driven */
-    int64_t step_growth;    /* how far past that it is driven again */
-    int64_t settled_weight; /* the least since the last full collection */
-    int scope_depth;        /* its registry entry is the set of handles made in the innermost scope */
+    int64_t least_weight;     /* of all tensors, since the collector was last driven */
+    int64_t step_growth;      /* how far past that it is driven again */
+    int64_t settled_weight;   /* the least since the last full collection */
+    int scope_depth;          /* its registry entry is the set of handles made in the innermost scope */
     char tensor_tag, generator_tag, symbolic_tag, compiled_tag, spec_tag, blank_tag;
     char traced_tag; /* its registry entry lists the handles made during a trace */
 } tl_state;

@@ -12,7 +12,7 @@ typedef struct tl_copier {
     lua_State *L;
     const char *name;                                /* for errors */
     bool (*replace)(struct tl_copier *c, int index); /* pushes what takes a value's place, or says that it stays */
-    int weight; /* of what has been copied so far */
+    int weight;                                      /* of what has been copied so far */
 } tl_copier;
 
 void tl_push_copy(tl_copier *c, int index);

@@ -52,7 +52,8 @@ tl_version *tl_find_version(lua_State *L, tl_compiled *f)
     const tl_arguments *a = &f->arguments;
     for (int place = 0; place < f->count; place++) {
         tl_version *v = f->versions[place];
-        if (has_key(v, a->key.at, a->key.count) && has_same_inner_upvalues(L, v) &&             td_serves(&v->compiled, a->symbols.at)) {
+        if (has_key(v, a->key.at, a->key.count) && has_same_inner_upvalues(L, v) &&
+            td_serves(&v->compiled, a->symbols.at)) {
             put_first(f, place, v);
             return v;
         }

@@ -59,6 +59,13 @@ bool td_decode_dim(const tide_context *ctx, int64_t number, td_dim *dim)
     return true;
 }
 
+bool td_number_turns_out(const tide_context *ctx, int64_t number, int64_t wanted)
+{
+    td_dim dim;
+    return number == wanted ||
+           (td_decode_dim(ctx, number, &dim) && ctx->symbols->has_examples && td_dim_turns_out(dim, wanted));
+}
+
 td_text td_number_text(const tide_context *ctx, int64_t number)
 {
     td_dim dim;

@@ -53,6 +53,8 @@ td_text td_size_text(td_dim dim);
 int64_t td_encode_dim(td_dim dim);
 /* False, leaving `dim` alone, if the number is no code. */
 bool td_decode_dim(const tide_context *ctx, int64_t number, td_dim *dim);
+/* Whether a caller's number is this one. A trace serves the calls that answer alike; with only symbols, no code is. */
+bool td_number_turns_out(const tide_context *ctx, int64_t number, int64_t wanted);
 /* A caller's number, which may be a code. */
 td_text td_number_text(const tide_context *ctx, int64_t number);
 /* The dim's value, which the trace then depends on. It fails in a trace that has only symbols. */

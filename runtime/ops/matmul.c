@@ -19,7 +19,8 @@ static tide_status infer_matmul(tide_context *ctx, const td_node *node, td_spec 
     td_dim left = a->sizes[a->rank - 1], right = b->sizes[depth_axis_of_right(b)];
     if (!td_dims_equal(ctx, left, right))
         return td_fail(ctx, TIDE_BAD_SHAPE, "cannot multiply %s by %s: the inner sizes are %s and %s",
-                       td_shape_text(a).chars, td_shape_text(b).chars, td_size_text(left).chars, td_size_text(right).chars);
+                       td_shape_text(a).chars, td_shape_text(b).chars, td_size_text(left).chars,
+                       td_size_text(right).chars);
     td_shape *shape = &result->shape;
     TD_TRY(td_broadcast_batches(ctx, a, b, shape));
     if (a->rank > 1)

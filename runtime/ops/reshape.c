@@ -70,7 +70,7 @@ tide_status tide_reshape(tide_context *ctx, const tide_tensor *x, const tide_lis
     TD_TRY(td_check_list(ctx, shape));
     new_shape wanted = {.shape.rank = shape->count, .inferred = -1};
     for (int axis = 0; axis < shape->count; axis++) {
-        bool inferred = shape->items[axis] == -1;
+        bool inferred = td_number_turns_out(ctx, shape->items[axis], -1);
         if (inferred && wanted.inferred >= 0)
             return td_fail(ctx, TIDE_BAD_SHAPE, "only one size of %s can be -1", td_sizes_text(ctx, shape).chars);
         wanted.inferred = inferred ? axis : wanted.inferred;
@@ -194,7 +194,7 @@ tide_status tide_broadcast_to(tide_context *ctx, const tide_tensor *x, const tid
     TD_TRY(td_check_list(ctx, shape));
     new_shape wanted = {{.rank = shape->count}, -1};
     for (int axis = 0, own = x->rank - shape->count; axis < shape->count; axis++, own++) {
-        if (shape->items[axis] != -1)
+        if (!td_number_turns_out(ctx, shape->items[axis], -1))
             TD_TRY(td_size_to_dim(ctx, "size", shape->items[axis], &wanted.shape.at[axis]));
         else if (own >= 0)
             wanted.shape.at[axis] = x->sizes[own];

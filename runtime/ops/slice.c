@@ -196,7 +196,8 @@ tide_status tide_unfold(tide_context *ctx, const tide_tensor *x, int64_t dim, in
     if (step < 1)
         return td_fail(ctx, TIDE_BAD_INDEX, "the step is %" PRId64 ", but must be positive", step);
     window w = {.step = step};
-    if (x->rank == 0 && (dim == 1 || dim == -1) && (size == 0 || size == 1))
+    if (x->rank == 0 && (dim == 1 || dim == -1) &&
+        (td_number_turns_out(ctx, size, 0) || td_number_turns_out(ctx, size, 1)))
         return tide_broadcast_to(ctx, x, &(tide_list){1, {size}}, out);
     TD_TRY(td_resolve_axis(ctx, td_tensor_dims(x), dim, &w.axis));
     TD_TRY(td_size_to_dim(ctx, "size", size, &w.length));

@@ -1,7 +1,6 @@
 /* The sort primitive, and top-k and unique, which are composed from it. */
 #include "ops/sort.h"
 
-
 #include "core/context.h"
 #include "kernel/lines.h"
 #include "ops/chain.h"
@@ -20,7 +19,7 @@ static tide_status infer_sort(tide_context *ctx, const td_node *node, td_spec *r
     const ordering *o = node->attributes;
     const tide_tensor *x = node->inputs[0].tensor;
     results[0] = td_spec_like(x, x->dtype, TIDE_CPU);
-    if (x->rank > 0 ? !td_dims_ordered(ctx, o->count, x->sizes[o->axis]) : !td_dim_is(o->count, 1))
+    if (x->rank > 0 ? !td_dims_ordered(ctx, o->count, x->sizes[o->axis]) : !td_dims_equal(ctx, o->count, td_dim_of(1)))
         return td_fail(ctx, TIDE_BAD_SHAPE, "cannot take %s from dim %d of %s", td_size_text(o->count).chars,
                        o->axis + 1, td_dims_text(td_tensor_dims(x)).chars);
     results[0].shape.at[o->axis] = o->count;

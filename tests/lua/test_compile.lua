@@ -186,7 +186,8 @@ local function warnings(body)
 end
 
 function suite.test_the_command_warns_once_about_a_function_that_keeps_retracing()
-  lu.assertStrMatches(warnings "f(tide.ones(n))", "tide: warning: [^\n]*:3: [^\n]*:2: length pins A == 17; sym_size[^\n]*\n")
+  lu.assertStrMatches(warnings "f(tide.ones(n))",
+    "tide: warning: [^\n]*:3: [^\n]*:2: length pins A == 17; sym_size[^\n]*\n")
   lu.assertStrMatches(warnings 'f(("x"):rep(n))', "tide: warning: [^\n]*dynamic\n")
   lu.assertEquals(warnings "f(tide.ones(n % 16))", "")
   lu.assertEquals(warnings "f:reset() f(tide.ones(n))", "")
@@ -285,6 +286,17 @@ end
 function suite.test_a_dynamic_number_is_pinned_where_an_op_needs_a_constant()
   local shape = dynamic(function(x, dim) return x:unsqueeze(dim) end, 2)
   lu.assertEquals({ shape(tensor { 1, 2 }, 1).shape, shape(tensor { 1, 2 }, 2).shape }, { { 1, 2 }, { 2, 1 } })
+end
+
+function suite.test_a_dynamic_number_has_the_special_meanings_of_a_plain_one()
+  local function call(action, x, n) return dynamic(action, 2)(x, n) end
+  check.tensor(call(tide.reshape, tensor { { 1, 2 } }, -1), { 1, 2 })
+  check.tensor(call(tide.expand, tensor { 1, 2 }, -1), { 1, 2 })
+  check.tensor(call(function(x, n) return x:unfold(1, n, 1) end, tensor(5), 1), { 5 })
+  check.tensor(call(tide.topk, tide.tensor(5), 1), 5)
+  check.tensor(call(tide.bitwise_left_shift, tide.range(2), 2.0), { 4, 8 }, "int64")
+  lu.assertErrorMsgContains("must be an integer", call, tide.bitwise_left_shift, tide.range(2), 2.5)
+  lu.assertErrorMsgContains("write { p = arg2 }", call, tide.norm, tensor { 1, 2 }, 1)
 end
 
 function suite.test_no_integer_is_taken_for_a_symbol()
@@ -471,10 +483,11 @@ end
 
 function suite.test_a_tensor_or_a_dim_that_escapes_a_trace_is_an_error_to_use()
   local escaped = {}
-  tide.compile(function(x) escaped.x, escaped.size, escaped.text = tide.keep(x + 1), x:sym_size(1), tostring(x) end)(
-    tensor { 1 })
+  local function leak(x) escaped.x, escaped.size, escaped.text = tide.keep(x + 1), x:sym_size(1), tostring(x) end
+  tide.compile(leak)(tensor { 1 })
   collectgarbage()
-  lu.assertEquals({ escaped.text, tostring(escaped.size + 1) }, { "(traced float32 [A] " .. device.name .. ")", "A + 1" })
+  lu.assertEquals(escaped.text, "(traced float32 [A] " .. device.name .. ")")
+  lu.assertEquals(tostring(escaped.size + 1), "A + 1")
   check.fails(function() escaped.x:sum() end, "freed", "trace")
   check.fails(function() tide.ones(escaped.size) end, "another trace")
   check_refused(function(x) return x * escaped.size end, "another trace")

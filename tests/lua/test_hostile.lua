@@ -200,20 +200,18 @@ function suite.test_a_dim_may_be_collected_while_it_is_in_use()
   end
   collectgarbage("incremental", 100, 4, 1)
   for turn = 1, 6 do
-    local zombies, ok, got = {}, true, nil
+    local zombies = {}
     collectgarbage()
     bury(zombies)
     while not zombies[1] do
       collectgarbage "step"
     end
-    while ok do
-      if turn % 2 == 0 then
-        ok, got = pcall(tide.evaluate, zombies[1], { N = 3 })
-      else
-        ok, got = pcall(function() return tostring(zombies[1] + 1) end)
-      end
+    repeat
+      local ok, got = pcall(function()
+        return turn % 2 == 0 and tide.evaluate(zombies[1], { N = 3 }) or tostring(zombies[1] + 1)
+      end)
       lu.assertTrue(got == 3 or got == "N + 1" or not ok and got:find "symbolic dim" ~= nil)
-    end
+    until not ok
   end
   collectgarbage("incremental", 200, 100, 13)
 end

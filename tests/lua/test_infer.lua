@@ -73,8 +73,8 @@ end
 
 function suite.test_specs_tensors_and_plain_values_may_be_in_tables()
   local function layer(model, x) return { y = x:matmul(model.weight) + model.bias, name = model.name }, x:sum() end
-  local shapes = tide.infer(layer, { weight = spec { "K", 4 }, bias = device.ones { 4 }, name = "one" }, spec { 2, "K" })
-  lu.assertEquals(shapes, { { y = { 2, 4 }, name = "one" }, {} })
+  local model = { weight = spec { "K", 4 }, bias = device.ones { 4 }, name = "one" }
+  lu.assertEquals(tide.infer(layer, model, spec { 2, "K" }), { { y = { 2, 4 }, name = "one" }, {} })
 end
 
 function suite.test_every_way_to_read_a_size_gives_a_symbol()
