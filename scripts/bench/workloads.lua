@@ -22,7 +22,9 @@ end
 ---@param limit integer
 ---@param salt integer
 ---@return tide.Tensor
-local function indices(count, limit, salt) return (noise({ count }, salt, "float64") * limit):floor():to("int64") + 1 end
+local function indices(count, limit, salt)
+  return (noise({ count }, salt, "float64") * limit):floor():to("int64") + 1
+end
 
 ---@alias Workload fun(...: tide.Tensor): tide.Tensor
 
@@ -184,6 +186,8 @@ function W.fused_nbody()
     return (offset * (inverse * inverse * inverse)):sum(2)
   end), noise({ 2048, 3 }, 1)
 end
+
+if ... == "workloads" then return W end -- when another script requires it
 
 ---Best batch of calls over about a second. Results go to the garbage collector, as in a user's loop.
 ---@param run Workload
