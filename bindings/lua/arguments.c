@@ -79,8 +79,8 @@ static tide_status put_tensor(const reading *r, const tide_tensor *x)
     return put(r, TENSOR, (int64_t)x->device << 16 | x->rank << 8 | (int)x->dtype);
 }
 
-static tide_status put_argument(const reading *r, int index,
-                                int depth) /* NOLINT(misc-no-recursion): at most TL_DEEPEST_TABLE deep */
+/* NOLINTNEXTLINE(misc-no-recursion): at most TL_DEEPEST_TABLE deep */
+static tide_status put_argument(const reading *r, int index, int depth)
 {
     lua_State *L = r->L;
     const tl_handle *handle = tl_to_handle(L, r->state, index);

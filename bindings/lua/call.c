@@ -80,7 +80,8 @@ int tl_raise(lua_State *L, const char *name, const char *cause)
     (void)snprintf(message, sizeof message, "%s%s: %s", tl_place_of_caller(L).chars, name, cause);
     lua_settop(L, 0);
     lua_pushstring(L, message);
-    return lua_error(L);
+    lua_error(L);
+    __builtin_unreachable();
 }
 
 static tide_status check_count(tl_call *c)
@@ -136,9 +137,9 @@ static tide_status attempt(tl_call *c)
     return status;
 }
 
-static void free_results(tl_call *c)
+static void free_results(tl_call *c, int count)
 {
-    for (int i = 0; i < c->function->entry.results; i++)
+    for (int i = 0; i < count; i++)
         tl_free_handle(c->function->state, c->results[i]);
 }
 
@@ -161,13 +162,13 @@ int tl_dispatch(lua_State *L, const tl_function *function)
 
     tide_status status = attempt(&c);
     if (status == TIDE_OUT_OF_MEMORY) {
-        free_results(&c);
+        free_results(&c, results);
         lua_settop(L, c.total + results);
         if (tl_collect_all(L, state))
             status = attempt(&c);
     }
     if (status != TIDE_OK) {
-        free_results(&c);
+        free_results(&c, results);
         return tl_raise(L, function->name, tide_error(c.ctx));
     }
     if (c.returned >= 0)

@@ -108,7 +108,7 @@ int tl_dispatch(lua_State *L, const tl_function *function);
 /* "file:line: " of the nearest Lua caller, or nothing. */
 td_text tl_place_of_caller(lua_State *L);
 /* Raises "file:line: name: cause", with the line of the nearest Lua caller. */
-int tl_raise(lua_State *L, const char *name, const char *cause);
+__attribute__((noreturn)) int tl_raise(lua_State *L, const char *name, const char *cause);
 
 /* Pushes a tl_function as a userdata. */
 tl_function *tl_push_function(lua_State *L, tl_state *state, const tl_entry *entry);

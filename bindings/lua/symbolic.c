@@ -131,7 +131,7 @@ static tide_status compare(tl_call *c, td_dim a, td_dim b)
 static tide_status operate(tl_call *c)
 {
     int op = c->function->entry.variant;
-    td_dim sides[2], result;
+    td_dim sides[2] = {{0}}, result = {0};
     if (op != EQ && tl_to_handle(c->L, c->function->state, 2)) { /* Lua asks the left operand first */
         lua_getfield(c->L, TL_METATABLE_UPVALUE, EVENTS[op]);
         lua_pushvalue(c->L, 1);

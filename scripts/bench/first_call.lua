@@ -19,7 +19,7 @@ local function seconds(action, ...)
 end
 
 ---@param before function
----@param run tide.Compiled
+---@param run tide.Compiled|function
 ---@return number
 local function median(before, run, ...)
   local times = {}
@@ -31,7 +31,7 @@ local function median(before, run, ...)
   return times[(ROUNDS + 1) // 2]
 end
 
----@param run tide.Compiled
+---@param run tide.Compiled|function
 local function report(run, ...)
   tide.empty_cache()
   local planning = seconds(run.explain, run, ...)

@@ -57,8 +57,10 @@ local GENERAL = {
   narrow = function(op, x) return op(x, 2, 1, columns(x) // 2) end,
   one_hot = function(op, x) return op(places(x), columns(x) + 1) end,
   outer = function(op, x) return op(x:sum(1), x:sum(2)) end,
-  pad = function(op, x) return op(x, { 1, 2 }, 1, { value = 7 }), op(x, { 0, -1 }),
-      op(x, { 1, 1 }, { mode = "circular" }) end,
+  pad = function(op, x)
+    return op(x, { 1, 2 }, 1, { value = 7 }), op(x, { 0, -1 }),
+      op(x, { 1, 1 }, { mode = "circular" })
+  end,
   permute = with(2, 1),
   quantile = function(op, x) return op(x, { 0.25, 1 }, 2), op(x, 1 / (rows(x) + 1)) end,
   randint = function(op, x) return op(1, 9, x:sym_shape()) end,
