@@ -6,7 +6,7 @@ local workloads = require "workloads"
 
 local ROUNDS = 5
 
----@param action function
+---@param action Workload|function
 ---@return number
 local function seconds(action, ...)
   tide.synchronize()
@@ -19,7 +19,7 @@ local function seconds(action, ...)
 end
 
 ---@param before function
----@param run tide.Compiled|function
+---@param run Workload
 ---@return number
 local function median(before, run, ...)
   local times = {}
@@ -31,7 +31,7 @@ local function median(before, run, ...)
   return times[(ROUNDS + 1) // 2]
 end
 
----@param run tide.Compiled|function
+---@param run Workload
 local function report(run, ...)
   tide.empty_cache()
   local planning = seconds(run.explain, run, ...)

@@ -26,7 +26,7 @@ local function indices(count, limit, salt)
   return (noise({ count }, salt, "float64") * limit):floor():to("int64") + 1
 end
 
----@alias Workload fun(...: tide.Tensor): tide.Tensor
+---@alias Workload tide.Compiled|fun(...: tide.Tensor): tide.Tensor
 
 ---@type Workload
 local function add(a, b) return a + b end

@@ -42,7 +42,7 @@
 ---@field decode fun(bytes: string, format: string, options?: table): any, table?
 ---@field save fun(path: string, value: tide.Operand, options?: table)
 ---@field encode fun(value: tide.Operand, format: string, options?: table): string
----@field compile fun(fn: function|table|tide.Compiled, options?: { dynamic: integer[] }): tide.Compiled|function
+---@field compile fun(fn: function|table|tide.Compiled, options?: { dynamic: integer[] }): tide.Compiled
 ---@field infer fun(fn: function|table|tide.Compiled, ...: any): table, string[]
 ---@field spec fun(shape: (integer|string)[], dtype?: tide.DType|table, options?: table): tide.Spec
 ---@field evaluate fun(dim: tide.Dim, sizes: table<string, integer>): number
