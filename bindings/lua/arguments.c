@@ -8,7 +8,7 @@
 #include "read.h"
 #include "symbolic.h"
 
-enum { LONGEST_KEY = 1 << 24 }; /* tables that share their subtables can stand for more than could be walked */
+enum { LONGEST_KEY = 1 << 22 }; /* tables that share their subtables can stand for more than could be walked */
 /* In a key, beside Lua's own types. */
 enum { INTEGER = LUA_NUMTYPES, TENSOR, DYNAMIC, TABLE_START, TABLE_END };
 
@@ -79,8 +79,8 @@ static tide_status put_tensor(const reading *r, const tide_tensor *x)
     return put(r, TENSOR, (int64_t)x->device << 16 | x->rank << 8 | (int)x->dtype);
 }
 
-static tide_status put_argument(const reading *r, int index,
-                                int depth) /* NOLINT(misc-no-recursion): at most TL_DEEPEST_TABLE deep */
+/* NOLINTNEXTLINE(misc-no-recursion): at most TL_DEEPEST_TABLE deep */
+static tide_status put_argument(const reading *r, int index, int depth)
 {
     lua_State *L = r->L;
     const tl_handle *handle = tl_to_handle(L, r->state, index);

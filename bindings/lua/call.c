@@ -80,7 +80,8 @@ int tl_raise(lua_State *L, const char *name, const char *cause)
     (void)snprintf(message, sizeof message, "%s%s: %s", tl_place_of_caller(L).chars, name, cause);
     lua_settop(L, 0);
     lua_pushstring(L, message);
-    return lua_error(L);
+    lua_error(L);
+    __builtin_unreachable();
 }
 
 static tide_status check_count(tl_call *c)
@@ -103,12 +104,18 @@ static tide_status check_count(tl_call *c)
 
 static __attribute__((cold)) tide_status enter_trace(const tl_call *c)
 {
+    /* The script has run the collector itself. What the finalizer did would be recorded, and done at every call. */
+    if (!c->function->state->traces_in_finalizer && lua_gc(c->L, LUA_GCISRUNNING) < 0)
+        return td_fail(
+            c->ctx, TIDE_UNAVAILABLE,
+            "a finalizer cannot use tensors during a trace; call collectgarbage outside the compiled function");
     char site[sizeof(td_text) + TL_NAME_SIZE];
     (void)snprintf(site, sizeof site, "%s%s", tl_place_of_caller(c->L).chars, c->function->name);
     td_set_site(c->ctx->trace, site);
     if (c->function->entry.options & TL_EAGER)
-        return td_fail(c->ctx, TIDE_UNAVAILABLE,
-                       "a function that is being compiled has no values, layouts or files; call this outside it");
+        return td_fail(
+            c->ctx, TIDE_UNAVAILABLE,
+            "a function that is being compiled has no values, layouts, files or settings; call this outside it");
     return TIDE_OK;
 }
 
@@ -130,9 +137,9 @@ static tide_status attempt(tl_call *c)
     return status;
 }
 
-static void free_results(tl_call *c)
+static void free_results(tl_call *c, int count)
 {
-    for (int i = 0; i < c->function->entry.results; i++)
+    for (int i = 0; i < count; i++)
         tl_free_handle(c->function->state, c->results[i]);
 }
 
@@ -155,13 +162,13 @@ int tl_dispatch(lua_State *L, const tl_function *function)
 
     tide_status status = attempt(&c);
     if (status == TIDE_OUT_OF_MEMORY) {
-        free_results(&c);
+        free_results(&c, results);
         lua_settop(L, c.total + results);
         if (tl_collect_all(L, state))
             status = attempt(&c);
     }
     if (status != TIDE_OK) {
-        free_results(&c);
+        free_results(&c, results);
         return tl_raise(L, function->name, tide_error(c.ctx));
     }
     if (c.returned >= 0)

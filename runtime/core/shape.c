@@ -30,6 +30,15 @@ td_text td_dims_text(td_dims dims)
     return text;
 }
 
+td_text td_sizes_text(const tide_context *ctx, const tide_list *sizes)
+{
+    td_shape shown = {.rank = sizes->count};
+    for (int axis = 0; axis < sizes->count; axis++)
+        if (!td_decode_dim(ctx, sizes->items[axis], &shown.at[axis]))
+            shown.at[axis] = td_saturated_sum(sizes->items[axis], 0);
+    return ctx->symbols ? td_dims_text(td_shape_dims(&shown)) : td_list_text(sizes);
+}
+
 td_text td_size_text(td_dim dim)
 {
     bool has_value = !td_is_symbolic(dim) || td_expression_of(dim)->owner->has_examples;
@@ -48,6 +57,13 @@ bool td_decode_dim(const tide_context *ctx, int64_t number, td_dim *dim)
         return false;
     *dim = td_dim_for(ctx->symbols->expressions.at[number - FIRST_CODE]);
     return true;
+}
+
+bool td_number_turns_out(const tide_context *ctx, int64_t number, int64_t wanted)
+{
+    td_dim dim;
+    return number == wanted ||
+           (td_decode_dim(ctx, number, &dim) && ctx->symbols->has_examples && td_dim_turns_out(dim, wanted));
 }
 
 td_text td_number_text(const tide_context *ctx, int64_t number)
