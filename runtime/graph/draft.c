@@ -171,6 +171,7 @@ static uint8_t replay_reach(td_draft *d, td_instruction instruction, td_reach re
 
 void td_replay(td_draft *d, const td_step *step, int first, int end, td_slice slice, uint8_t *values)
 {
+    d->step.is_unrolled |= step->is_unrolled || slice.axis >= 0;
     for (int i = first; i < end; i++) {
         td_instruction instruction = step->instructions[i];
         for (int a = 0; a < TIDE_MAX_ARITY; a++)

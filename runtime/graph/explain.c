@@ -65,7 +65,17 @@ static void put_step(FILE *out, const td_step *step)
             put(out, at->code == TD_FOLD ? " (%s)" : " %s",
                 at->code == TD_FOLD ? folds[at->what] : td_ops[at->what].name);
     }
-    put(out, "%s; %d in, %d out\n", ops > 0 ? "" : " copy", loads, stores);
+    put(out, "%s; %d in, %d out%s\n", ops > 0 ? "" : " copy", loads, stores, step->is_unrolled ? "; unrolled" : "");
+}
+
+static void put_blocks(FILE *out, const td_group *group)
+{
+    put(out, "%" PRId64 " blocks, each with %s of its own", group->blocks,
+        td_bytes_text((double)group->local_bytes).chars);
+    for (int i = 0; i < group->cut_count; i++)
+        put(out, "%s %" PRId64 " by %" PRId64, i == 0 ? ", cutting" : " and", group->cuts[i].size,
+            group->cuts[i].extent);
+    put(out, "\n");
 }
 
 void td_explain(FILE *out, const td_compiled *c, const td_schedule *s)
@@ -79,8 +89,7 @@ void td_explain(FILE *out, const td_compiled *c, const td_schedule *s)
         else
             put(out, "kernel %d: ", ++kernels);
         if (group->cut_count > 0)
-            put(out, "%" PRId64 " blocks, each with %s of its own\n", group->blocks,
-                td_bytes_text((double)group->local_bytes).chars);
+            put_blocks(out, group);
         for (int j = group->first; j < group->first + group->count; j++) {
             put(out, "%s", group->cut_count > 0 ? "  " : "");
             put_step(out, s->steps.at[j]);

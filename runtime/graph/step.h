@@ -53,6 +53,7 @@ typedef struct td_step {
     int rank;
     int64_t sizes[TIDE_MAX_DIMS];
     td_axes folded;
+    bool is_unrolled; /* some of it is written out for each position of an axis that it has lost */
     int finish, end; /* its instructions: the body, and then any finish */
     int reach_count;
     int cuts[TD_MOST_CUTS]; /* the axes along which it runs block by block */
