@@ -8,10 +8,20 @@ enum {
 
 typedef enum verdict { NO, YES, OPEN } verdict;
 
+static bool is_an_order(td_relation relation)
+{
+    return relation == TD_AT_MOST || relation == TD_BELOW;
+}
+
 bool td_relation_holds(td_relation relation, tide_scalar a, tide_scalar b)
 {
-    bool integers = a.kind != TIDE_KIND_FLOAT && b.kind != TIDE_KIND_FLOAT;
     double x = td_as_real(a), y = td_as_real(b);
+    if (x == y && (a.kind == TIDE_KIND_FLOAT) != (b.kind == TIDE_KIND_FLOAT)) { /* the integer may have been rounded */
+        if (x == 0x1p63)
+            return relation == TD_UNEQUAL || (is_an_order(relation) && b.kind == TIDE_KIND_FLOAT);
+        *(a.kind == TIDE_KIND_FLOAT ? &a : &b) = td_integer((int64_t)x);
+    }
+    bool integers = a.kind != TIDE_KIND_FLOAT && b.kind != TIDE_KIND_FLOAT;
     if (relation == TD_AT_MOST)
         return integers ? a.integer <= b.integer : x <= y;
     if (relation == TD_BELOW)
@@ -55,15 +65,11 @@ static td_dim substitute(td_dim dim, int depth) /* NOLINT(misc-no-recursion): at
 /* Whether a sum can be 0 as far as divisibility goes: 2 * N - 3 cannot. */
 static bool may_be_zero(td_dim dim)
 {
-    if (!td_has_form(dim, TD_SUM) || td_expression_of(dim)->count != 1)
+    if (!td_has_form(dim, TD_SUM) || td_expression_of(dim)->count != 1 || td_dim_may_wrap(dim) ||
+        !td_has_form(td_expression_of(dim)->operands[0], TD_PRODUCT))
         return true;
     const td_expression *sum = td_expression_of(dim), *term = td_expression_of(sum->operands[0]);
-    return term->form != TD_PRODUCT || term->number == -1 || sum->number % term->number == 0;
-}
-
-static bool is_an_order(td_relation relation)
-{
-    return relation == TD_AT_MOST || relation == TD_BELOW;
+    return sum->number % term->number == 0;
 }
 
 static verdict judge_equal(td_dim a, td_dim b)
@@ -79,9 +85,9 @@ static verdict judge(td_relation relation, td_dim a, td_dim b)
     if (td_dim_is_real(a) || td_dim_is_real(b))
         return OPEN;
     if (is_an_order(relation)) {
-        td_dim gap = td_dim_sub(a, b);
-        double most = relation == TD_BELOW ? -1 : 0;
-        return td_dim_high(gap) <= most ? YES : td_dim_low(gap) > most ? NO : OPEN;
+        double low, high, most = relation == TD_BELOW ? -1 : 0;
+        td_bound_gap(a, b, &low, &high);
+        return high <= most ? YES : low > most ? NO : OPEN;
     }
     verdict equal = judge_equal(a, b);
     if (relation != TD_BROADCASTABLE)
@@ -169,7 +175,7 @@ bool td_symbolic_require(td_relation relation, td_dim a, td_dim b)
     return true;
 }
 
-bool td_symbolic_decide(td_relation relation, td_dim a, td_dim b, bool unless_known)
+static bool decide(td_relation relation, td_dim a, td_dim b, bool unless_known)
 {
     td_symbols *symbols = td_symbols_of(a, b);
     verdict known = judge(relation, substitute(a, DEEPEST_SUBSTITUTION), substitute(b, DEEPEST_SUBSTITUTION));
@@ -190,4 +196,12 @@ bool td_symbolic_decide(td_relation relation, td_dim a, td_dim b, bool unless_kn
         keep(symbols, c);
     }
     return holds;
+}
+
+/* Floats are equal by their order, which has 0 equal to -0 and NaN to nothing. */
+bool td_symbolic_decide(td_relation relation, td_dim a, td_dim b, bool unless_known)
+{
+    if (relation == TD_EQUAL && (td_dim_is_real(a) || td_dim_is_real(b)))
+        return decide(TD_AT_MOST, a, b, unless_known) && decide(TD_AT_MOST, b, a, unless_known);
+    return decide(relation, a, b, unless_known);
 }

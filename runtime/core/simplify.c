@@ -178,6 +178,8 @@ static td_dim divide_by_number(td_symbols *symbols, td_dim a, int64_t divisor)
 td_dim td_symbolic_floor_div(td_dim a, td_dim b)
 {
     td_symbols *symbols = td_symbols_of(a, b);
+    if (td_dim_may_wrap(a) || td_dim_may_wrap(b))
+        return td_dim_is(b, 1) || td_dim_is(a, 0) ? a : td_intern(symbols, TD_FLOOR_DIV, 0, (const td_dim[]){a, b}, 2);
     gathered above, below;
     above.count = below.count = 0;
     int64_t numerator = gather_factors(&above, a), denominator = gather_factors(&below, b);
@@ -189,7 +191,7 @@ td_dim td_symbolic_floor_div(td_dim a, td_dim b)
         }
     }
     a = product_of(symbols, numerator, &above);
-    if (below.count == 0 && denominator > 0 && denominator <= TD_LARGEST_SIZE)
+    if (below.count == 0 && denominator > 0)
         return divide_by_number(symbols, a, denominator);
     return numerator == 0
                ? a
@@ -201,7 +203,8 @@ td_dim td_symbolic_remainder(td_dim a, td_dim b, td_dim quotient)
     td_symbols *symbols = td_symbols_of(a, b);
     td_dim whole = td_either_symbolic(b, quotient) ? td_symbolic_mul(b, quotient)
                                                    : constant(symbols, wrapping_mul(b.bits, quotient.bits));
-    return td_either_symbolic(a, whole) ? td_symbolic_add(a, whole, -1) : constant(symbols, a.bits - whole.bits);
+    return td_either_symbolic(a, whole) ? td_symbolic_add(a, whole, -1)
+                                        : constant(symbols, wrapping_add(a.bits, -whole.bits));
 }
 
 /* ---- The forms in which an operand that is repeated counts once ---- */
@@ -225,7 +228,11 @@ static td_dim one_or_all(td_symbols *symbols, td_form form, const gathered *g, t
 
 static bool never_above(td_dim a, td_dim b)
 {
-    return td_either_symbolic(a, b) ? td_dim_high(td_symbolic_add(a, b, -1)) <= 0 : a.bits <= b.bits;
+    if (!td_either_symbolic(a, b))
+        return a.bits <= b.bits;
+    double low, high;
+    td_bound_gap(a, b, &low, &high);
+    return high <= 0;
 }
 
 td_dim td_symbolic_extreme(td_dim a, td_dim b, bool larger)

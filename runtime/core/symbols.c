@@ -104,6 +104,16 @@ static double times(double a, double b)
     return a == 0 || b == 0 ? 0 : a * b;
 }
 
+static double as_low(double low)
+{
+    return low > -0x1p52 ? fmin(low, 0x1p52) : -INFINITY;
+}
+
+static double as_high(double high)
+{
+    return -as_low(-high);
+}
+
 static void narrow_by(td_expression *e, double low, double high)
 {
     if (e->form == TD_PRODUCT) {
@@ -118,8 +128,8 @@ static void narrow_by(td_expression *e, double low, double high)
         e->low = e->form == TD_SUM ? e->low + low : e->form == TD_MAX ? fmax(e->low, low) : fmin(e->low, low);
         e->high = e->form == TD_SUM ? e->high + high : e->form == TD_MIN ? fmin(e->high, high) : fmax(e->high, high);
     }
-    e->low = e->low > -0x1p52 ? fmin(e->low, 0x1p52) : -INFINITY;
-    e->high = e->high < 0x1p52 ? fmax(e->high, -0x1p52) : INFINITY;
+    e->low = as_low(e->low);
+    e->high = as_high(e->high);
 }
 
 static void bound(td_expression *e)
@@ -127,12 +137,30 @@ static void bound(td_expression *e)
     bool has_number = e->form == TD_SUM || e->form == TD_PRODUCT;
     e->low = -INFINITY;
     e->high = INFINITY;
+    e->may_wrap = e->form == TD_WHOLE || (has_number && (e->number < INT32_MIN || e->number > INT32_MAX));
     if (e->form == TD_SYMBOL || e->form >= TD_WHOLE)
         return;
+    for (int i = 0; i < e->count; i++)
+        e->may_wrap |= td_dim_may_wrap(e->operands[i]);
     e->low = has_number ? (double)e->number : td_dim_low(e->operands[0]);
     e->high = has_number ? (double)e->number : td_dim_high(e->operands[0]);
     for (int i = !has_number; i < e->count; i++)
         narrow_by(e, td_dim_low(e->operands[i]), td_dim_high(e->operands[i]));
+    if (has_number && e->may_wrap && (isinf(e->low) || isinf(e->high))) {
+        e->low = -INFINITY;
+        e->high = INFINITY;
+    }
+}
+
+/* Subtracting first lets common terms cancel, but n + 1 is not above n where it wraps. */
+void td_bound_gap(td_dim a, td_dim b, double *low, double *high)
+{
+    if (a.bits == b.bits || !(td_dim_may_wrap(a) || td_dim_may_wrap(b))) {
+        a = td_symbolic_add(a, b, -1);
+        b = td_dim_of(0);
+    }
+    *low = as_low(td_dim_low(a)) - as_high(td_dim_high(b));
+    *high = as_high(td_dim_high(a)) - as_low(td_dim_low(b));
 }
 
 /* ---- Interning ---- */
@@ -209,6 +237,7 @@ td_dim td_new_symbol(td_symbols *symbols, const char *name, bool is_size, tide_s
     e->name = kept;
     e->example = example;
     e->is_real = example.kind == TIDE_KIND_FLOAT;
+    e->may_wrap = !is_size;
     e->low = is_size ? 0 : -INFINITY;
     return dim;
 }

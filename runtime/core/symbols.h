@@ -3,6 +3,9 @@
  *
  * Expressions are interned, so equal ones have one address. Those of integers are kept flattened, sorted and folded.
  * Building one cannot fail: without memory it gives 0, and the table remembers.
+ *
+ * Integers wrap, as Lua's do. Adding and multiplying obey their laws even so, but dividing and comparing do not, and
+ * are simplified only over sizes and small numbers, whose arithmetic is taken to stay within 64 bits.
  */
 #ifndef TD_SYMBOLS_H
 #define TD_SYMBOLS_H
@@ -42,6 +45,7 @@ typedef struct td_expression {
     td_form form;
     int64_t number;
     bool is_real;
+    bool may_wrap;    /* it has a dynamic integer or a large number in it */
     double low, high; /* bounds on its value */
     tide_scalar example;
     const char *name; /* of a symbol */
@@ -96,6 +100,11 @@ static inline bool td_dim_is_real(td_dim dim)
     return td_is_symbolic(dim) && td_expression_of(dim)->is_real;
 }
 
+static inline bool td_dim_may_wrap(td_dim dim)
+{
+    return td_is_symbolic(dim) ? td_expression_of(dim)->may_wrap : dim.bits < INT32_MIN || dim.bits > INT32_MAX;
+}
+
 static inline double td_dim_low(td_dim dim)
 {
     return td_is_symbolic(dim) ? td_expression_of(dim)->low : (double)dim.bits;
@@ -115,6 +124,8 @@ void td_symbols_release(td_symbols *symbols);
 td_dim td_new_symbol(td_symbols *symbols, const char *name, bool is_size, tide_scalar example);
 td_dim td_intern(td_symbols *symbols, td_form form, int64_t number, const td_dim *operands, int count);
 td_dim td_number_dim(td_symbols *symbols, tide_scalar number);
+/* Bounds on how far a is above b. Either is an expression. */
+void td_bound_gap(td_dim a, td_dim b, double *low, double *high);
 /* a - b * quotient, where either of the first two is an expression. */
 td_dim td_symbolic_remainder(td_dim a, td_dim b, td_dim quotient);
 

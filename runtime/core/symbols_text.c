@@ -1,6 +1,8 @@
 /* Printing expressions as Lua would write them. What does not fit in a td_text is cut short with "...". */
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/symbols.h"
@@ -21,6 +23,8 @@ static bool is_full(const writer *w)
 
 static void put(writer *w, const char *words)
 {
+    if (!*words)
+        return;
     for (; *words && !is_full(w); words++)
         w->text.chars[w->length++] = *words;
     memcpy(w->text.chars + w->length, *words ? "..." : "\0\0\0", 4);
@@ -31,12 +35,29 @@ static void put_integer(writer *w, const char *before, int64_t number, bool with
     char digits[24];
     (void)snprintf(digits, sizeof digits, "%" PRId64, number);
     put(w, before);
-    put(w, digits + (without_sign && number < 0));
+    /* Lua would read its digits as a float. It is its own negative. */
+    put(w, number == INT64_MIN ? "math.mininteger" : digits + (without_sign && number < 0));
     put(w, after);
+}
+
+/* With the digits that it takes to read back the same, and never as an integer. */
+static void put_real(writer *w, double number)
+{
+    char digits[32];
+    if (!isfinite(number)) {
+        put(w, isnan(number) ? "(0 / 0)" : number > 0 ? "math.huge" : "-math.huge");
+        return;
+    }
+    for (int count = 15; count == 15 || (count <= 17 && strtod(digits, NULL) != number); count++)
+        (void)snprintf(digits, sizeof digits, "%.*g", count, number);
+    put(w, digits);
+    put(w, digits[strspn(digits, "-0123456789")] ? "" : ".0");
 }
 
 static int binding_of(const td_expression *e)
 {
+    if (e->form == TD_REAL)
+        return signbit(e->example.real) ? RAISES : WHOLE; /* -2 ^ N is -(2 ^ N) */
     if (e->form == TD_SUM || e->form == TD_REAL_ADD || e->form == TD_REAL_SUB)
         return ADDS;
     if (e->form == TD_PRODUCT || e->form == TD_FLOOR_DIV || (e->form >= TD_REAL_MUL && e->form <= TD_REAL_MOD))
@@ -85,12 +106,10 @@ static void put_expression(writer *w, const td_expression *e, int depth)
                                         [TD_BROADCAST] = "broadcast(", [TD_WHOLE] = "integer(", [TD_REAL_ADD] = " + ",
                                         [TD_REAL_SUB] = " - ",         [TD_REAL_MUL] = " * ",   [TD_REAL_DIV] = " / ",
                                         [TD_REAL_FLOOR_DIV] = " // ",  [TD_REAL_MOD] = " % ",   [TD_REAL_POW] = " ^ "};
-    char digits[32];
     if (e->form == TD_SYMBOL) {
         put(w, e->name);
     } else if (e->form == TD_REAL) {
-        (void)snprintf(digits, sizeof digits, "%.14g", e->example.real);
-        put(w, digits);
+        put_real(w, e->example.real);
     } else if (e->form == TD_SUM) {
         put_sum(w, e, depth);
     } else if (e->form == TD_PRODUCT) {
@@ -107,7 +126,8 @@ static void put_expression(writer *w, const td_expression *e, int depth)
 static void put_dim(writer *w, td_dim dim, int outer, int depth)
 {
     if (!td_is_symbolic(dim)) {
-        put_integer(w, "", dim.bits, false, "");
+        bool bracketed = dim.bits < 0 && outer == RAISES;
+        put_integer(w, bracketed ? "(" : "", dim.bits, false, bracketed ? ")" : "");
     } else if (depth == DEEPEST || is_full(w)) {
         put(w, "...");
     } else {
