@@ -6,7 +6,7 @@
  * it. */
 static void respace(td_step *step, int rank, const int64_t *sizes, const int *from, const int64_t *steps)
 {
-    for (td_reach *reach = step->reaches; reach < step->reaches + step->reach_count; reach++) {
+    TD_EACH_REACH (reach, step) {
         int64_t strides[TIDE_MAX_DIMS];
         for (int axis = 0; axis < rank; axis++)
             strides[axis] = from[axis] < 0 ? 0 : reach->strides[from[axis]] * (steps ? steps[axis] : 1);
@@ -56,16 +56,15 @@ static bool refine(td_step *host, td_step *guest, bool as_finish)
 /* Whether some buffer, a written one if `written`, moves alike along the two axes. */
 static bool move_alike(const td_step *host, int h, const td_step *guest, int g, bool written)
 {
-    for (const td_reach *a = host->reaches; a < host->reaches + host->reach_count; a++)
-        for (const td_reach *b = guest->reaches; b < guest->reaches + guest->reach_count; b++)
+    TD_EACH_REACH (a, host)
+        TD_EACH_REACH (b, guest)
             if (a->buffer == b->buffer && a->buffer != TD_NO_BUFFER && a->strides[h] == b->strides[g] &&
                 a->strides[h] != 0 && (!written || a->is_written || b->is_written))
                 return true;
     return false;
 }
 
-/* Fills `from` with the guest's axis for each of the host's `axes`. What they share has most say, and then their order.
- */
+/* Fills `from` with the guest's axis for each of the host's `axes`. What they share has most say, then their order. */
 static bool match(const td_step *host, td_axes axes, const td_step *guest, int *from)
 {
     td_axes left = td_all_axes(guest->rank);

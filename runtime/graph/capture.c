@@ -8,17 +8,14 @@
 #include <string.h>
 
 #include "core/context.h"
-#include "graph/schedule.h"
+#include "graph/collect.h"
 
 typedef struct capturing {
-    td_capture hooks;
+    td_collector collector;
     td_schedule *s;
     const td_trace *trace;
     const td_binding *binding;
     tide_tensor **tensors; /* by variable */
-    const char *site;
-    int prologue; /* the steps at the front, which are effects that wait for nothing */
-    bool has_later_effect;
 } capturing;
 
 tide_status td_blame(tide_context *ctx, tide_status status, const char *site)
@@ -30,128 +27,6 @@ tide_status td_blame(tide_context *ctx, tide_status status, const char *site)
     return td_fail(ctx, status, "%.200s: %.1200s", site, cause);
 }
 
-/* ---- Steps ---- */
-
-static tide_status buffer_of(tide_context *ctx, td_schedule *s, td_storage *storage, tide_dtype dtype, int *buffer)
-{
-    td_buffer made = {TD_TEMPORARY, dtype, storage->device, (int64_t)storage->bytes / td_dtype_bytes(dtype),
-                      .first = -1};
-    if (storage->mark < 0 && !TD_APPEND(s->buffers, made))
-        return td_fail_memory(ctx);
-    *buffer = storage->mark = storage->mark < 0 ? s->buffers.count - 1 : storage->mark;
-    return TIDE_OK;
-}
-
-static tide_status start_reach(tide_context *ctx, td_schedule *s, td_storage *storage, const char *data,
-                               tide_dtype dtype, td_reach *reach)
-{
-    *reach = (td_reach){TD_NO_BUFFER, dtype, .offset = data ? (data - TD_NOWHERE) / td_dtype_bytes(dtype) : 0};
-    return data ? buffer_of(ctx, s, storage, dtype, &reach->buffer) : TIDE_OK;
-}
-
-static tide_status reach_of(tide_context *ctx, td_schedule *s, const tide_tensor *x, td_reach *reach, td_shape *shape)
-{
-    TD_TRY(start_reach(ctx, s, x->storage, x->data, x->dtype, reach));
-    memcpy(reach->strides, x->strides, (size_t)x->rank * sizeof(int64_t));
-    td_shape_set(shape, td_tensor_dims(x));
-    return TIDE_OK;
-}
-
-static tide_status add_step(tide_context *ctx, td_schedule *s, const td_step *step, int place)
-{
-    td_step *copy = TD_RESERVE(s->steps, 1) ? td_copy_step(step) : NULL;
-    if (!copy)
-        return td_fail_memory(ctx);
-    memmove(s->steps.at + place + 1, s->steps.at + place, (size_t)(s->steps.count++ - place) * sizeof(td_step *));
-    s->steps.at[place] = copy;
-    for (const td_reach *reach = step->reaches; reach < step->reaches + step->reach_count; reach++)
-        if (reach->is_written)
-            s->buffers.at[reach->buffer].first = place;
-    return TIDE_OK;
-}
-
-/* Every use of an operand gets a reach of its own, so that a body and its finish never share one. */
-static tide_status capture_stage(tide_context *ctx, td_schedule *s, const td_kernel *kernel, const td_stage *stage)
-{
-    td_instruction instructions[TD_MAX_INSTRUCTIONS];
-    td_reach reaches[TD_MAX_OPERANDS];
-    td_step step = {
-        .device = kernel->device, .end = stage->end - stage->first, .instructions = instructions, .reaches = reaches};
-    step.finish = td_stage_folds(stage) ? stage->finish - stage->first : step.end;
-    int axes[TIDE_MAX_DIMS];
-    for (int axis = 0; axis < kernel->rank; axis++)
-        if (kernel->sizes[axis] != 1) {
-            step.folded |= (td_axes)td_has_axis(stage->folded, axis) << step.rank;
-            axes[step.rank] = axis;
-            step.sizes[step.rank++] = kernel->sizes[axis];
-        }
-    for (int i = 0; i < step.end; i++) {
-        td_instruction *at = memcpy(&instructions[i], &kernel->instructions[stage->first + i], sizeof *at);
-        for (int a = 0; a < TIDE_MAX_ARITY; a++)
-            at->arguments[a] = at->code >= TD_CAST ? (uint8_t)(at->arguments[a] - stage->first) : 0;
-        if (!td_has_reach(at))
-            continue;
-        const td_operand *operand = &kernel->operands[at->what];
-        td_reach *reach = &reaches[at->what = (uint8_t)step.reach_count++];
-        TD_TRY(start_reach(ctx, s, operand->storage, operand->data, operand->dtype, reach));
-        reach->is_written = at->code == TD_STORE;
-        reach->is_read = !reach->is_written;
-        for (int axis = 0; axis < step.rank; axis++)
-            reach->strides[axis] =
-                i >= step.finish && td_has_axis(step.folded, axis) ? 0 : operand->strides[axes[axis]];
-    }
-    return add_step(ctx, s, &step, s->steps.count);
-}
-
-static tide_status capture_kernel(td_capture *self, tide_context *ctx, const td_kernel *kernel)
-{
-    for (int i = 0; i < kernel->stage_count; i++)
-        if (td_stage_has_results(kernel, &kernel->stages[i]))
-            TD_TRY(capture_stage(ctx, ((capturing *)self)->s, kernel, &kernel->stages[i]));
-    return TIDE_OK;
-}
-
-/* An effect that reads nothing computed goes first, where a check that fails has been preceded by no write. */
-static int place_for_effect(capturing *c, const td_step *step)
-{
-    for (const td_reach *reach = step->reaches; reach < step->reaches + step->reach_count; reach++)
-        c->has_later_effect |= reach->is_read && c->s->buffers.at[reach->buffer].first >= 0;
-    return c->has_later_effect ? c->s->steps.count : c->prologue++;
-}
-
-static tide_status capture_call(td_capture *self, tide_context *ctx, const td_node *node,
-                                const tide_tensor *const *results)
-{
-    capturing *c = (capturing *)self;
-    td_reach reaches[TD_MAX_INPUTS + TD_MAX_RESULTS + 1];
-    td_call *call = td_arena_take(&c->s->arena, sizeof *call);
-    const void *attributes =
-        td_arena_copy(&c->s->arena, node->attributes, node->attributes ? node->primitive->attributes.bytes : 0);
-    if (!call || !attributes)
-        return td_fail_memory(ctx);
-    *call = (td_call){node->primitive, node->attributes ? attributes : NULL, c->site, .input_count = node->input_count,
-                      .result_count = node->result_count};
-    td_step step = {call, .reaches = reaches};
-    for (int i = 0; i < node->input_count + node->result_count; i++) {
-        bool is_input = i < node->input_count;
-        const tide_tensor *x = is_input ? node->inputs[i].tensor : results[i - node->input_count];
-        if (is_input)
-            call->inputs[i] = node->inputs[i];
-        if (!x)
-            continue;
-        TD_TRY(reach_of(ctx, c->s, x, &reaches[step.reach_count], &call->shapes[step.reach_count]));
-        reaches[step.reach_count].is_read = is_input;
-        reaches[step.reach_count++].is_written = !is_input;
-        step.device = x->device;
-    }
-    if (!node->primitive->has_effect)
-        return add_step(ctx, c->s, &step, c->s->steps.count);
-    reaches[step.reach_count++] = (td_reach){TD_EFFECTS, .is_written = true};
-    return add_step(ctx, c->s, &step, place_for_effect(c, &step));
-}
-
-/* ---- Variables ---- */
-
 static tide_status stand_in_for_input(tide_context *ctx, capturing *c, int input, tide_tensor **inputs)
 {
     const tide_tensor *real = c->binding->inputs[input], *first = c->binding->inputs[c->binding->aliases[input]];
@@ -162,7 +37,7 @@ static tide_status stand_in_for_input(tide_context *ctx, capturing *c, int input
         origin ? TIDE_OK : td_tensor_new(ctx, &(td_spec){.dtype = real->dtype, .device = real->device}, NULL, &origin);
     int buffer;
     if (status == TIDE_OK)
-        status = buffer_of(ctx, c->s, origin->storage, real->dtype, &buffer);
+        status = td_buffer_of(ctx, c->s, origin->storage, real->dtype, &buffer);
     if (status == TIDE_OK) {
         c->s->buffers.at[buffer].role = TD_INPUT;
         c->s->buffers.at[buffer].input = c->binding->aliases[input];
@@ -183,7 +58,7 @@ static tide_status stand_in_for_number(tide_context *ctx, capturing *c, const td
     }
     int buffer;
     TD_TRY(td_tensor_new(ctx, &(td_spec){.dtype = v->dtype}, NULL, out));
-    TD_TRY(buffer_of(ctx, c->s, (*first = *out)->storage, v->dtype, &buffer));
+    TD_TRY(td_buffer_of(ctx, c->s, (*first = *out)->storage, v->dtype, &buffer));
     c->s->buffers.at[buffer].is_number = true;
     c->s->buffers.at[buffer].number = v->number;
     return TIDE_OK;
@@ -237,7 +112,7 @@ static tide_status keep_outcome(tide_context *ctx, capturing *c, int variable, t
                                 td_outcome *outcome)
 {
     const tide_tensor *x = c->tensors[variable];
-    TD_TRY(reach_of(ctx, c->s, x, &outcome->reach, &outcome->shape));
+    TD_TRY(td_reach_of(ctx, c->s, x, &outcome->reach, &outcome->shape));
     td_buffer *buffer = &c->s->buffers.at[outcome->reach.buffer];
     buffer->role = buffer->role == TD_INPUT ? TD_INPUT : TD_RESULT_BUFFER;
     outcome->input = buffer->role == TD_INPUT && inputs[buffer->input] == x ? buffer->input : -1;
@@ -252,8 +127,8 @@ static tide_status capture(tide_context *ctx, capturing *c, const int *results, 
         return td_fail_memory(ctx);
     TD_TRY(make_stand_ins(ctx, c, spare));
     for (int i = 0; i < c->trace->entries.count; i++) {
-        c->site = c->trace->entries.at[i].site;
-        TD_TRY(td_blame(ctx, apply_entry(ctx, c, &c->trace->entries.at[i]), c->site));
+        c->collector.site = c->trace->entries.at[i].site;
+        TD_TRY(td_blame(ctx, apply_entry(ctx, c, &c->trace->entries.at[i]), c->collector.site));
     }
     for (int i = 0; i < s->outcome_count; i++)
         TD_TRY(keep_outcome(ctx, c, results[i], spare, &s->outcomes[i]));
@@ -264,14 +139,13 @@ tide_status td_capture_steps(tide_context *ctx, const td_trace *trace, const td_
                              int result_count, td_schedule *s)
 {
     size_t variables = (size_t)trace->variables.count;
-    capturing c = {{capture_kernel, capture_call}, s, trace, binding, .site = ""};
+    capturing c = {.s = s, .trace = trace, .binding = binding};
     c.tensors = calloc(2 * variables + (size_t)trace->symbols->expressions.count + 1, sizeof(tide_tensor *));
     if (!c.tensors)
         return td_fail_memory(ctx);
     s->outcome_count = result_count;
-    ctx->capture = &c.hooks;
-    tide_status status = capture(ctx, &c, results, c.tensors + variables);
-    ctx->capture = NULL;
+    td_start_collecting(ctx, &c.collector, s);
+    tide_status status = td_stop_collecting(ctx, &c.collector, capture(ctx, &c, results, c.tensors + variables));
     for (size_t v = 0; v < variables; v++)
         tide_release(ctx, c.tensors[v]);
     free(c.tensors);

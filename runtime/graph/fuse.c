@@ -74,9 +74,20 @@ static const td_step *form_of(fusing *f, int side, const td_step *step, int form
     return form == 0 ? step : NULL;
 }
 
+/* Siblings keep all their operands, and share none that is written. */
+static bool are_too_wide(const td_step *a, const td_step *b)
+{
+    int operands = a->reach_count;
+    TD_EACH_REACH (reach, b)
+        operands += reach->is_written;
+    return operands > TD_MAX_OPERANDS;
+}
+
 /* Unrolling has a cost of its own, so it is tried only where one stage feeds the other. */
 static bool merge(fusing *f, const td_step *a, const td_step *b, td_tie tie)
 {
+    if (tie == TD_SIBLINGS && are_too_wide(a, b))
+        return false;
     int forms = tie == TD_ORDERED ? 1 + MOST_UNROLLED : 1;
     const td_step *steps[2];
     for (int i = 0; i < forms; i++) {
@@ -152,7 +163,7 @@ static bool is_needed(td_step *step, const td_buffer *buffers)
 {
     if (!step->call)
         return td_prune(step, buffers);
-    for (const td_reach *reach = step->reaches; reach < step->reaches + step->reach_count; reach++)
+    TD_EACH_REACH (reach, step)
         if (reach->is_written && (buffers[reach->buffer].role != TD_TEMPORARY || buffers[reach->buffer].readers > 0))
             return true;
     return false;

@@ -1,22 +1,24 @@
-/* The last pass: gives each temporary a place in its device's workspace, which those that are done with make room in.
- */
+/* The last pass: gives each temporary a place in its device's workspace, reusing those of ones that are done with. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/context.h"
 #include "graph/schedule.h"
 
-enum { ALIGNMENT = 256 };
+enum {
+    ALIGNMENT = 256,
+    MOST_GAPS = 1024 /* past this the smallest is given up, which keeps the time linear */
+};
 
 typedef struct gap {
     int64_t start, end;
 } gap;
 
-/* The gaps are in order, and the last has no end. There is room for one more than there are buffers. */
+/* The gaps are in order, and the last has no end. */
 typedef struct placing {
     td_workspace *space;
-    gap *gaps;
     int count;
+    gap gaps[MOST_GAPS + 1];
 } placing;
 
 static int64_t rounded(int64_t bytes)
@@ -48,6 +50,15 @@ static int64_t take(placing *p, int64_t bytes)
     return place;
 }
 
+static int smallest_gap(const placing *p)
+{
+    int smallest = 0;
+    for (int i = 1; i + 1 < p->count; i++)
+        if (p->gaps[i].end - p->gaps[i].start < p->gaps[smallest].end - p->gaps[smallest].start)
+            smallest = i;
+    return smallest;
+}
+
 static void give_back(placing *p, int64_t place, int64_t bytes)
 {
     if (p->space->bytes == TD_LARGEST_SIZE)
@@ -62,6 +73,8 @@ static void give_back(placing *p, int64_t place, int64_t bytes)
             p->gaps[joined].end = p->gaps[joined + 1].end;
             remove_gap(p, joined + 1);
         }
+    if (p->count > MOST_GAPS)
+        remove_gap(p, smallest_gap(p));
 }
 
 static td_buffer *temporary_of(const td_schedule *s, const td_reach *reach, tide_device device)
@@ -117,8 +130,7 @@ static bool drop_unused_buffers(td_schedule *s)
     }
     s->buffers.count = kept;
     for (int i = 0; i < s->steps.count; i++)
-        for (td_reach *reach = s->steps.at[i]->reaches; reach < s->steps.at[i]->reaches + s->steps.at[i]->reach_count;
-             reach++)
+        TD_EACH_REACH (reach, s->steps.at[i])
             reach->buffer = reach->buffer == TD_NO_BUFFER ? TD_NO_BUFFER : renumbered[reach->buffer];
     for (int i = 0; i < s->outcome_count; i++)
         s->outcomes[i].reach.buffer = renumbered[s->outcomes[i].reach.buffer];
@@ -134,18 +146,15 @@ tide_status td_place_buffers(tide_context *ctx, td_schedule *s)
     s->spaces = td_arena_take(&s->arena, (size_t)s->workspaces.count * sizeof(tide_tensor *));
     s->holders = td_arena_take(&s->arena, buffers * sizeof(tide_tensor *));
     s->origins = td_arena_take(&s->arena, buffers * sizeof(char *));
-    gap *gaps = s->spaces && s->holders && s->origins ? malloc((buffers + 3) * sizeof(gap)) : NULL;
-    if (!gaps)
+    if (!s->spaces || !s->holders || !s->origins)
         return td_fail_memory(ctx);
     for (int w = 0; w < s->workspaces.count; w++) {
-        placing p = {&s->workspaces.at[w], gaps, 1};
-        gaps[0] = (gap){0, INT64_MAX};
+        placing p = {&s->workspaces.at[w], 1, {{0, INT64_MAX}}};
         for (td_buffer *buffer = s->buffers.at; buffer < s->buffers.at + buffers; buffer++)
             if (buffer->is_number && buffer->role == TD_TEMPORARY && p.space->device == TIDE_CPU)
                 buffer->place = take(&p, bytes_of(buffer));
         for (int i = 0; i < s->groups.count; i++)
             place_group(s, &p, &s->groups.at[i]);
     }
-    free(gaps);
     return TIDE_OK;
 }

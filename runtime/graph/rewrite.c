@@ -28,7 +28,13 @@ static uint8_t fold_in(td_draft *d, const td_step *step, int fold, const uint8_t
                : which == TD_FOLD_prod ? TD_OP_mul
                : which == TD_FOLD_max  ? TD_OP_maximum
                                        : TD_OP_minimum;
-    return total ? td_draft_apply(d, op, *total, element) : element;
+    if (total)
+        return td_draft_apply(d, op, *total, element);
+    /* A sum starts from 0, so it is never -0. */
+    tide_dtype dtype = (tide_dtype)d->instructions[element].dtype;
+    return which == TD_FOLD_sum && td_is_float(dtype)
+               ? td_draft_apply(d, op, element, td_draft_constant(d, td_real(0), dtype))
+               : element;
 }
 
 static bool unroll_folds(td_draft *d, const td_step *step, int axis)

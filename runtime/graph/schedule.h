@@ -31,10 +31,12 @@ typedef struct td_workspace {
     int64_t bytes;
 } td_workspace;
 
+typedef TD_LIST(td_step *) td_steps;
+
 typedef struct td_schedule {
     td_arena arena;
     TD_LIST(td_buffer) buffers;
-    TD_LIST(td_step *) steps;
+    td_steps steps;
     TD_LIST(td_group) groups;
     TD_LIST(td_workspace) workspaces;
     td_outcome *outcomes;

@@ -65,11 +65,26 @@ bool td_reaches_may_meet(const td_step *step, const td_reach *a, const td_reach 
     return true;
 }
 
+bool td_keeps_to_slabs(const td_step *step, const td_reach *reach, int axis)
+{
+    int64_t stride = reach->strides[axis], period = stride * step->sizes[axis];
+    if (stride <= 0)
+        return false;
+    int64_t within = (reach->offset % period + period) % period;
+    for (int other = 0; other < step->rank; other++) {
+        if (reach->strides[other] < 0)
+            return false;
+        within +=
+            other == axis || reach->strides[other] % period == 0 ? 0 : (step->sizes[other] - 1) * reach->strides[other];
+    }
+    return within < stride;
+}
+
 td_tie td_tie_between(const td_step *a, const td_step *b)
 {
     td_tie tie = TD_UNRELATED;
-    for (const td_reach *x = a->reaches; x < a->reaches + a->reach_count; x++)
-        for (const td_reach *y = b->reaches; y < b->reaches + b->reach_count; y++) {
+    TD_EACH_REACH (x, a)
+        TD_EACH_REACH (y, b) {
             if (x->buffer != y->buffer || x->buffer == TD_NO_BUFFER)
                 continue;
             if (x->is_written || y->is_written)
@@ -83,7 +98,7 @@ td_tie td_tie_between(const td_step *a, const td_step *b)
 
 void td_count_readers(const td_step *step, td_buffer *buffers, int sign)
 {
-    for (const td_reach *reach = step->reaches; reach < step->reaches + step->reach_count; reach++)
+    TD_EACH_REACH (reach, step)
         if (reach->is_read && reach->buffer != TD_NO_BUFFER)
             buffers[reach->buffer].readers += sign;
 }

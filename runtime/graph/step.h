@@ -22,6 +22,7 @@ typedef struct td_buffer {
     int input;      /* its first tensor among the call's */
     bool is_number; /* it holds `number` from the start */
     td_dim number;
+    bool is_written; /* by a step collected so far */
     int readers;     /* reaches that read it */
     int first, last; /* the steps between which it is in use */
     int64_t place;   /* a temporary's, in bytes into its device's workspace */
@@ -54,12 +55,15 @@ typedef struct td_step {
     int64_t sizes[TIDE_MAX_DIMS];
     td_axes folded;
     bool is_unrolled; /* some of it is written out for each position of an axis that it has lost */
-    int finish, end; /* its instructions: the body, and then any finish */
+    int finish, end;  /* its instructions: the body, and then any finish */
     int reach_count;
     int cuts[TD_MOST_CUTS]; /* the axes along which it runs block by block */
     td_instruction *instructions;
     td_reach *reaches;
 } td_step;
+
+#define TD_EACH_REACH(reach, step) \
+    for (td_reach * (reach) = (step)->reaches; (reach) < (step)->reaches + (step)->reach_count; (reach)++)
 
 static inline bool td_step_folds(const td_step *step)
 {
@@ -79,13 +83,14 @@ int64_t td_step_count(const td_step *step, td_axes axes);
 /* Both reaches are over the step's space. */
 bool td_same_reach(const td_step *step, const td_reach *a, const td_reach *b);
 bool td_reaches_may_meet(const td_step *step, const td_reach *a, const td_reach *b);
+/* Whether each position along the axis keeps to its own slab of the buffer, whatever the other axes do. */
+bool td_keeps_to_slabs(const td_step *step, const td_reach *reach, int axis);
 
 /* What two steps have in common, from nothing up to a buffer that one of them writes. */
 typedef enum td_tie { TD_UNRELATED, TD_SIBLINGS, TD_ORDERED } td_tie;
 td_tie td_tie_between(const td_step *a, const td_step *b);
 
-/* Drops a stage's stores to temporaries that have no readers, and all that only they needed. False if nothing is left.
- */
+/* Drops a stage's stores to temporaries without readers, and all that only they needed. False if nothing is left. */
 bool td_prune(td_step *step, const td_buffer *buffers);
 /* Adds the step's reads to its buffers' counts, or with -1 takes them away. */
 void td_count_readers(const td_step *step, td_buffer *buffers, int sign);

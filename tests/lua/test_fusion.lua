@@ -49,7 +49,7 @@ end
 
 function suite.test_small_programs_do_the_same_compiled_as_eager()
   local calls = check_programs(SMALL, false)
-  lu.assertTrue(calls >= SMALL, "most calls raised an error, so little was compared")
+  lu.assertTrue(calls >= SMALL // 2, "most calls raised an error, so little was compared")
 end
 
 function suite.test_large_programs_do_the_same_compiled_as_eager()

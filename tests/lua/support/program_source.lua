@@ -127,7 +127,7 @@ function source.write(seed, is_large)
   local sizes = choose_sizes(p, is_large)
   local parameters = choose_parameters(p, #sizes)
   local calls = { write_call(p, parameters, sizes) }
-  for i = 2, is_large and p:roll(2) or 2 do
+  for i = 2, p:one_in(3) and 2 or 1 do
     calls[i] = write_call(p, parameters, choose_sizes(p, is_large, sizes))
   end
   local held = start(p, parameters, calls[1])
