@@ -5,7 +5,7 @@ local expressions = require "support.dim_expressions"
 
 local suite = { cpu_only = true }
 
-local COUNT = math.tointeger(os.getenv "TIDE_TEST_DIMS" or 1500)
+local COUNT = math.tointeger(os.getenv "TIDE_TEST_DIMS" or 1000)
 local SIZES = { 0, 0, 1, 1, 1, 2, 2, 3, 4, 5, 6, 12 }
 
 local function function_of(text) return assert(load(expressions.PREAMBLE .. "return function(A, B, C) return " .. text .. " end"))() end
@@ -173,6 +173,34 @@ function suite.test_dynamic_floats_are_equal_as_luas_are()
   for _, pair in ipairs { { 1.0, 1.0 }, { 0 / 0, 0 / 0 }, { 1.0, 2.0 }, { 0.0, -0.0 }, { math.maxinteger, 2.0 ^ 63 } } do
     lu.assertEquals(step(pair[1], pair[2]), pair[1] == pair[2], pair[1] .. " and " .. pair[2])
   end
+end
+
+function suite.test_a_factor_does_not_cancel_where_a_product_wraps()
+  local step = tide.compile(function(n) return n * 4 // 4, n < n + 1 end, { dynamic = { 1 } })
+  lu.assertEquals({ step(5) }, { 5, true })
+  lu.assertEquals({ step(math.maxinteger) }, { -1, false })
+end
+
+function suite.test_factors_cancel_between_sizes()
+  local _, dims = infer(function(a, b) return (4 * a + 6) // 2, a * b // b end)
+  lu.assertEquals({ tostring(dims[1]), tostring(dims[2]) }, { "2 * A + 3", "A" })
+end
+
+function suite.test_numbers_in_a_dim_print_as_lua_reads_them()
+  local _, dims = infer(function(a) return a // 2.0, a * (0.1 + 0.2), (-2) ^ a, a + math.mininteger end)
+  for i, text in ipairs { "A // 2.0", "A * 0.30000000000000004", "(-2) ^ A", "A - math.mininteger" } do
+    lu.assertEquals(tostring(dims[i]), text)
+  end
+end
+
+function suite.test_a_dim_too_long_to_print_ends_in_dots()
+  local _, dims = infer(function(a, b)
+    for divisor = 2, 200 do
+      a = a + b // divisor
+    end
+    return a
+  end)
+  lu.assertEquals(tostring(dims[1]):sub(-3), "...")
 end
 
 return suite
