@@ -96,7 +96,7 @@ static bool folds_alike(const td_step *host, const td_step *guest, const int *fr
 
 bool td_align(const td_step *const steps[2], bool as_finish, td_aligned *aligned)
 {
-    int hosting = td_step_folds(steps[1]) && !td_step_folds(steps[0]), from[TIDE_MAX_DIMS];
+    int hosting = td_step_folds(steps[1]) && !td_step_folds(steps[0]), from[TIDE_MAX_DIMS] = {0};
     td_axes axes = as_finish ? ~steps[hosting]->folded : ~(td_axes)0;
     if ((as_finish && td_step_folds(steps[0]) == td_step_folds(steps[1])) ||
         td_step_count(steps[hosting], axes) != td_step_count(steps[!hosting], ~(td_axes)0))

@@ -8,13 +8,17 @@ local suite = { cpu_only = true }
 local COUNT = math.tointeger(os.getenv "TIDE_TEST_DIMS" or 1000)
 local SIZES = { 0, 0, 1, 1, 1, 2, 2, 3, 4, 5, 6, 12 }
 
-local function function_of(text) return assert(load(expressions.PREAMBLE .. "return function(A, B, C) return " .. text .. " end"))() end
+local function function_of(text)
+  return assert(load(expressions.PREAMBLE .. "return function(A, B, C) return " .. text .. " end"))()
+end
 
 local function of_vectors(f)
   return function(a, b, c) return f(a:sym_size(1), b:sym_size(1), c:sym_size(1)) end
 end
 
-local function infer(f) return pcall(tide.infer, of_vectors(f), tide.spec { "A" }, tide.spec { "B" }, tide.spec { "C" }) end
+local function infer(f)
+  return pcall(tide.infer, of_vectors(f), tide.spec { "A" }, tide.spec { "B" }, tide.spec { "C" })
+end
 
 local function choose_sizes(p)
   local a = p:pick(SIZES)
@@ -33,7 +37,9 @@ local PRINTED = { max = math.max, min = math.min, broadcast = broadcast, integer
 function PRINTED.broadcastable(a, b) return a == b or a == 1 or b == 1 end
 
 --- Runs the text of a dim or a constraint as Lua.
-local function run_text(text, sizes) return assert(load("return " .. text, text, "t", setmetatable(sizes, { __index = PRINTED })))() end
+local function run_text(text, sizes)
+  return assert(load("return " .. text, text, "t", setmetatable(sizes, { __index = PRINTED })))()
+end
 
 local function is_cut_short(text) return text:find("...", 1, true) end
 
@@ -48,9 +54,13 @@ end
 
 local function same(a, b) return math.type(a) == math.type(b) and (a == b or (a ~= a and b ~= b)) end
 
+local function describe(text, values)
+  return ("%s\nwith A = %s, B = %s, C = %s"):format(text, values.A, values.B, values.C)
+end
+
 local function require_same(got, wanted, text, values, what)
   if got == nil and wanted == nil or got and wanted and same(got, wanted) then return end
-  lu.fail(("%s\nwith A = %s, B = %s, C = %s: %s is %s, not %s"):format(text, values.A, values.B, values.C, what, got, wanted))
+  lu.fail(("%s: %s is %s, not %s"):format(describe(text, values), what, got, wanted))
 end
 
 local function value_or_nil(ok, value) return ok and value or nil end
@@ -100,7 +110,7 @@ function suite.test_inferred_constraints_hold_for_just_the_sizes_that_work_eager
       local works, met = pcall(f, sizes.A, sizes.B, sizes.C), ok and meets(constraints, sizes)
       if met ~= nil and met ~= works and not (works and may_refuse) then
         local inferred = ok and table.concat(constraints, "; ") or problem
-        lu.fail(("%s\nwith %d, %d, %d %s eagerly, but: %s"):format(text, sizes.A, sizes.B, sizes.C, works and "works" or "fails", inferred))
+        lu.fail(("%s %s eagerly, but: %s"):format(describe(text, sizes), works and "works" or "fails", inferred))
       end
       seen[works] = seen[works] + 1
     end
@@ -157,7 +167,9 @@ function suite.test_sizes_wrap_beside_large_numbers()
     local wanted = value_or_nil(pcall(f, sizes.A, sizes.B, sizes.C))
     if wanted then require_same(ok and tide.evaluate(dims[1], sizes), wanted, text, sizes, "the dim") end
     local printed = wanted and type(dims[1]) ~= "number" and tostring(dims[1])
-    if printed and not is_cut_short(printed) then require_same(run_text(printed, sizes), wanted, text, sizes, printed) end
+    if printed and not is_cut_short(printed) then
+      require_same(run_text(printed, sizes), wanted, text, sizes, printed)
+    end
   end
 end
 
@@ -170,7 +182,8 @@ end
 
 function suite.test_dynamic_floats_are_equal_as_luas_are()
   local step = tide.compile(function(a, b) return a == b end, { dynamic = { 1, 2 } })
-  for _, pair in ipairs { { 1.0, 1.0 }, { 0 / 0, 0 / 0 }, { 1.0, 2.0 }, { 0.0, -0.0 }, { math.maxinteger, 2.0 ^ 63 } } do
+  local cases = { { 1.0, 1.0 }, { 0 / 0, 0 / 0 }, { 1.0, 2.0 }, { 0.0, -0.0 }, { math.maxinteger, 2.0 ^ 63 } }
+  for _, pair in ipairs(cases) do
     lu.assertEquals(step(pair[1], pair[2]), pair[1] == pair[2], pair[1] .. " and " .. pair[2])
   end
 end

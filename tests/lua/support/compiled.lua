@@ -13,7 +13,9 @@ function compiled.compare(got, wanted, label, is_rough)
   local forms = { got.dtype .. arrays.text(got.shape), wanted.dtype .. arrays.text(wanted.shape) }
   if forms[1] ~= forms[2] then error(("%s is %s, not %s"):format(label, forms[1], forms[2]), 0) end
   local slack = is_rough and math.max(4 * dtypes.facts[got.dtype].epsilon, 1e-13) or 0
-  if dtypes.is_float(got.dtype) and got:allclose(wanted, { rtol = slack, atol = slack, equal_nan = true }) then return end
+  if dtypes.is_float(got.dtype) and got:allclose(wanted, { rtol = slack, atol = slack, equal_nan = true }) then
+    return
+  end
   error(("%s is\n%s\nand not\n%s"):format(label, got, wanted), 0)
 end
 

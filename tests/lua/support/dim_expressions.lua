@@ -17,10 +17,14 @@ local function joined(m, n) return tide.cat({ line(m % 64), line(n % 64) }):sym_
 local function same(m, n) return line(m):expand({ 0, m }):matmul(one:expand { n, 0 }):sym_size(1) + m end
 ]]
 
-local SIZE_FORMS = { "min(@, @)", "min(@, @)", "broadcast(@, @)", "sliced(@, 2, -1, 1)", "sliced(@, 2, -2, 2)", "sliced(@, @, @, 3)",
-  "rest(@, @, @)", "windows(@, 2, 3)", "joined(@, @)", "same(@, @)" }
-local ARITHMETIC = { "(@ + @)", "(@ + @)", "(@ - @)", "(@ * @)", "(@ * @)", "(@ // @)", "(@ % @)", "(@ // #)", "(@ % #)",
-  "(# * @ + @)", "(- @)" }
+local SIZE_FORMS = {
+  "min(@, @)", "min(@, @)", "broadcast(@, @)", "sliced(@, 2, -1, 1)", "sliced(@, 2, -2, 2)", "sliced(@, @, @, 3)",
+  "rest(@, @, @)", "windows(@, 2, 3)", "joined(@, @)", "same(@, @)",
+}
+local ARITHMETIC = {
+  "(@ + @)", "(@ + @)", "(@ - @)", "(@ * @)", "(@ * @)", "(@ // @)", "(@ % @)", "(@ // #)", "(@ % #)", "(# * @ + @)",
+  "(- @)",
+}
 local FLOAT_FORMS = { "(@ / @)", "(@ * 0.1)", "(@ ^ 2)", "((-2) ^ (@ % 3))", "(@ // 2.0)", "(@ % 1.5)" }
 
 local function joined(lists)
@@ -31,8 +35,10 @@ local function joined(lists)
   return all
 end
 
-expressions.EXTREMES = { "0", "1", "-1", "2", "-3", "7", "1000", "math.maxinteger", "math.mininteger", "(math.maxinteger - 1)",
-  "(math.mininteger + 2)", "(1 << 62)", "(-(3 << 61))", "((1 << 32) + 1)", "6364136223846793005" }
+expressions.EXTREMES = {
+  "0", "1", "-1", "2", "-3", "7", "1000", "math.maxinteger", "math.mininteger", "(math.maxinteger - 1)",
+  "(math.mininteger + 2)", "(1 << 62)", "(-(3 << 61))", "((1 << 32) + 1)", "6364136223846793005",
+}
 
 local KINDS = {
   sizes = { forms = joined { SIZE_FORMS, ARITHMETIC, ARITHMETIC }, numbers = { "1", "2", "2", "3", "4", "6", "0" } },

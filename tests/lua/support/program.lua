@@ -93,7 +93,8 @@ end
 --- `x`, or if its degree is over `most`, a value of low degree that is made from it.
 function Program:tame(x, most)
   if x.store.degree <= (most or EXACT_DEGREE) then return x end
-  return self:let(1, x.dtype:find "float" and "(%s %% 7):floor()" or "%s:to 'int64' %% 7", x) or self:let(0, "%s:gt(0)", x)
+  local form = x.dtype:find "float" and "(%s %% 7):floor()" or "%s:to 'int64' %% 7"
+  return self:let(1, form, x) or self:let(0, "%s:gt(0)", x)
 end
 
 return Program

@@ -81,7 +81,8 @@ local function write_call(p, parameters, sizes)
     end
     if i < 4 and last and last.dtype == parameter.dtype and count <= last.count and p:one_in(3) then
       local first = p:roll(math.min(last.count - count, 3) + 1)
-      arguments[i] = ("%s:flatten():narrow(1, %d, %d):reshape(%s)%s"):format(owners[#owners], first, count, list(whole), view)
+      local part = ("%s:flatten():narrow(1, %d, %d)"):format(owners[#owners], first, count)
+      arguments[i] = ("%s:reshape(%s)%s"):format(part, list(whole), view)
     else
       owners[#owners + 1], last = "m" .. i, { dtype = parameter.dtype, count = count }
       lines[#owners] = ("local m%d = data(%d, '%s', %s)"):format(i, p:roll(999), parameter.dtype, list(whole))
@@ -145,8 +146,8 @@ function source.write(seed, is_large)
   for _, value in ipairs(p.rough) do
     results[#results + 1] = value.name
   end
-  local text = ("%slocal k, g = %s, tide.Generator(1)\nlocal function f(a, b, c, w, n, r)\n  %s\n  return %s\nend\n"):format(
-    PREAMBLE, held, table.concat(p.lines, "\n  "), table.concat(results, ", "))
+  local form = "%slocal k, g = %s, tide.Generator(1)\nlocal function f(a, b, c, w, n, r)\n  %s\n  return %s\nend\n"
+  local text = form:format(PREAMBLE, held, table.concat(p.lines, "\n  "), table.concat(results, ", "))
   local listed = table.concat(calls, "\n  end,\n  function()\n    ")
   return ("%sreturn f, k, {\n  function()\n    %s\n  end,\n}\n"):format(text, listed), exact, p.has_variance
 end

@@ -30,7 +30,9 @@ end
 
 -- Views --
 
-local RANGES = { "{ 2, -1 }", "{ 1, -2 }", "{ 1, -1, 2 }", "{ 2, -1, 2 }", "{ 1, -1, 3 }", "{ 1, 1 }", "{ 1, n }", "1", "-1" }
+local RANGES = {
+  "{ 2, -1 }", "{ 1, -2 }", "{ 1, -1, 2 }", "{ 2, -1, 2 }", "{ 1, -1, 3 }", "{ 1, 1 }", "{ 1, n }", "1", "-1",
+}
 
 local VIEWS = {
   function(p, x) return ("%s[%s]"):format(x, brackets(p, x, p:pick(RANGES))) end,
@@ -89,12 +91,17 @@ function statements.where(p, x)
 end
 
 function statements.make(p, x)
-  local form = p:pick { "tide.range(%s:sym_size(-1), { device = %s.device }) %% 5", "tide.full_like(%s, 2) + %s:sym_size(1) %% 3" }
+  local form = p:pick {
+    "tide.range(%s:sym_size(-1), { device = %s.device }) %% 5",
+    "tide.full_like(%s, 2) + %s:sym_size(1) %% 3",
+  }
   p:let(1, form, x, x)
 end
 
 --- A generator's place in its stream must move on alike.
-function statements.draw(p, x) p:let(1, "tide.randint(0, 3, %s:sym_shape(), { generator = g, device = %s.device })", x, x) end
+function statements.draw(p, x)
+  p:let(1, "tide.randint(0, 3, %s:sym_shape(), { generator = g, device = %s.device })", x, x)
+end
 
 --- Many operands and many ops, to outgrow a kernel.
 function statements.long(p, x)
@@ -132,14 +139,17 @@ end
 
 -- Folds --
 
-local FOLDS = { "sum", "sum", "sum", "mean", "mean", "max", "min", "argmax", "argmin", "any", "all", "count_nonzero", "nansum" }
+local FOLDS = {
+  "sum", "sum", "sum", "mean", "mean", "max", "min", "argmax", "argmin", "any", "all", "count_nonzero", "nansum",
+}
 
 local function fold(p, x, dims, keepdim)
   local op = p:pick(FOLDS)
   if op == "mean" or op:find "sum" and dtypes.is_float(x.dtype) then x = p:tame(x) end
   dims = op:find "arg" and tostring(dims):match "%d" or dims
   local degree = op == "mean" and ANY_DEGREE or x.store.degree + math.log(p.most, 8)
-  return p:let((op == "max" or op == "min") and x.store.degree or degree, "%s:%s(%s, { keepdim = %s })", x, op, dims, keepdim)
+  if op == "max" or op == "min" then degree = x.store.degree end
+  return p:let(degree, "%s:%s(%s, { keepdim = %s })", x, op, dims, keepdim)
 end
 
 function statements.reduce(p, x) fold(p, x, dims_of(p, x), p:one_in(2)) end
@@ -182,7 +192,9 @@ end
 function statements.arrange(p, x)
   local y, choice = p:partner(x), p:roll(6)
   local degree = math.max(x.store.degree, y.store.degree)
-  if choice <= 2 then return p:let(degree, "tide.%s({ %s, %s }, %d)", choice == 1 and "cat" or "stack", x, y, dim_of(p, x)) end
+  if choice <= 2 then
+    return p:let(degree, "tide.%s({ %s, %s }, %d)", choice == 1 and "cat" or "stack", x, y, dim_of(p, x))
+  end
   if choice == 3 then return p:let(degree, "%s:flip(%d)", x, dim_of(p, x)) end
   if choice == 4 then return p:let(degree, "%s:%s(%d)", x, p:pick { "tril", "triu" }, p:roll(3) - 2) end
   p:let(degree, choice == 5 and "%s:roll(1, %d)" or "%s:pad({ 1, 2 }, %d)", x, dim_of(p, x))
@@ -192,7 +204,9 @@ end
 function statements.call(p, x)
   local choice, dim = p:roll(4), dim_of(p, x)
   if choice == 1 then return p:let(x.store.degree, "%s:gather(%d, %s:argsort(%d))", x, dim, x, dim) end
-  if choice == 2 then return p:let(x.store.degree, "%s:gather(%d, %s:argmax(%d, { keepdim = true }))", x, dim, x, dim) end
+  if choice == 2 then
+    return p:let(x.store.degree, "%s:gather(%d, %s:argmax(%d, { keepdim = true }))", x, dim, x, dim)
+  end
   x = p:tame(x, 1.5)
   if x.dtype:find "16" or x.count > 5000 then return end
   p:let(ANY_DEGREE, choice == 3 and "%s:cumsum(%s)" or "%s:matmul(%s:transpose(-1, -2))", x, choice == 3 and dim or x)
