@@ -54,8 +54,9 @@ end
 
 -- 24,871 variances of a uniform variable, each near 1/12.
 local VARIANCE = " +shape %[7,11,17,19%]  sum 207[1-4]%.%d+ +[%d.]+ ms"
-local BUILT_IN, COMPOSED = "built%-in" .. VARIANCE, "composed" .. VARIANCE
-record("variance", pcall(check_experiment, "variance.lua", BUILT_IN, COMPOSED, "they agree"))
+record("variance",
+  pcall(check_experiment, "variance.lua", "built%-in" .. VARIANCE, "composed" .. VARIANCE,
+    "compiled" .. VARIANCE .. "  peak +0%.%d MB", "they agree"))
 
 local data = io.open "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz"
 if data then
