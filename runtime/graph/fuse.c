@@ -90,14 +90,14 @@ static bool merge(fusing *f, const td_step *a, const td_step *b, td_tie tie)
         return false;
     int forms = tie == TD_ORDERED ? 1 + MOST_UNROLLED : 1;
     const td_step *steps[2];
-    for (int i = 0; i < forms; i++) {
-        steps[0] = form_of(f, 0, a, i);
-        for (int j = 0; steps[0] && j < forms; j++) {
-            steps[1] = form_of(f, 1, b, j);
+    /* Like forms come first: two stages that unroll the same short axis become a map, with no fold left in it. */
+    for (int apart = 0; apart < forms; apart++)
+        for (int i = 0; i < forms; i++) {
+            steps[0] = form_of(f, 0, a, i);
+            steps[1] = steps[0] ? form_of(f, 1, b, (i + apart) % forms) : NULL;
             if (steps[1] && merge_as_they_are(f, steps))
                 return true;
         }
-    }
     return false;
 }
 
