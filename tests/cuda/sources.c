@@ -273,7 +273,8 @@ static void a_fold_whose_body_stores_compiles(tide_context *ctx)
         td_value raised = TD_EMIT(&k, exp, td_emit_load(&k, operand)), sum = td_emit_fold(&k, TD_FOLD_sum, raised);
         td_emit_store(&k, operand, raised);
         td_start_finish(&k, folded);
-        td_emit_store(&k, td_add_reduced_operand(&k, on_gpu(ctx, TIDE_FLOAT32, (tide_list){1, {64}}), folded), td_emit_result(&k, sum, 0));
+        td_emit_store(&k, td_add_reduced_operand(&k, on_gpu(ctx, TIDE_FLOAT32, (tide_list){1, {64}}), folded),
+                      td_emit_result(&k, sum, 0));
         CHECK_OK(compile_stages(NULL, ctx, &k));
     }
     conclude(before);
@@ -341,7 +342,8 @@ int main(int count, char **words)
         return 0;
     run_tests((const test[]){TEST(the_contiguous_kernels_compile),
                              TEST(a_control_with_a_division_compiles),
-                             TEST(every_routine_compiles), TEST(a_fold_whose_body_stores_compiles),
+                             TEST(every_routine_compiles),
+                             TEST(a_fold_whose_body_stores_compiles),
                              TEST(every_template_compiles_with_both_widths_of_index),
                              TEST(every_op_compiles_in_every_dtype),
                              TEST(every_cast_compiles),
