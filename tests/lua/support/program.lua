@@ -94,7 +94,7 @@ end
 function Program:tame(x, most)
   if x.store.degree <= (most or EXACT_DEGREE) then return x end
   local form = x.dtype:find "float" and "(%s %% 7):floor()" or "%s:to 'int64' %% 7"
-  return self:let(1, form, x) or self:let(0, "%s:gt(0)", x)
+  return self:let(1, form, x) or self:let(0, "%s:gt(0)", x) or x -- too large for a program to copy
 end
 
 return Program
