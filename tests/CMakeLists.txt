@@ -7,6 +7,12 @@ add_c_test(runtime c/runtime.c c/api.c c/host.c c/kernel.c c/memory.c c/scalars.
 add_c_test(ulp c/ulp.c)
 add_c_test(files c/files.c)
 target_compile_definitions(test_files PRIVATE FILES="${CMAKE_CURRENT_SOURCE_DIR}/files")
+if(TIDE_LUA)
+  find_package(Lua 5.4 EXACT REQUIRED)
+  add_c_test(tracing c/tracing.c)
+  target_link_libraries(test_tracing PRIVATE tide_lua ${LUA_LIBRARIES})
+  target_link_options(test_tracing PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+endif()
 
 add_subdirectory(simulator)
 include(cuda/simulated.cmake)

@@ -57,13 +57,16 @@ bool tl_trace(lua_State *L, tl_state *state, td_trace *trace, bool has_examples,
               int count)
 {
     opening o = {state, trace, has_examples, false, body, data};
-    luaL_checkstack(L, 4, NULL);
+    luaL_checkstack(L, 5, NULL);
+    lua_pushfstring(L, "%s: out of memory", has_examples ? "compile" : "infer"); /* now, while raising is safe */
     lua_pushvalue(L, TL_FUNCTION_UPVALUE);
     lua_pushvalue(L, TL_METATABLE_UPVALUE);
     lua_pushcclosure(L, open_trace, 2);
     lua_pushlightuserdata(L, &o);
-    lua_rotate(L, -(count + 2), 2);
+    lua_rotate(L, -(count + 3), 3);
     bool good = lua_pcall(L, count + 1, 1, 0) == LUA_OK;
+    /* An expression that was lost for want of memory reads as 0, so any error after that may be its doing. */
+    lua_remove(L, !good && trace->symbols && trace->symbols->out_of_memory ? -1 : -2);
     if (state->ctx->trace == trace) {
         td_stop_trace(state->ctx, trace);
         free_traced(L, state, trace);

@@ -66,7 +66,6 @@ local function degree_of(op, a, b) return op == "mul" and a + b or add_degrees(a
 
 function statements.binary(p, x)
   local op, y, degree = p:pick(BINARY), operand(p, x)
-  if op == "bitwise_xor" and type(y) == "string" then y = "n" end -- a dynamic float is never taken as an integer here
   if p:one_in(3) then return p:let(degree_of(op, x.store.degree, degree), "tide.%s(%s, %s)", op, y, x) end
   p:let(degree_of(op, x.store.degree, degree), "%s:%s(%s)", x, op, y)
 end
