@@ -1,7 +1,16 @@
 find_package(Lua 5.4 EXACT REQUIRED)
 
+file(GLOB_RECURSE lua_sources CONFIGURE_DEPENDS lua/tide/*.lua)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/lua/sources.h)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/lua -DOUTPUT=${embedded} -P lua/embed.cmake
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  DEPENDS lua/embed.cmake ${lua_sources})
+
 file(GLOB sources CONFIGURE_DEPENDS lua/*.c)
-add_library(tide_lua OBJECT ${sources})
+add_library(tide_lua OBJECT ${sources} ${embedded})
+target_include_directories(tide_lua SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(tide_lua PUBLIC lua)
 target_include_directories(tide_lua SYSTEM PUBLIC ${LUA_INCLUDE_DIR})
 target_link_libraries(tide_lua PUBLIC tide_runtime)

@@ -87,9 +87,7 @@ static void prepare(lua_State *L, const command *line)
     luaL_openlibs(L);
     lua_pushcfunction(L, print_warning);
     lua_setfield(L, LUA_REGISTRYINDEX, TIDE_LUA_WARNINGS);
-    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-    lua_pushcfunction(L, luaopen_tide);
-    lua_setfield(L, -2, "tide");
+    tide_lua_preload(L);
     lua_newtable(L);
     int zero = line->script < line->count ? line->script : 0;
     for (int i = 0; i < line->count; i++) {

@@ -1,6 +1,7 @@
 #include "call.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "core/context.h"
 #include "options.h"
@@ -63,12 +64,19 @@ tide_status tl_return_list(tl_call *c, tide_list list)
     return tl_return(c, 1);
 }
 
+/* A script's file has a chunk name that starts with '@', even if it is a copy of one of the library's. */
+static bool is_built_in(const lua_Debug *frame)
+{
+    return strncmp(frame->source, "=tide/", strlen("=tide/")) == 0;
+}
+
 td_text tl_place_of_caller(lua_State *L)
 {
+    enum { DEEPEST = 256 }; /* each layer that a model nests is a few frames of the library's */
     td_text place = {""};
     lua_Debug frame;
-    for (int level = 1; !place.chars[0] && level < 8 && lua_getstack(L, level, &frame); level++)
-        if (lua_getinfo(L, "Sl", &frame) && frame.currentline > 0)
+    for (int level = 1; !place.chars[0] && level < DEEPEST && lua_getstack(L, level, &frame); level++)
+        if (lua_getinfo(L, "Sl", &frame) && frame.currentline > 0 && !is_built_in(&frame))
             (void)snprintf(place.chars, sizeof place.chars, "%s:%d: ", frame.short_src, frame.currentline);
     return place;
 }

@@ -4,7 +4,6 @@
 #include <stdio.h>
 
 #include "core/util.h"
-#include "suggest.h"
 #include "tide_lua.h"
 
 /* Their addresses are keys in the registry. */
@@ -60,16 +59,26 @@ void tl_add_to_class(const tl_module *m, const char *key, const tl_entry *entry)
     lua_setfield(m->L, -2, key);
 }
 
+void tl_consider_keys(lua_State *L, int names, tl_suggestion *suggestion)
+{
+    for (lua_pushnil(L); lua_next(L, names); lua_pop(L, 1))
+        if (lua_type(L, -2) == LUA_TSTRING)
+            tl_consider(suggestion, lua_tostring(L, -2));
+}
+
+int tl_raise_suggestion(lua_State *L, const char *owner, const char *sort, const tl_suggestion *suggestion)
+{
+    char cause[512];
+    (void)snprintf(cause, sizeof cause, "there is no %s '%.40s'%s", sort, suggestion->wanted,
+                   tl_suggestion_text(suggestion).chars);
+    return tl_raise(L, owner, cause);
+}
+
 int tl_raise_unknown(lua_State *L, const char *owner, const char *sort, int names)
 {
     tl_suggestion suggestion = {.wanted = lua_tostring(L, 2)};
-    for (lua_pushnil(L); lua_next(L, names); lua_pop(L, 1))
-        if (lua_type(L, -2) == LUA_TSTRING)
-            tl_consider(&suggestion, lua_tostring(L, -2));
-    char cause[512];
-    (void)snprintf(cause, sizeof cause, "there is no %s '%.40s'%s", sort, suggestion.wanted,
-                   tl_suggestion_text(&suggestion).chars);
-    return tl_raise(L, owner, cause);
+    tl_consider_keys(L, names, &suggestion);
+    return tl_raise_suggestion(L, owner, sort, &suggestion);
 }
 
 /* Its upvalue is the table's name. */
@@ -136,7 +145,7 @@ int luaopen_tide(lua_State *L)
     lua_pushvalue(L, m.linalg);
     lua_setfield(L, m.functions, "linalg");
     refuse_unknown_names(L, m.linalg, "tide.linalg");
-    refuse_unknown_names(L, m.functions, "tide");
+    tl_add_embedded(&m);
     lua_pushvalue(L, m.functions);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &MODULE_KEY);
     return 1;

@@ -3,6 +3,7 @@
 #define TL_MODULE_H
 
 #include "call.h"
+#include "suggest.h"
 
 /* The tables being filled, by stack index. */
 typedef struct tl_module {
@@ -28,6 +29,7 @@ extern const tl_entry tl_access_entries[], tl_creation_entries[], tl_file_entrie
     tl_part_entries[], tl_random_entries[], tl_reduction_entries[], tl_settings_entries[], tl_view_entries[];
 
 void tl_add_elementwise(const tl_module *m);
+void tl_add_embedded(const tl_module *m);
 void tl_add_generators(const tl_module *m);
 void tl_add_indexing(const tl_module *m);
 void tl_add_lifetime(const tl_module *m);
@@ -36,6 +38,9 @@ void tl_add_symbolic(const tl_module *m);
 void tl_add_compile(const tl_module *m);
 void tl_add_infer(const tl_module *m);
 
+void tl_consider_keys(lua_State *L, int names, tl_suggestion *suggestion);
+/* Raises "there is no `sort` of that name", with the nearest that was considered. */
+int tl_raise_suggestion(lua_State *L, const char *owner, const char *sort, const tl_suggestion *suggestion);
 /* Raises for the string key at index 2 that the table at `names` lacks, suggesting the nearest that it has. */
 int tl_raise_unknown(lua_State *L, const char *owner, const char *sort, int names);
 

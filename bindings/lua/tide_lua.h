@@ -14,6 +14,8 @@ struct lua_State;
 
 /* Pushes the module, making this Lua state's context on the first call. It sets no global. */
 __attribute__((visibility("default"))) int luaopen_tide(struct lua_State *L);
+/* Lets `require` find "tide" and its parts, such as "tide.nn". It loads none of them. */
+__attribute__((visibility("default"))) void tide_lua_preload(struct lua_State *L);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,128 @@
+/* The part of Tide that is written in Lua. Its sources are built in, and each is loaded when it is first asked for. */
+#include <string.h>
+
+#include "core/context.h"
+#include "core/util.h"
+#include "lua/sources.h"
+#include "module.h"
+#include "suggest.h"
+#include "tide_lua.h"
+
+static const char PREFIX[] = "tide.";
+
+/* Lua's own searcher finds a module a.b in a.so by this name, so `require "tide.nn"` works before `require "tide"`. */
+#define DECLARE_OPENER(symbol) __attribute__((visibility("default"))) int luaopen_##symbol(lua_State *L)
+
+static int run_source(lua_State *L, const unsigned char *source, size_t size, const char *chunk_name)
+{
+    luaL_requiref(L, "tide", luaopen_tide, false);
+    if (luaL_loadbufferx(L, (const char *)source, size, chunk_name, "t") != LUA_OK)
+        return lua_error(L);
+    lua_call(L, 0, 1);
+    return 1;
+}
+
+#define X(symbol, module, path)                                                  \
+    DECLARE_OPENER(symbol)                                                       \
+    {                                                                            \
+        return run_source(L, SOURCE_##symbol, sizeof SOURCE_##symbol, "=" path); \
+    }
+EMBEDDED_MODULES(X)
+#undef X
+
+/* ---- What the library needs from C, so that its errors read like all the others ---- */
+
+static int raise_error(lua_State *L)
+{
+    const char *name = luaL_checkstring(L, 1), *cause = luaL_checkstring(L, 2);
+    lua_pushfstring(L, "%s%s: %s", tl_place_of_caller(L).chars, name, cause);
+    return lua_error(L);
+}
+
+/* Takes a name and a table whose keys are the right ones. */
+static int suggest(lua_State *L)
+{
+    tl_suggestion suggestion = {.wanted = luaL_checkstring(L, 1)};
+    luaL_checktype(L, 2, LUA_TTABLE);
+    tl_consider_keys(L, 2, &suggestion);
+    lua_pushstring(L, tl_suggestion_text(&suggestion).chars);
+    return 1;
+}
+
+static int is_tracing(lua_State *L)
+{
+    const tl_state *state = lua_touserdata(L, lua_upvalueindex(1));
+    lua_pushboolean(L, state->ctx && state->ctx->trace);
+    return 1;
+}
+
+static const char NATIVE_KEY;
+
+static int open_native(lua_State *L)
+{
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &NATIVE_KEY);
+    return 1;
+}
+
+/* ---- Finding the modules ---- */
+
+#define X(symbol, module, path) {module, luaopen_##symbol},
+static const luaL_Reg MODULES[] = {{"tide.private.native", open_native}, EMBEDDED_MODULES(X)};
+#undef X
+
+/* The "nn" of "tide.nn", or NULL for a module that lies deeper. */
+static const char *field_of(const luaL_Reg *module)
+{
+    const char *field = module->name + strlen(PREFIX);
+    return strchr(field, '.') ? NULL : field;
+}
+
+/* A module never becomes a real field, since that would upset a loop over pairs(tide). */
+static int find_field(lua_State *L)
+{
+    if (lua_type(L, 1) != LUA_TTABLE || lua_type(L, 2) != LUA_TSTRING)
+        return 0;
+    tl_suggestion suggestion = {.wanted = lua_tostring(L, 2)};
+    for (int i = 0; i < TD_COUNT(MODULES); i++)
+        if (field_of(&MODULES[i]) && strcmp(field_of(&MODULES[i]), suggestion.wanted) == 0) {
+            luaL_requiref(L, MODULES[i].name, MODULES[i].func, false);
+            return 1;
+        }
+    for (int i = 0; i < TD_COUNT(MODULES); i++)
+        if (field_of(&MODULES[i]))
+            tl_consider(&suggestion, field_of(&MODULES[i]));
+    tl_consider_keys(L, 1, &suggestion);
+    return tl_raise_suggestion(L, "tide", "function", &suggestion);
+}
+
+static void preload_modules(lua_State *L)
+{
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+    for (int i = 0; i < TD_COUNT(MODULES); i++) {
+        lua_pushcfunction(L, MODULES[i].func);
+        lua_setfield(L, -2, MODULES[i].name);
+    }
+}
+
+void tide_lua_preload(lua_State *L)
+{
+    preload_modules(L);
+    lua_pushcfunction(L, luaopen_tide);
+    lua_setfield(L, -2, "tide");
+    lua_pop(L, 1);
+}
+
+void tl_add_embedded(const tl_module *m)
+{
+    lua_State *L = m->L;
+    preload_modules(L);
+    lua_createtable(L, 0, 3);
+    tl_set_raw_function(m, -1, "raise", raise_error);
+    tl_set_raw_function(m, -1, "suggest", suggest);
+    tl_set_raw_function(m, -1, "is_tracing", is_tracing);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &NATIVE_KEY);
+    lua_createtable(L, 0, 1);
+    tl_set_raw_function(m, -1, "__index", find_field);
+    lua_setmetatable(L, m->functions);
+    lua_pop(L, 1);
+}

@@ -1,0 +1,187 @@
+-- Reads and checks a function's arguments by its signature, such as
+--   "input: tensor, weight: tensor?; eps: amount = 1e-5, reduction: mean|sum = mean"
+-- Those before the semicolon come in order or by name, and the rest by name only. Names are keys in a last table, or
+-- ride in a list. A kind is one of those below or a choice of words, and with "?" it may be left out.
+local tide = require "tide"
+local errors = require "tide.private.errors"
+local native = require "tide.private.native"
+
+local arguments = {}
+
+local function is_symbol(value) return getmetatable(value) == "symbolic dim" end
+
+---Each `read` gives the value as the function will have it, or nil if it is not of the kind.
+---@type table<string, { wanted: string, read: fun(value: any): any }>
+local KINDS = {}
+
+local function kind(name, wanted, read) KINDS[name] = { wanted = wanted, read = read } end
+
+local function number_from(low, high)
+  return function(value)
+    if is_symbol(value) or type(value) == "number" and value >= low and value <= high then return value end
+  end
+end
+
+local function integer_from(low)
+  return function(value)
+    if is_symbol(value) then return value end
+    if type(value) == "number" and value % 1 == 0 and value >= low and value < 2 ^ 63 then return math.floor(value) end
+  end
+end
+
+local function list_of(read, length)
+  return function(value)
+    if type(value) ~= "table" or #value == 0 or length and #value ~= length then return nil end
+    local list = {}
+    for i = 1, #value do
+      list[i] = read(value[i])
+      if list[i] == nil then return nil end
+    end
+    return list
+  end
+end
+
+local function one_or_list_of(read)
+  return function(value) return type(value) == "table" and list_of(read)(value) or read(value) end
+end
+
+local function of_type(name)
+  return function(value)
+    if type(value) == name then return value end
+  end
+end
+
+---A number or a list stands for a tensor, of the given dtype if it can be.
+local function tensor_of(dtype)
+  return function(value)
+    if tide.is_tensor(value) then return value end
+    if type(value) ~= "table" and type(value) ~= "number" then return nil end
+    local made, x = pcall(tide.tensor, value, { dtype = dtype })
+    return made and x or tide.tensor(value)
+  end
+end
+
+local LARGEST = 1.7976931348623157e308
+
+kind("any", "given", function(value) return value end)
+kind("boolean", "true or false", of_type "boolean")
+kind("string", "a string", of_type "string")
+kind("table", "a table", of_type "table")
+kind("number", "a number", number_from(-math.huge, math.huge))
+kind("amount", "a finite number, 0 or more", number_from(0, LARGEST))
+kind("positive", "a number above 0", number_from(5e-324, math.huge))
+kind("fraction", "a number from 0 to 1", number_from(0, 1))
+kind("decays", "two numbers, each at least 0 and below 1", list_of(number_from(0, 1 - 2 ^ -53), 2))
+kind("integer", "an integer", integer_from(-2 ^ 63))
+kind("size", "an integer, 0 or more", integer_from(0))
+kind("count", "an integer, 1 or more", integer_from(1))
+kind("sizes", "an integer, 0 or more, or a list of them", one_or_list_of(integer_from(0)))
+kind("counts", "an integer, 1 or more, or a list of them", one_or_list_of(integer_from(1)))
+kind("tensor", "a tensor", tensor_of(nil))
+kind("index", "a tensor", tensor_of "int64")
+kind("generator", "made by tide.Generator(seed)", function(value)
+  if getmetatable(value) == "generator" then return value end
+end)
+
+local function choice_of(text)
+  local words = {}
+  for word in text:gmatch "[^|]+" do
+    words[word] = word
+  end
+  return { wanted = "one of '" .. text:gsub("|", "', '") .. "'", read = function(value) return words[value] end }
+end
+
+local function literal(text)
+  if text == "true" or text == "false" then return text == "true" end
+  if text ~= "" then return tonumber(text) or text end
+end
+
+---@return { in_order: integer, by_name: table, [integer]: table }
+local function parse(signature)
+  local parsed = { in_order = 0, by_name = {} }
+  for ordered in signature:match "^[^;]*":gmatch "[^,]+" do
+    parsed.in_order = parsed.in_order + (ordered:find ":" and 1 or 0)
+  end
+  for name, text, optional, default in signature:gmatch "([%w_]+): ([%w_|]+)(%??)[ =]*([^,;]*)" do
+    local entry = { name = name, kind = KINDS[text] or choice_of(text), default = literal(default) }
+    entry.is_needed = optional == "" and default == ""
+    parsed[#parsed + 1], parsed.by_name[name] = entry, entry
+  end
+  return parsed
+end
+
+local signatures = {}
+
+local function refuse_option(name, parsed, key)
+  local known = {}
+  for i, entry in ipairs(parsed) do
+    if i > parsed.in_order or not entry.is_needed then known[#known + 1] = entry.name end
+  end
+  errors.fail(name, "unknown option '%s' (it takes %s)%s", key, #known > 0 and table.concat(known, ", ") or "none",
+    native.suggest(key, parsed.by_name))
+end
+
+local function put(name, given, key, value)
+  if given[key] ~= nil then errors.fail(name, "'%s' is given twice", key) end
+  given[key] = value
+end
+
+---Moves a table's named keys to `given`, and gives its list alone, or nil if it was nothing but options.
+local function take_options(name, parsed, given, list, is_last)
+  local has_names = false
+  for key, value in next, list do
+    if type(key) == "string" then
+      if not parsed.by_name[key] then refuse_option(name, parsed, key) end
+      put(name, given, key, value)
+      has_names = true
+    end
+  end
+  if #list == 0 and (has_names or is_last) then return nil end
+  if not has_names then return list end
+  local alone = {}
+  for i = 1, #list do
+    alone[i] = list[i]
+  end
+  return alone
+end
+
+local function gather(name, parsed, ...)
+  local given, count = {}, select("#", ...)
+  for i = 1, count do
+    local value, entry = select(i, ...), i <= parsed.in_order and parsed[i] or nil
+    if type(value) == "table" and not (entry and entry.kind == KINDS.table) then
+      value = take_options(name, parsed, given, value, i == count and not (entry and entry.is_needed))
+    end
+    if value ~= nil and not entry then
+      errors.fail(name, "it takes at most %d argument%s, but got %d; options are named keys in a last table",
+        parsed.in_order, parsed.in_order == 1 and "" or "s", i)
+    elseif value ~= nil and entry then
+      put(name, given, entry.name, value)
+    end
+  end
+  return given
+end
+
+---@param name string for errors
+---@param signature string
+---@param ... any the arguments as they came
+---@return table<string, any> arguments by name, with the defaults filled in
+function arguments.read(name, signature, ...)
+  local parsed = signatures[signature] or parse(signature)
+  signatures[signature] = parsed
+  local given = gather(name, parsed, ...)
+  for _, entry in ipairs(parsed) do
+    local value = given[entry.name]
+    if value == nil and not entry.is_needed then
+      given[entry.name] = entry.default
+    else
+      given[entry.name] = entry.kind.read(value)
+      if given[entry.name] == nil then
+        errors.fail(name, "%s must be %s, not %s", entry.name, entry.kind.wanted, errors.describe(value))
+      end
+    end
+  end
+  return given
+end
+
+return arguments

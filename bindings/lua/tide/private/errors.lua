@@ -1,0 +1,58 @@
+-- Errors that read like those of the functions written in C: the caller's line, the op, and the cause.
+local tide = require "tide"
+local native = require "tide.private.native"
+
+local errors = {}
+
+---@param name string of the function or class that the script called
+---@param format string
+---@param ... any
+function errors.fail(name, format, ...) native.raise(name, format:format(...)) end
+
+---@param sizes tide.Dim[]
+---@return string
+function errors.shape_text(sizes)
+  local words = {}
+  for i, size in ipairs(sizes) do
+    words[i] = tostring(size)
+  end
+  return "[" .. table.concat(words, ", ") .. "]"
+end
+
+---@param x tide.Tensor
+---@return string
+function errors.shape_of(x) return errors.shape_text(x:sym_shape()) end
+
+---@param value any
+---@return string
+function errors.describe(value)
+  if tide.is_tensor(value) then return ("a tensor (%s %s)"):format(value.dtype, errors.shape_of(value)) end
+  if type(value) == "string" then return ("'%s'"):format(value:sub(1, 40)) end
+  if type(value) == "number" or type(value) == "boolean" or value == nil then return tostring(value) end
+  if type(value) ~= "table" or #value == 0 or #value > 8 then return "a " .. type(value) end
+  local words = {}
+  for i = 1, #value do
+    words[i] = type(value[i]) == "table" and "a table" or errors.describe(value[i])
+  end
+  return "{ " .. table.concat(words, ", ") .. " }"
+end
+
+---Whether two sizes are known to differ. In a trace, the ops themselves check the symbolic ones at each call.
+---@param a tide.Dim
+---@param b tide.Dim
+---@return boolean
+function errors.differ(a, b) return a ~= b and type(a) == "number" and type(b) == "number" end
+
+---Makes an unknown field of a module an error that suggests the nearest.
+---@generic T
+---@param module T
+---@param name string
+---@return T
+function errors.refuse_unknown(module, name)
+  local function refuse(_, key)
+    if type(key) == "string" then errors.fail(name, "there is no '%s'%s", key, native.suggest(key, module)) end
+  end
+  return setmetatable(module, { __index = refuse })
+end
+
+return errors
