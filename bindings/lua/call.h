@@ -20,7 +20,8 @@ enum { TL_ANY = 1 << 30, TL_MAX_RESULTS = 3, TL_MAX_TEMPORARIES = 8, TL_NAME_SIZ
     X(max) X(approximate) X(nan) X(posinf) X(neginf) X(rtol) X(atol) X(equal_nan) X(replacement) X(offset) X(mean) X(std) \
     X(decimal) X(dynamic) X(stable) \
     X(columns) X(delimiter) X(header) X(names) X(metadata) X(compress) X(upper) X(rcond) X(descending) X(largest) \
-    X(value) X(mode) X(return_inverse) X(return_counts) X(weights) X(size) X(range) X(right) X(diagonal) X(include_self)
+    X(value) X(mode) X(return_inverse) X(return_counts) X(weights) X(size) X(range) X(right) X(diagonal) X(include_self) \
+    X(stride) X(padding) X(dilation) X(groups) X(ceil_mode) X(count_include_pad)
 /* clang-format on */
 
 typedef enum tl_option {

@@ -109,7 +109,7 @@ static void add_families(const tl_module *m)
     static const tl_entry *const families[] = {
         tl_access_entries, tl_creation_entries,  tl_file_entries,     tl_join_entries,  tl_product_entries,
         tl_linalg_entries, tl_arrange_entries,   tl_gather_entries,   tl_order_entries, tl_part_entries,
-        tl_random_entries, tl_reduction_entries, tl_settings_entries, tl_view_entries};
+        tl_random_entries, tl_reduction_entries, tl_settings_entries, tl_view_entries,  tl_convolution_entries};
     for (int i = 0; i < TD_COUNT(families); i++)
         for (const tl_entry *entry = families[i]; entry->name; entry++)
             tl_add(m, entry->name, entry);

@@ -26,7 +26,8 @@ void tl_set_string(lua_State *L, int table, const char *key, const char *value);
 /* Each ends with an entry that has no name. */
 extern const tl_entry tl_access_entries[], tl_creation_entries[], tl_file_entries[], tl_join_entries[],
     tl_product_entries[], tl_linalg_entries[], tl_arrange_entries[], tl_gather_entries[], tl_order_entries[],
-    tl_part_entries[], tl_random_entries[], tl_reduction_entries[], tl_settings_entries[], tl_view_entries[];
+    tl_part_entries[], tl_random_entries[], tl_reduction_entries[], tl_settings_entries[], tl_view_entries[],
+    tl_convolution_entries[];
 
 void tl_add_elementwise(const tl_module *m);
 void tl_add_embedded(const tl_module *m);

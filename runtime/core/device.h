@@ -8,6 +8,8 @@ enum { TD_MAX_DEVICES = 1 + 64 };
 
 struct td_kernel;
 struct td_product;
+struct td_convolution;
+struct td_pooling;
 struct td_decomposition;
 struct td_moves;
 struct td_compaction;
@@ -28,6 +30,8 @@ typedef struct td_usage {
 struct td_backend {
     tide_status (*run)(td_backend *self, tide_context *ctx, const struct td_kernel *kernel);
     tide_status (*multiply)(td_backend *self, tide_context *ctx, const struct td_product *product);
+    tide_status (*convolve)(td_backend *self, tide_context *ctx, const struct td_convolution *convolution);
+    tide_status (*pool)(td_backend *self, tide_context *ctx, const struct td_pooling *pooling);
     tide_status (*decompose)(td_backend *self, tide_context *ctx, const struct td_decomposition *decomposition);
     /* A bad index fails a move on the CPU before it writes. Elsewhere it fails the next download or synchronize. */
     tide_status (*move)(td_backend *self, tide_context *ctx, const struct td_moves *moves);

@@ -25,6 +25,14 @@ static inline int64_t td_ceil_div(int64_t a, int64_t b)
     return a / b + (a % b != 0);
 }
 
+/* For a >= 0 and b >= 0. */
+static inline int64_t td_gcd(int64_t a, int64_t b)
+{
+    for (int64_t rest; b != 0; a = b, b = rest)
+        rest = a % b;
+    return a;
+}
+
 /* The least b for which 2^b >= count. */
 static inline int td_bits_for(int64_t count)
 {

@@ -101,6 +101,8 @@ tide_status td_cpu_open(tide_context *ctx)
     *cpu = (td_cpu){.loops = loops, .cache_bytes = td_system_cache()};
     cpu->table = (td_backend){.run = run_kernel,
                               .multiply = td_cpu_multiply,
+                              .convolve = td_cpu_convolve,
+                              .pool = td_cpu_pool,
                               .decompose = td_cpu_decompose,
                               .move = td_cpu_move,
                               .compact = td_cpu_compact,

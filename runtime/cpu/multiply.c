@@ -106,24 +106,14 @@ static void run_steps(const multiplication *m, const td_gemm *piece, char *scrat
 
 /* ---- All the pieces ---- */
 
-/* Takes the next digit of a piece's number. */
-static int64_t take_part(int64_t *number, td_cut cut)
-{
-    if (cut.count == 1)
-        return 0;
-    int64_t part = *number % cut.count;
-    *number /= cut.count;
-    return part;
-}
-
 /* `*lead` is by how much its first column exceeds its first row. */
 static td_gemm find_piece(const multiplication *m, int64_t number, int64_t *lead)
 {
     const td_product_plan *plan = &m->plan;
     const td_product *p = &plan->product;
-    int64_t column = take_part(&number, plan->columns) * plan->columns.size;
-    int64_t row = take_part(&number, plan->rows) * plan->rows.size;
-    int64_t chunk = take_part(&number, plan->chunks), k = chunk * plan->chunks.size;
+    int64_t column = td_take_digit(&number, plan->columns) * plan->columns.size;
+    int64_t row = td_take_digit(&number, plan->rows) * plan->rows.size;
+    int64_t chunk = td_take_digit(&number, plan->chunks), k = chunk * plan->chunks.size;
     td_starts at = td_locate_product(p, number);
     *lead = column - row;
     return (td_gemm){
@@ -220,18 +210,6 @@ static tide_status spread_pieces(td_cpu *cpu, tide_context *ctx, const multiplic
     return status;
 }
 
-static tide_status add_up_chunks(td_cpu *cpu, tide_context *ctx, const multiplication *m)
-{
-    const td_product *p = &m->plan.product;
-    td_matrices sums = {m->sums, m->chunk_step, 1, {0}}, total = {p->c.data, 0, 1, {0}};
-    td_kernel kernel, *k = &kernel;
-    td_kernel_start(k, (td_dims){2, (td_dim[]){td_dim_of(m->plan.chunks.count), td_dim_of(m->chunk_step)}}, TIDE_CPU);
-    td_value sum = td_emit_fold(k, TD_FOLD_sum, td_emit_load(k, td_add_matrices(k, &sums, 0, p->dtype)));
-    td_start_finish(k, 1);
-    td_emit_store(k, td_add_matrices(k, &total, 0, p->dtype), td_emit_result(k, sum, 0));
-    return cpu->table.run(&cpu->table, ctx, k);
-}
-
 tide_status td_cpu_multiply(td_backend *self, tide_context *ctx, const td_product *product)
 {
     td_cpu *cpu = (td_cpu *)self;
@@ -249,7 +227,8 @@ tide_status td_cpu_multiply(td_backend *self, tide_context *ctx, const td_produc
     m.sums = sums;
     tide_status status = spread_pieces(cpu, ctx, &m);
     if (status == TIDE_OK)
-        status = add_up_chunks(cpu, ctx, &m);
+        status =
+            td_add_up_chunks(ctx, TIDE_CPU, product->dtype, sums, m.plan.chunks.count, m.chunk_step, product->c.data);
     td_deallocate(&ctx->allocator, sums, bytes, 0);
     return status;
 }

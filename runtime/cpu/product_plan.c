@@ -17,20 +17,6 @@ enum {
     ROWS_WORTH_PACKING = 16 * TD_TILE_ROWS
 };
 
-static int64_t round_up(int64_t size, int64_t unit)
-{
-    return td_ceil_div(size, unit) * unit;
-}
-
-/* Into about `count` even parts, whose size is a multiple of `unit`. */
-static td_cut cut(int64_t length, int64_t count, int64_t unit)
-{
-    if (count <= 1)
-        return (td_cut){length, 1};
-    int64_t size = round_up(td_ceil_div(length, count), unit);
-    return (td_cut){size, td_ceil_div(length, size)};
-}
-
 static bool is_column_major(const td_matrices *x)
 {
     return x->row == 1 && x->column != 1;
@@ -65,26 +51,26 @@ static td_cut cut_depth(const td_product *p, int64_t count)
                    p->depth >= MOST_PARTIAL_SUMS / p->columns;
     int64_t chunk = by_rows ? 2 * SHORTEST_STEP : CHUNK;
     if (p->depth <= chunk)
-        return cut(p->depth, 1, 1);
+        return td_cut_into(p->depth, 1, 1);
     int64_t most = MOST_PARTIAL_SUMS / (count * p->rows * p->columns);
-    return cut(p->depth, td_min(td_ceil_div(p->depth, chunk), most), TD_CACHE_LINE);
+    return td_cut_into(p->depth, td_min(td_ceil_div(p->depth, chunk), most), TD_CACHE_LINE);
 }
 
 static void plan_tiles(td_product_plan *plan)
 {
     const td_product *p = &plan->product;
-    int64_t panel = plan->loops->panel, row_bytes = round_up(p->columns, panel) * plan->bytes;
+    int64_t panel = plan->loops->panel, row_bytes = td_next_multiple(p->columns, panel) * plan->bytes;
     bool contiguous = p->b.column == 1, small = p->depth <= FIRST_LEVEL / row_bytes;
     /* With few rows, packing `b` would cost more than multiplying it. A few of its rows at a time stream well. */
     bool streams = contiguous && !small && p->rows <= TD_TILE_ROWS && p->c.column == 1 && p->columns >= 8 * panel;
     /* With a few more, reading `b` is still most of the work, and goes better in long rows. */
     int64_t shortest = contiguous && p->rows <= 2 * THIN && p->c.column == 1 ? SHORTEST_STEP / 4 : SHORTEST_STEP;
     int64_t longest = streams ? STREAMS : td_min(td_max(SECOND_LEVEL / row_bytes, shortest), LONGEST_STEP);
-    plan->step = cut(plan->chunks.size, td_ceil_div(plan->chunks.size, longest), 1).size;
+    plan->step = td_cut_into(plan->chunks.size, td_ceil_div(plan->chunks.size, longest), 1).size;
     plan->packs_b = !streams && !(contiguous && small);
     int64_t widest = (streams ? 2 * FIRST_LEVEL / p->rows : SECOND_LEVEL / td_max(plan->step, THIN)) / plan->bytes;
     widest = plan->symmetric ? td_min(widest, td_max(SYMMETRIC_WIDTH, p->columns / 8)) : widest;
-    plan->columns = cut(p->columns, td_ceil_div(p->columns, widest), panel);
+    plan->columns = td_cut_into(p->columns, td_ceil_div(p->columns, widest), panel);
 }
 
 /* Cuts the rows, and then the columns further, until there are `wanted` pieces of each product's chunk. */
@@ -92,10 +78,10 @@ static void share_out(td_product_plan *plan, int64_t wanted)
 {
     const td_product *p = &plan->product;
     int64_t unit = 2 * TD_TILE_ROWS, fewest = plan->method == TD_BY_TILES && plan->packs_b ? ROWS_WORTH_PACKING : unit;
-    plan->rows = cut(p->rows, td_min(td_ceil_div(wanted, plan->columns.count), p->rows / fewest), unit);
+    plan->rows = td_cut_into(p->rows, td_min(td_ceil_div(wanted, plan->columns.count), p->rows / fewest), unit);
     int64_t across = td_min(td_ceil_div(wanted, plan->rows.count), p->columns / (2 * plan->loops->panel));
     if (across > plan->columns.count)
-        plan->columns = cut(p->columns, across, plan->loops->panel);
+        plan->columns = td_cut_into(p->columns, across, plan->loops->panel);
 }
 
 /* Bytes moved, and for arithmetic the bytes that could be moved in its time. */
@@ -110,7 +96,7 @@ static void plan_scratch(td_product_plan *plan)
     const td_product *p = &plan->product;
     bool tiles = plan->method == TD_BY_TILES;
 
-    int64_t columns = tiles ? round_up(plan->columns.size, plan->loops->panel) : plan->packs_b;
+    int64_t columns = tiles ? td_next_multiple(plan->columns.size, plan->loops->panel) : plan->packs_b;
     plan->b_bytes = td_round_up((size_t)(columns * plan->step * plan->bytes), TD_CACHE_LINE);
     if (p->a.column == 1 || (tiles && p->rows <= FIRST_LEVEL / plan->bytes / p->depth))
         return;
@@ -141,8 +127,8 @@ void td_plan_product(td_product_plan *plan, const td_product *product, const td_
                    : p->columns == 1                            ? TD_BY_DOTS
                                                                 : TD_BY_TILES;
     plan->chunks = cut_depth(p, count);
-    plan->rows = cut(p->rows, 1, 1);
-    plan->columns = cut(p->columns, 1, 1);
+    plan->rows = td_cut_into(p->rows, 1, 1);
+    plan->columns = td_cut_into(p->columns, 1, 1);
     plan->step = td_min(p->depth, DOT_STEP);
     plan->packs_b = p->b.row != 1;
     plan->symmetric = is_symmetric(p);

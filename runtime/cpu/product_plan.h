@@ -2,14 +2,10 @@
 #ifndef TD_PRODUCT_PLAN_H
 #define TD_PRODUCT_PLAN_H
 
+#include "cpu/cut.h"
 #include "cpu/product_loops.h"
 
 typedef enum td_product_method { TD_BY_TILES, TD_BY_DOTS, TD_BY_TINY } td_product_method;
-
-/* A length in `count` parts of `size`, but for a shorter last one. */
-typedef struct td_cut {
-    int64_t size, count;
-} td_cut;
 
 /* A piece is one part each of the rows, the columns and the chunks, of one product. Pieces are independent. */
 typedef struct td_product_plan {

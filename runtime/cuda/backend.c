@@ -257,6 +257,8 @@ tide_status td_cuda_open(tide_context *ctx, int ordinal)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
     gpu->table = (td_backend){.run = run_kernel,
                               .multiply = td_gpu_multiply,
+                              .convolve = td_gpu_convolve,
+                              .pool = td_gpu_pool,
                               .decompose = td_gpu_decompose,
                               .move = td_gpu_move,
                               .compact = td_gpu_compact,

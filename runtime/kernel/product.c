@@ -1,5 +1,7 @@
 #include "kernel/product.h"
 
+#include "core/context.h"
+
 void td_remove_batch_axis(td_product *product, int axis)
 {
     for (product->rank--; axis < product->rank; axis++) {
@@ -84,4 +86,16 @@ int td_add_matrices(td_kernel *kernel, const td_matrices *matrices, int rank, ti
     operand->strides[rank] = matrices->row;
     operand->strides[rank + 1] = matrices->column;
     return kernel->operand_count++;
+}
+
+tide_status td_add_up_chunks(tide_context *ctx, tide_device device, tide_dtype dtype, char *sums, int64_t chunks,
+                             int64_t count, char *total)
+{
+    td_matrices from = {sums, count, 1, {0}}, to = {total, 0, 1, {0}};
+    td_kernel kernel, *k = &kernel;
+    td_kernel_start(k, (td_dims){2, (td_dim[]){td_dim_of(chunks), td_dim_of(count)}}, device);
+    td_value sum = td_emit_fold(k, TD_FOLD_sum, td_emit_load(k, td_add_matrices(k, &from, 0, dtype)));
+    td_start_finish(k, 1);
+    td_emit_store(k, td_add_matrices(k, &to, 0, dtype), td_emit_result(k, sum, 0));
+    return ctx->devices[device]->run(ctx->devices[device], ctx, k);
 }

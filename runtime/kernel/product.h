@@ -62,5 +62,8 @@ void td_transpose_product(td_product *product);
 
 /* Adds an operand to a kernel whose space is a batch of `rank` axes, then rows, columns and any further axes. */
 int td_add_matrices(td_kernel *kernel, const td_matrices *matrices, int rank, tide_dtype dtype);
+/* Sums `chunks` arrays of `count` elements, which lie end to end, into `total`. */
+tide_status td_add_up_chunks(tide_context *ctx, tide_device device, tide_dtype dtype, char *sums, int64_t chunks,
+                             int64_t count, char *total);
 
 #endif

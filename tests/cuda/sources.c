@@ -309,6 +309,10 @@ static void every_routine_compiles(tide_context *ctx)
             compile_routine(ctx, (td_routine){"search", d, {0}});
         if (works && td_is_float(dtype))
             compile_routine(ctx, (td_routine){"softmax", d, {0}});
+        for (uint8_t n = 0; works && td_is_float(dtype) && n < 6; n++)
+            compile_routine(ctx, (td_routine){"convolve", d, {n / 2, n % 2, (n / 2 + d) % 3 == 0}});
+        for (uint8_t n = 0; works && td_is_float(dtype) && n < 4; n++)
+            compile_routine(ctx, (td_routine){"pool", d, {n / 2, n % 2}});
         if (copies)
             compile_routine(ctx, (td_routine){"compact", d, {0}});
     }

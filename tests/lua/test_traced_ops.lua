@@ -22,7 +22,9 @@ end
 -- Each row takes the function and a matrix of fractions, which it may write to.
 local GENERAL = {
   T = function(_, x) return x.T end,
+  adaptive_avg_pool2d = function(op, x) return op(x:unsqueeze(1), 1), op(x:unsqueeze(1), { 2, columns(x) + 1 }) end,
   argsort = with(),
+  avg_pool2d = function(op, x) return op(x:unsqueeze(1), 3, { stride = 2, padding = 1, ceil_mode = true }) end,
   bernoulli = with(),
   bincount = function(op, x) return op(places(x):flatten(), { size = columns(x), weights = x:flatten() }) end,
   broadcast_shapes = function(op, x) return tide.ones(op(x:sym_shape(), { 2, 1, 1 })) end,
@@ -30,6 +32,8 @@ local GENERAL = {
   broadcast_to = function(op, x) return op(x, rows(x), -1, -1) end,
   cat = function(op, x) return op({ x, x:sum(2, { keepdim = true }), x }, 2), op { x:sum(1), x:sum(2), { 1 } } end,
   cdist = function(op, x) return op(x, x * 2), op(x, x * 2, { p = 1 }) end,
+  conv1d = function(op, x) return op(x:unsqueeze(2), x:unsqueeze(2), x:sum(2), { padding = "same" }) end,
+  conv2d = function(op, x) return op(x:unsqueeze(1), x:expand(2, 1, -1, -1), { stride = 2, padding = 1 }) end,
   copy_ = function(op, x) return op(x, x:sum(1)) end,
   cross = function(op, x) return op(tide.stack({ x, x + 1, x * x }, 3), { 1, 2, 3 }) end,
   diag = function(op, x) return op(x, 1), op(x:sum(1), -1) end,
@@ -51,6 +55,7 @@ local GENERAL = {
   index_select = function(op, x) return op(x, 2, places(x):flatten()) end,
   linspace = function(op, x) return op(0, 1, rows(x)) end,
   matmul = function(op, x) return op(x, x.T), op(x, x:sum(1)), op(x:sum(2), x), op(x:unsqueeze(2), x.T) end,
+  max_pool2d = function(op, x) return op(x:unsqueeze(1), { 1, 2 }, { padding = { 0, 1 }, dilation = 2 }) end,
   median = function(op, x) return op(x), op(x, 1) end,
   meshgrid = function(op, x) return op(x:sum(1), x:sum(2)) end,
   multinomial = function(op, x) return op(x, columns(x)), op(x, 3, { replacement = true }) end,

@@ -4,6 +4,7 @@
 
 #include "core/util.h"
 #include "cpu/loops.h"
+#include "cpu/window_loops.h"
 
 #if defined(__AVX512F__)
 #define VECTOR_BYTES 64
@@ -42,6 +43,8 @@ extern const td_fold_loops *const PER_ISA(folds)[TD_DTYPES];
 extern const td_pair_loops PER_ISA(pairs)[2];
 extern const td_copy_loops PER_ISA(copies);
 extern const struct td_product_loops PER_ISA(products);
+extern const td_convolution_loops PER_ISA(convolutions)[2];
+extern const td_pooling_loops PER_ISA(poolings)[2];
 extern const td_scan_loops PER_ISA(scans)[TD_DTYPES];
 extern const td_softmax_loops PER_ISA(softmax)[TD_DTYPES];
 

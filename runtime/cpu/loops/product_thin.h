@@ -2,14 +2,6 @@
 
 /* ---- A matrix and a vector ---- */
 
-INLINE T PER_DTYPE(add_lanes)(V v)
-{
-    UNROLL
-    for (size_t half = VECTOR_BYTES / 2; half >= sizeof(T); half /= 2)
-        v += (V)bring_down((words)v, half);
-    return v[0];
-}
-
 /* Several rows at once share each load of the vector, and draw more from memory than one stream would. */
 INLINE void PER_DTYPE(dot_rows)(const td_gemm *g, int64_t first, const int rows)
 {

@@ -1,20 +1,11 @@
 /* The products that are not for cuBLAS: those of tiny matrices, an element to a thread, and of integers, in tiles. */
 #include "cuda/routines/product.h"
+/* It needs the header above. */
+#include "cuda/device/slabs.cuh"
 
 typedef td_product_parameters Parameters;
 
-template <bool FIRST, typename A, typename B> struct Either {
-    typedef A Type;
-};
-template <typename A, typename B> struct Either<false, A, B> {
-    typedef B Type;
-};
-
-constexpr bool FLOATS = DTYPE >= dtype_float16;
 typedef Either<SETTINGS[TD_PRODUCT_WIDE] != 0, uint64_t, uint32_t>::Type Count;
-/* Integers are summed unsigned, where they wrap. */
-typedef Either<FLOATS, Either<sizeof(T) == 8, double, float>::Type,
-               Either<sizeof(T) == 8, uint64_t, uint32_t>::Type>::Type Sum;
 
 TD_SCALAR Sum widen(T x)
 {
@@ -34,16 +25,6 @@ TD_SCALAR T narrow(Sum x)
         return (T)td_to_bfloat16((float)x);
     else
         return (T)x;
-}
-
-TD_SCALAR Sum add_product(Sum total, Sum a, Sum b)
-{
-    if constexpr (!FLOATS)
-        return total + a * b;
-    else if constexpr (sizeof(Sum) == 4)
-        return (Sum)fmaf((float)a, (float)b, (float)total);
-    else
-        return (Sum)fma((double)a, (double)b, (double)total);
 }
 
 /* An element or a tile, and the matrices that it is of. */
@@ -83,10 +64,6 @@ TD_SCALAR void compute_element(const Parameters &p)
     at.c[at.row * p.c_row + at.column] = narrow(total);
 }
 
-/* The threads are a square, and each has SHARE by SHARE elements of the tile, SIDE apart. */
-constexpr int SIDE = 16, SHARE = TD_PRODUCT_TILE / SIDE, STEP = 16;
-typedef Sum Slab[STEP][TD_PRODUCT_TILE + 1];
-
 /* Loads STEP of the depth for each of a tile's rows or columns, with neighbouring threads along the shorter stride. */
 TD_SCALAR void load_slab(Slab &slab, const T *from, int64_t lines, int64_t line_stride, int64_t depth,
                          int64_t depth_stride)
@@ -97,18 +74,6 @@ TD_SCALAR void load_slab(Slab &slab, const T *from, int64_t lines, int64_t line_
         const int i = first + (int)threadIdx.x;
         const int line = along_depth ? i / STEP : i % TD_PRODUCT_TILE, k = along_depth ? i % STEP : i / TD_PRODUCT_TILE;
         slab[k][line] = line < lines && k < depth ? widen(from[line * line_stride + k * depth_stride]) : (Sum)0;
-    }
-}
-
-TD_SCALAR void add_slabs(Sum (&totals)[SHARE][SHARE], const Slab &a, const Slab &b, int row, int column)
-{
-    _Pragma("unroll 4") for (int k = 0; k < STEP; k++)
-    {
-        UNROLLED
-        for (int i = 0; i < SHARE * SHARE; i++) {
-            Sum &total = totals[i / SHARE][i % SHARE];
-            total = add_product(total, a[k][row + i / SHARE * SIDE], b[k][column + i % SHARE * SIDE]);
-        }
     }
 }
 

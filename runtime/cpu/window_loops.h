@@ -1,0 +1,70 @@
+/* The inner loops of convolution and pooling, for one instruction set. Strides and offsets are in elements. */
+#ifndef TD_WINDOW_LOOPS_H
+#define TD_WINDOW_LOOPS_H
+
+#include <stdint.h>
+
+#include "kernel/windows.h"
+
+/* The memory that a tensor's elements lie in. A loop may read any of it, and so need not stop at a row's end. */
+typedef struct td_extent {
+    const char *begin, *end;
+} td_extent;
+
+static inline td_extent td_extent_of(const td_images *x, int64_t batch, int64_t channels, int64_t rows, int64_t columns,
+                                     int bytes)
+{
+    int64_t last =
+        (batch - 1) * x->image + (channels - 1) * x->channel + (rows - 1) * x->row + (columns - 1) * x->column;
+    return (td_extent){x->data, x->data + (last + 1) * bytes};
+}
+
+/* Along one axis: `count` elements of the input, after `zeros` of padding. */
+typedef struct td_stretch {
+    int64_t zeros, count;
+} td_stretch;
+
+/* Copies a rectangle from each of some channels into a plane, whose rows hold `images` side by side. */
+typedef struct td_unfolding {
+    char *to;
+    td_images from; /* at the rectangle's first element */
+    td_extent readable;
+    int64_t channels, images;
+    td_stretch rows, columns;
+    int64_t width, pitch; /* of one image's row, and of a plane's */
+    int64_t plane;        /* its size: all that the rectangles leave is set to 0, which is a vector or more */
+    int64_t to_channel;
+} td_unfolding;
+
+/* One term of a convolution's sums: where its weight is in a filter, and where its pixels are in the planes. */
+typedef struct td_term {
+    int64_t weight, pixels;
+} td_term;
+
+/* A product of filters by terms with terms by pixels. The planes can be read a vector beyond the last pixel. */
+typedef struct td_filtering {
+    char *weights, *sums;
+    const char *planes, *bias; /* the bias may be NULL */
+    const td_term *terms;
+    int64_t filters, depth, pixels;
+    int64_t weight_filter, sum_filter;
+    bool adds; /* to what is there, rather than replacing it */
+} td_filtering;
+
+/* In each loop, the bits of an element do not depend on the filters that are computed with it. */
+typedef struct td_convolution_loops {
+    int lanes; /* the elements in a vector */
+    int panel; /* the pixels in a tile */
+    void (*unfold)(const td_unfolding *unfolding);
+    /* Finds the sums from the weights. */
+    void (*filter)(const td_filtering *filtering);
+    /* Finds the weights' gradient from that of the sums. */
+    void (*correlate)(const td_filtering *filtering);
+} td_convolution_loops;
+
+typedef struct td_pooling_loops {
+    /* Does some rows of the output, of one channel of one image. Going backward it adds to the input. */
+    void (*rows)(const td_pooling *pooling, int64_t image, int64_t channel, int64_t first, int64_t end);
+} td_pooling_loops;
+
+#endif
