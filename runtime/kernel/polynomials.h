@@ -25,6 +25,14 @@ TD_SCALAR float td_log_polynomial(float x)
     return p;
 }
 
+/* (tanh(t) / t - 1) / x with x = t^2, for |t| <= ln(2) / 4. */
+TD_SCALAR float td_tanh_polynomial(float x)
+{
+    float p = 1.311059892e-01f;
+    p = TD_FMAF(p, x, -3.333127201e-01f);
+    return p;
+}
+
 /* erf(t) / t - 1 with x = t^2, for t <= 1. */
 TD_SCALAR float td_erf_near_polynomial(float x)
 {

@@ -49,13 +49,15 @@ TD_SCALAR float td_logf(float x)
     return x <= 0.0f ? outside : result;
 }
 
+/* Splits x into n * ln(2) / 2 + r. The first part's tanh is (2^n - 1) / (2^n + 1), and the sum formula does the rest. */
 TD_SCALAR float td_tanhf(float x)
 {
-    uint32_t n;
-    float doubled = 2.0f * fabsf(x);
-    float reduced = td_exp_reduced(doubled > 20.0f ? 20.0f : doubled, &n), scale = td_power_of_two(n);
-    float t = TD_FMAF(scale, reduced, scale - 1.0f);
-    return copysignf(t / (t + 2.0f), x);
+    const float round_off = 0x1.8p23f + 127; /* with the bias of an exponent */
+    float shifted = TD_FMAF(x, 2.88539008f, round_off), r = TD_FMAF(shifted - round_off, -0.346573590f, x);
+    float t = r * TD_FMAF(td_tanh_polynomial(r * r), r * r, 1.0f), power = td_bits_float(td_float_bits(shifted) << 23);
+    float above = 1.0f + power, below = 1.0f - power;
+    float result = TD_FMAF(above, t, -below) / TD_FMAF(-below, t, above);
+    return fabsf(x) > 10.0f ? copysignf(1.0f, x) : result;
 }
 
 TD_SCALAR float td_erff(float x)

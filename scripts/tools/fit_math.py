@@ -43,6 +43,10 @@ def emit(name: str, meaning: str, coefficients: list[float]) -> None:
     print("    return p;\n}")
 
 
+def tanh_ratio(square: float) -> float:
+    return math.tanh(math.sqrt(square)) / math.sqrt(square)
+
+
 def erf_ratio(square: float) -> float:
     return math.erf(math.sqrt(square)) / math.sqrt(square)
 
@@ -59,6 +63,11 @@ def main() -> None:
         "log",
         "(log(1 + x) - x) / x^2, for 1 + x from sqrt(1/2) to sqrt(2).",
         fit(lambda x: (math.log1p(x) - x) / x**2, lambda x: x * x / abs(math.log1p(x)), 0.5**0.5 - 1, 2**0.5 - 1, 7),
+    )
+    emit(
+        "tanh",
+        "(tanh(t) / t - 1) / x with x = t^2, for |t| <= ln(2) / 4.",
+        fit(lambda x: (tanh_ratio(x) - 1) / x, lambda x: x / tanh_ratio(x), 0, (half_ln2 / 2) ** 2, 1),
     )
     emit(
         "erf_near",
