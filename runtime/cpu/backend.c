@@ -49,6 +49,16 @@ tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work)
     return TIDE_OK;
 }
 
+/* Workers only read a memo. It is filled in when the caller asks what scratch they need. */
+void *td_cpu_recall(const td_crew *crew, const td_kernel *kernel, void *local, size_t bytes, bool *is_new)
+{
+    td_memo *memo = kernel->memo;
+    *is_new = !memo || !memo->prepared;
+    if (*is_new && memo && !crew->scratch)
+        memo->prepared = td_arena_take(memo->arena, bytes);
+    return memo && memo->prepared ? memo->prepared : local;
+}
+
 tide_status td_cpu_give(td_crew *crew, const td_work *work)
 {
     if (crew->ctx)

@@ -52,6 +52,11 @@ typedef struct td_crew {
     size_t needed;
 } td_crew;
 
+/*
+ * Where what is prepared for a kernel is: in its memo, or failing that in `local`. Sets `*is_new` if that has yet to
+ * be filled in.
+ */
+void *td_cpu_recall(const td_crew *crew, const td_kernel *kernel, void *local, size_t bytes, bool *is_new);
 tide_status td_cpu_give(td_crew *crew, const td_work *work);
 tide_status td_cpu_map(td_crew *crew, const td_kernel *kernel, const td_stage *stage);
 tide_status td_cpu_fold(td_crew *crew, const td_kernel *kernel, const td_stage *stage);

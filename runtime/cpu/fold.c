@@ -22,11 +22,17 @@ typedef struct folding {
     struct fold {
         const td_fold_loops *loops;
         td_value instruction, input;
+        size_t element_bytes;
         size_t offset; /* of its fields within a task's states */
     } folds[TD_MAX_FOLDS];
     size_t pitch, state_bytes;
-    char *waiting; /* every task's states, when there are several chunks */
 } folding;
+
+typedef struct job {
+    const folding *f;
+    const td_kernel *kernel;
+    char *waiting; /* every task's states, when there are several chunks */
+} job;
 
 static td_lanes lanes_of(const folding *f, char *states, int fold, size_t first)
 {
@@ -60,10 +66,9 @@ static td_block block_of(const folding *f, const td_frame *frame, td_value input
         block.data = frame->values[input];
         return block;
     }
-    const td_instruction *load = &f->body.kernel->instructions[input];
+    const td_instruction *load = &frame->kernel->instructions[input];
     const int64_t *strides = plan->nest.strides[load->what];
-    block.data =
-        f->body.kernel->operands[load->what].data + td_tile_offset(tile, strides) * td_dtype_bytes(load->dtype);
+    block.data = frame->kernel->operands[load->what].data + td_tile_offset(tile, strides) * td_dtype_bytes(load->dtype);
     if (rows > 1)
         block.row_stride = (size_t)strides[plan->inner_rank];
     return block;
@@ -73,7 +78,7 @@ static td_block block_of(const folding *f, const td_frame *frame, td_value input
 static void fold_down_side_by_side(const folding *f, int fold, td_lanes lanes, td_block block)
 {
     size_t copies = (size_t)f->plan.copies, whole = block.rows / copies, rest = block.rows % copies;
-    size_t width = block.width, bytes = (size_t)td_dtype_bytes(td_value_dtype(f->body.kernel, f->folds[fold].input));
+    size_t width = block.width, bytes = f->folds[fold].element_bytes;
     block.rows = whole;
     block.width = block.row_stride = width * copies;
     block.row_step = f->plan.copies;
@@ -144,7 +149,7 @@ static void finish_tile(const folding *f, td_frame *frame, td_tile *tile, char *
         if (f->folds[i].loops->finish)
             f->folds[i].loops->finish(lanes, lane_count(f, tile));
         for (td_value value = f->finish.first; value < f->finish.end; value++) {
-            const td_instruction *instruction = &f->finish.kernel->instructions[value];
+            const td_instruction *instruction = &frame->kernel->instructions[value];
             if (instruction->code == TD_RESULT && instruction->arguments[0] == f->folds[i].instruction)
                 frame->values[value] = lanes.base + instruction->what * lanes.pitch;
         }
@@ -153,25 +158,27 @@ static void finish_tile(const folding *f, td_frame *frame, td_tile *tile, char *
 }
 
 /* Scratch holds the finish's registers, one task's states, and the body's registers. */
-static char *start_frame(const folding *f, td_frame *frame, char *scratch)
+static char *start_frame(const job *j, td_frame *frame, char *scratch)
 {
+    const folding *f = j->f;
     char *states = scratch + f->finish.register_bytes;
-    td_frame_start(&frame[0], &f->body, states + f->state_bytes);
-    td_frame_start(&frame[1], &f->finish, scratch);
+    td_frame_start(&frame[0], &f->body, j->kernel, states + f->state_bytes);
+    td_frame_start(&frame[1], &f->finish, j->kernel, scratch);
     return states;
 }
 
 /* Item n is kept tile n, through all its chunks when they wait in memory, and from start to finish otherwise. */
 static void finish_tiles(const void *argument, int64_t first, int64_t end, char *scratch)
 {
-    const folding *f = argument;
+    const job *j = argument;
+    const folding *f = j->f;
     td_frame frames[2];
-    char *states = start_frame(f, frames, scratch);
+    char *states = start_frame(j, frames, scratch);
     td_tile tile = {.rank = f->plan.nest.rank};
     td_tile_seek(&tile, &f->plan, f->kept, first);
     for (int64_t number = first; number < end; number++) {
-        if (f->waiting)
-            states = f->waiting + (size_t)(number * f->plan.chunks) * f->state_bytes;
+        if (j->waiting)
+            states = j->waiting + (size_t)(number * f->plan.chunks) * f->state_bytes;
         else
             fold_chunk(f, &frames[0], &tile, 0, states);
         for (size_t chunk = 1; chunk < (size_t)f->plan.chunks; chunk++)
@@ -181,41 +188,43 @@ static void finish_tiles(const void *argument, int64_t first, int64_t end, char 
         finish_tile(f, &frames[1], &tile, states);
         td_tile_advance(&tile, &f->plan, f->kept);
     }
-    if (f->finish.stream)
+    if (f->finish.bypasses_cache)
         f->finish.loops->copies->fence();
 }
 
 /* Item n is one chunk of one kept tile, whose states then wait in memory. */
 static void fold_chunks(const void *argument, int64_t first, int64_t end, char *scratch)
 {
-    const folding *f = argument;
+    const job *j = argument;
+    const folding *f = j->f;
     td_frame frames[2];
-    char *states = start_frame(f, frames, scratch);
+    char *states = start_frame(j, frames, scratch);
     td_tile tile = {.rank = f->plan.nest.rank};
     for (int64_t number = first; number < end; number++) {
         td_tile_seek(&tile, &f->plan, f->kept, number / f->plan.chunks);
         fold_chunk(f, &frames[0], &tile, number % f->plan.chunks, states);
-        memcpy(f->waiting + (size_t)number * f->state_bytes, states, f->state_bytes);
+        memcpy(j->waiting + (size_t)number * f->state_bytes, states, f->state_bytes);
     }
 }
 
-static void list_folds(folding *f, int64_t lanes)
+static void list_folds(folding *f, const td_kernel *kernel, int64_t lanes)
 {
     f->count = 0;
     f->state_bytes = 0;
     f->pitch = td_round_up((size_t)(lanes * f->plan.copies) * FIELD_BYTES, TD_CACHE_LINE) + TD_CACHE_LINE;
     for (td_value value = f->body.first; value < f->body.end; value++) {
-        const td_instruction *instruction = &f->body.kernel->instructions[value];
+        const td_instruction *instruction = &kernel->instructions[value];
         if (instruction->code != TD_FOLD)
             continue;
         const td_fold_loops *loops = &f->body.loops->folds[instruction->dtype][instruction->what];
-        f->folds[f->count++] = (struct fold){loops, value, instruction->arguments[0], f->state_bytes};
+        f->folds[f->count++] = (struct fold){loops, value, instruction->arguments[0],
+                                             (size_t)td_dtype_bytes(instruction->dtype), f->state_bytes};
         f->state_bytes += (size_t)loops->fields * f->pitch;
     }
 }
 
 /* Whether the folds sweep one dense stretch of memory that is too large to be near at hand. */
-static bool sweeps_memory(const folding *f)
+static bool sweeps_memory(const folding *f, const td_kernel *kernel)
 {
     const td_nest *nest = &f->plan.nest;
     if (!f->plan.direct || f->plan.pattern != TD_FOLD_ACROSS)
@@ -223,44 +232,57 @@ static bool sweeps_memory(const folding *f)
     int inner = f->plan.inner_rank, operand = nest->operands[0];
     bool dense = inner == nest->rank || nest->strides[operand][inner] == nest->sizes[0];
     int64_t stretch = nest->sizes[0] * (dense && inner < nest->rank ? nest->sizes[inner] : 1);
-    return stretch > SWEEP_BYTES / td_dtype_bytes(f->body.kernel->operands[operand].dtype);
+    return stretch > SWEEP_BYTES / td_dtype_bytes(kernel->operands[operand].dtype);
+}
+
+static void prepare(folding *f, const td_crew *crew, const td_kernel *kernel, const td_stage *stage)
+{
+    const td_cpu *cpu = crew->cpu;
+    td_plan *plan = &f->plan;
+    td_plan_stage(kernel, stage, plan);
+    plan->chunks = crew->ctx ? plan->chunks : 1;
+    td_axes all = td_all_axes(plan->nest.rank);
+    f->kept = all & ~plan->nest.folded;
+    f->folded_tiles = td_tiles_along(plan, plan->nest.folded);
+    td_tile whole;
+    td_tile_start(&whole, plan, all);
+    td_program_start(&f->body, &plan->nest, cpu->loops, stage->first, stage->finish);
+    td_program_prepare(&f->body, kernel, plan->direct ? NULL : &whole);
+    td_program_plan_traffic(&f->body, kernel, &whole, 0, cpu->cache_bytes);
+    td_tile_start(&whole, plan, f->kept);
+    td_program_start(&f->finish, &plan->nest, cpu->loops, stage->finish, stage->end);
+    td_program_prepare(&f->finish, kernel, &whole);
+    td_program_plan_traffic(&f->finish, kernel, &whole, td_nest_count(&plan->nest, f->kept), cpu->cache_bytes);
+    f->streaming = sweeps_memory(f, kernel);
+    list_folds(f, kernel, f->finish.capacity);
 }
 
 tide_status td_cpu_fold(td_crew *crew, const td_kernel *kernel, const td_stage *stage)
 {
-    td_cpu *cpu = crew->cpu;
-    tide_context *ctx = crew->ctx;
-    folding f;
-    const td_plan *plan = &f.plan;
-    td_plan_stage(kernel, stage, &f.plan);
-    f.plan.chunks = ctx ? f.plan.chunks : 1;
-    f.kept = td_all_axes(plan->nest.rank) & ~plan->nest.folded;
-    f.folded_tiles = td_tiles_along(plan, plan->nest.folded);
-    f.waiting = NULL;
-    int64_t lanes = td_tile_count(plan, f.kept), kept_tiles = td_tiles_along(plan, f.kept);
-    td_program_start(&f.body, kernel, &plan->nest, cpu->loops, stage->first, stage->finish);
-    td_program_prepare(&f.body, plan->direct ? 0 : lanes * td_tile_count(plan, plan->nest.folded));
-    td_program_start(&f.finish, kernel, &plan->nest, cpu->loops, stage->finish, stage->end);
-    td_program_prepare(&f.finish, lanes);
-    td_program_consider_streaming(&f.finish, td_nest_count(&plan->nest, f.kept), cpu->cache_bytes);
-    f.streaming = sweeps_memory(&f);
-    list_folds(&f, lanes);
-
+    bool is_new;
+    folding local, *f = td_cpu_recall(crew, kernel, &local, sizeof local, &is_new);
+    if (is_new)
+        prepare(f, crew, kernel, stage);
+    const td_plan *plan = &f->plan;
     int64_t inputs = td_min(td_nest_count(&plan->nest, plan->nest.folded) / plan->chunks, INT32_MAX);
-    size_t scratch_bytes = f.finish.register_bytes + f.state_bytes + f.body.register_bytes;
-    td_work work = {finish_tiles, &f, kept_tiles, lanes * (inputs * f.body.cost + f.finish.cost), scratch_bytes};
+    int64_t kept_tiles = td_tiles_along(plan, f->kept),
+            cost = f->finish.capacity * (inputs * f->body.cost + f->finish.cost);
+    size_t scratch_bytes = f->finish.register_bytes + f->state_bytes + f->body.register_bytes;
+    job j = {f, kernel, NULL};
+    td_work work = {finish_tiles, &j, kept_tiles, cost, scratch_bytes};
+    tide_context *ctx = crew->ctx;
     if (!ctx || plan->chunks == 1)
         return td_cpu_give(crew, &work);
 
     void *waiting;
-    size_t waiting_bytes = (size_t)(kept_tiles * plan->chunks) * f.state_bytes;
+    size_t waiting_bytes = (size_t)(kept_tiles * plan->chunks) * f->state_bytes;
     TD_TRY(td_allocate(ctx, waiting_bytes, 0, &waiting));
-    f.waiting = waiting;
+    j.waiting = waiting;
     tide_status status =
-        td_cpu_spread(cpu, ctx, &(td_work){fold_chunks, &f, kept_tiles * plan->chunks, work.cost, scratch_bytes});
-    work.cost = plan->chunks * (int64_t)f.state_bytes;
+        td_cpu_spread(crew->cpu, ctx, &(td_work){fold_chunks, &j, kept_tiles * plan->chunks, cost, scratch_bytes});
+    work.cost = plan->chunks * (int64_t)f->state_bytes;
     if (status == TIDE_OK)
-        status = td_cpu_spread(cpu, ctx, &work);
+        status = td_cpu_spread(crew->cpu, ctx, &work);
     td_deallocate(&ctx->allocator, waiting, waiting_bytes, 0);
     return status;
 }

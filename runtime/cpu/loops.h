@@ -8,12 +8,34 @@
 /* Computes `count` contiguous elements from contiguous inputs. `out` may be one of them. */
 typedef void (*td_loop)(void *out, const void *const *in, size_t count);
 
-/* Computes (in[0] op in[1]), and then does this with that and in[2]. `from` takes it from in[2]. */
-enum { TD_THEN_alone, TD_THEN_add, TD_THEN_sub, TD_THEN_from, TD_THEN_mul, TD_THEN_COUNT };
-/* An input whose bit is set in `uniform` is TD_UNIFORM_BYTES of one value. */
-enum { TD_UNIFORM_BYTES = 256 };
-typedef void (*td_pair_loop)(void *out, const void *const *in, unsigned uniform, size_t count);
-typedef td_pair_loop td_pair_loops[TD_OP_mul + 1][TD_THEN_COUNT];
+/* What is done to a value x with another, y. `from` is y - x, and `over` is y / x. */
+typedef enum td_link {
+    TD_LINK_none,
+    TD_LINK_add,
+    TD_LINK_sub,
+    TD_LINK_from,
+    TD_LINK_mul,
+    TD_LINK_div,
+    TD_LINK_over,
+    TD_LINK_square,
+    TD_LINK_COUNT
+} td_link;
+
+/*
+ * Loops over inputs a, b, c and d that do more than one op. An index of 1 after an input's name says that the loop
+ * reads only its first element. Those that swapping two operands would give are NULL, and so are the pairs that end by
+ * dividing.
+ */
+typedef struct td_compound_loops {
+    td_loop pairs[TD_LINK_COUNT][2][TD_LINK_COUNT][2]; /* [link][b][link][c]: (a link b) link c */
+    td_loop blends[2][2][2];                           /* [subtracts][b][d]: a * b + c * d */
+    td_loop choices[TD_OP_ge - TD_OP_eq + 1][2][2][2]; /* [comparison][b][c][d]: a < b ? c : d; none for ne */
+} td_compound_loops;
+
+enum { TD_WIDEST_RECORD = 4 };
+
+/* By [fields - 2][weaves]: splits dense records into a register for each field, or weaves those into records. */
+typedef void (*td_record_loops[TD_WIDEST_RECORD - 1][2])(void *records, void *const *fields, size_t count);
 
 /* A 2-d copy. Strides are in elements. */
 typedef struct td_plane {
@@ -84,10 +106,11 @@ typedef struct td_softmax_loops {
 
 typedef struct td_loops {
     const char *name;
-    const td_loop *const *ops;         /* [dtype][op] */
-    const td_loop (*casts)[TD_DTYPES]; /* [from][to] */
-    const td_fold_loops *const *folds; /* [dtype][fold] */
-    const td_pair_loops *pairs;        /* for float32, and float64 */
+    const td_loop *const *ops;          /* [dtype][op] */
+    const td_loop (*casts)[TD_DTYPES];  /* [from][to] */
+    const td_fold_loops *const *folds;  /* [dtype][fold] */
+    const td_compound_loops *compounds; /* for float32, and float64 */
+    const td_record_loops *records;     /* for elements of 4 bytes, and of 8 */
     const td_copy_loops *copies;
     const struct td_product_loops *products;
     const struct td_convolution_loops *convolutions; /* for float32, and float64 */

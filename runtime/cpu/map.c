@@ -10,21 +10,29 @@ enum { SMALL_COUNT = 64, SMALL_REGISTERS = 8192 };
 typedef struct mapping {
     td_plan plan;
     td_program program;
+    int64_t tiles;
 } mapping;
+
+typedef struct job {
+    const mapping *m;
+    const td_kernel *kernel;
+} job;
 
 static void map_tiles(const void *argument, int64_t first, int64_t end, char *scratch)
 {
-    const mapping *m = argument;
+    const job *j = argument;
+    const mapping *m = j->m;
     td_axes all = td_all_axes(m->plan.nest.rank);
     td_frame frame;
-    td_frame_start(&frame, &m->program, scratch);
-    td_tile tile = {.rank = m->plan.nest.rank};
+    td_frame_start(&frame, &m->program, j->kernel, scratch);
+    td_tile tile;
+    td_tile_start(&tile, &m->plan, all);
     td_tile_seek(&tile, &m->plan, all, first);
     for (int64_t number = first; number < end; number++) {
         td_program_run(&m->program, &frame, &tile);
         td_tile_advance(&tile, &m->plan, all);
     }
-    if (m->program.stream)
+    if (m->program.bypasses_cache)
         m->program.loops->copies->fence();
 }
 
@@ -58,9 +66,8 @@ void td_cpu_fold_constant(const tide_context *ctx, const td_instruction *instruc
 }
 
 /* Runs a space of a few elements as one tile, in row-major order: planning would cost more than any order can. */
-static bool map_small(td_program *program, td_nest *nest)
+static bool map_small(td_program *program, const td_kernel *kernel, td_nest *nest)
 {
-    const td_kernel *kernel = program->kernel;
     td_tile tile;
     tile.rank = kernel->rank;
     tile.clipped = 0;
@@ -68,36 +75,45 @@ static bool map_small(td_program *program, td_nest *nest)
     for (int axis = 0; axis < kernel->rank; axis++) {
         int from = kernel->rank - 1 - axis;
         tile.start[axis] = 0;
-        tile.extent[axis] = kernel->sizes[from];
+        tile.extent[axis] = nest->sizes[axis] = kernel->sizes[from];
         count *= kernel->sizes[from];
         for (int operand = 0; operand < kernel->operand_count; operand++)
             nest->strides[operand][axis] = kernel->operands[operand].strides[from];
     }
     if (count > SMALL_COUNT)
         return false;
-    td_program_prepare(program, count);
+    td_program_prepare(program, kernel, &tile);
     if (program->register_bytes > SMALL_REGISTERS)
         return false;
     alignas(TD_CACHE_LINE) char registers[SMALL_REGISTERS];
     td_frame frame;
-    td_frame_start(&frame, program, registers);
+    td_frame_start(&frame, program, kernel, registers);
     td_program_run(program, &frame, &tile);
     return true;
 }
 
+static void prepare(mapping *m, const td_cpu *cpu, const td_kernel *kernel, const td_stage *stage)
+{
+    td_plan_stage(kernel, stage, &m->plan);
+    td_axes all = td_all_axes(m->plan.nest.rank);
+    td_tile whole;
+    td_tile_start(&whole, &m->plan, all);
+    td_program_prepare(&m->program, kernel, &whole);
+    td_program_plan_traffic(&m->program, kernel, &whole, td_nest_count(&m->plan.nest, all), cpu->cache_bytes);
+    m->tiles = td_tiles_along(&m->plan, all);
+}
+
 tide_status td_cpu_map(td_crew *crew, const td_kernel *kernel, const td_stage *stage)
 {
-    const td_cpu *cpu = crew->cpu;
-    mapping m;
-    td_program_start(&m.program, kernel, &m.plan.nest, cpu->loops, stage->first, stage->end);
-    if (crew->ctx && map_small(&m.program, &m.plan.nest))
-        return TIDE_OK;
-
-    td_plan_stage(kernel, stage, &m.plan);
-    td_axes all = td_all_axes(m.plan.nest.rank);
-    td_program_prepare(&m.program, td_tile_count(&m.plan, all));
-    td_program_consider_streaming(&m.program, td_nest_count(&m.plan.nest, all), cpu->cache_bytes);
-    td_work work = {map_tiles, &m, td_tiles_along(&m.plan, all), m.program.cost * m.program.capacity,
-                    m.program.register_bytes};
+    bool is_new;
+    mapping local, *m = td_cpu_recall(crew, kernel, &local, sizeof local, &is_new);
+    if (is_new) {
+        td_program_start(&m->program, &m->plan.nest, crew->cpu->loops, stage->first, stage->end);
+        if (crew->ctx && m == &local && map_small(&m->program, kernel, &m->plan.nest))
+            return TIDE_OK;
+        prepare(m, crew->cpu, kernel, stage);
+    }
+    td_work work = {map_tiles, &(job){m, kernel}, m->tiles, m->program.cost * m->program.capacity,
+                    m->program.register_bytes};
     return td_cpu_give(crew, &work);
 }

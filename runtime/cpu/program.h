@@ -4,48 +4,70 @@
 
 #include "cpu/tile.h"
 
-/* Instructions [first, end) of a kernel, made ready to run. Workers share it and only read it. */
+enum { TD_MOST_STREAMS = 8, TD_MOST_PANEL_TILES = 64 };
+
+typedef enum td_action {
+    TD_DO_NOTHING,
+    TD_DO_POINT,   /* at the one element that a load has for the whole tile */
+    TD_DO_READ,    /* a load where it lies, or else packed */
+    TD_DO_PACK,    /* a load whose value is needed after a store has replaced it in memory */
+    TD_DO_PANEL,   /* a strided row that every row of tiles reads again, and that is packed once */
+    TD_DO_SPLIT,   /* the loads of all fields of some records */
+    TD_DO_INDEX,   /* offsets */
+    TD_DO_COMPUTE, /* a loop, into a register */
+    TD_DO_DELIVER, /* a loop, into the operand that the value is stored to if that is flat */
+    TD_DO_WRITE,   /* a store */
+    TD_DO_WEAVE    /* the stores of all fields of some records */
+} td_action;
+
+typedef struct td_turn {
+    td_loop loop;
+    uint8_t action, value, operand;
+    uint8_t inputs[TIDE_MAX_ARITY]; /* of a loop; or the loads or stores of the fields, in the order of memory */
+    uint8_t count;                  /* of fields; or of the pieces that a loop runs in, with fetches between */
+} td_turn;
+
+/*
+ * Instructions [first, end) of a kernel, made ready to run. Workers share it and only read it. It serves any kernel
+ * that differs only in its constants and in where its operands start.
+ */
 typedef struct td_program {
-    const td_kernel *kernel;
     const td_nest *nest;
     const td_loops *loops;
     int first, end;
     int64_t capacity;      /* the most elements in a tile */
     int64_t cost;          /* of one element, as in td_work */
     size_t register_bytes; /* for all its values */
-    bool stream;           /* stores bypass the cache */
-    int fetching;          /* the instruction during which memory is asked for ahead of time, or -1 */
-    struct td_turn {
-        td_loop loop;
-        size_t reg; /* offset of the value's register */
-        /* The rest is for a fused kernel */
-        td_pair_loop pair; /* in place of `loop` */
-        uint8_t inputs[3]; /* its */
-        bool is_idle;      /* a constant that nothing uses, or an op that a later pair loop does */
-        bool may_be_short; /* only pair loops use it, so if it is uniform it need not fill a tile */
-        bool copies;       /* a load whose value is needed after a store has replaced it in memory */
-    } steps[TD_MAX_INSTRUCTIONS];
+    bool bypasses_cache;   /* with its stores */
+    int stream_count, turn_count, constant_count;
+    struct td_stream {          /* an operand that is asked for ahead of time, a little before each loop */
+        uint8_t operand, bytes; /* for each position */
+        bool is_load;
+        uint32_t share; /* in bytes */
+    } streams[TD_MOST_STREAMS];
+    uint8_t constants[TD_MAX_INSTRUCTIONS];
+    uint32_t places[TD_MAX_INSTRUCTIONS]; /* of the values' registers */
+    td_turn turns[TD_MAX_INSTRUCTIONS];
 } td_program;
+
+#define TD_NO_PLACE UINT32_MAX
 
 /* One worker's state while it runs a program. */
 typedef struct td_frame {
+    const td_kernel *kernel;
     char *registers;
     const void *values[TD_MAX_INSTRUCTIONS];
-    bool is_uniform[TD_MAX_INSTRUCTIONS]; /* and short */
     /* What a load last packed, so that an operand that broadcasts over tiles is packed once. */
     struct td_packed {
         const char *source;
-        td_axes clipped;
-        bool is_short;
+        uint64_t tiles; /* the axes on which the tile was clipped; or a bit for each tile of a panel */
     } packed[TD_MAX_INSTRUCTIONS];
 } td_frame;
 
 enum { TD_COSTLY = 16 }; /* a transcendental takes about as long as moving this many times its bytes */
 
-static inline void td_program_start(td_program *program, const td_kernel *kernel, const td_nest *nest,
-                                    const td_loops *loops, int first, int end)
+static inline void td_program_start(td_program *program, const td_nest *nest, const td_loops *loops, int first, int end)
 {
-    program->kernel = kernel;
     program->nest = nest;
     program->loops = loops;
     program->first = first;
@@ -62,11 +84,17 @@ static inline td_loop td_loop_for(const td_loops *loops, const td_instruction *i
                : NULL;
 }
 
-/* Finds the loops, and lays out registers for tiles of up to `capacity` elements. */
-void td_program_prepare(td_program *program, int64_t capacity);
-/* Makes stores bypass the cache if `results` elements of them would only sweep it clean, and plans to fetch ahead. */
-void td_program_consider_streaming(td_program *program, int64_t results, int64_t cache_bytes);
-void td_frame_start(td_frame *frame, const td_program *program, char *registers);
+/* ---- cpu/prepare.c ---- */
+
+/* Chooses the turns and lays out the registers, for tiles up to the size of `whole`, or for none if that is NULL. */
+void td_program_prepare(td_program *program, const td_kernel *kernel, const td_tile *whole);
+/* Plans how a program over `count` positions in all meets memory: what it fetches ahead, and how it stores. */
+void td_program_plan_traffic(td_program *program, const td_kernel *kernel, const td_tile *whole, int64_t count,
+                             int64_t cache_bytes);
+
+/* ---- cpu/program.c ---- */
+
+void td_frame_start(td_frame *frame, const td_program *program, const td_kernel *kernel, char *registers);
 /* Runs all but the folds and results, which are the caller's. */
 void td_program_run(const td_program *program, td_frame *frame, const td_tile *tile);
 

@@ -9,6 +9,16 @@ static void place(td_tile *tile, const td_plan *plan, int axis, int64_t start)
     tile->clipped = (tile->clipped & ~((td_axes)1 << axis)) | (td_axes)(tile->extent[axis] < plan->tile[axis]) << axis;
 }
 
+void td_tile_start(td_tile *tile, const td_plan *plan, td_axes axes)
+{
+    tile->rank = plan->nest.rank;
+    tile->clipped = 0;
+    for (int axis = 0; axis < tile->rank; axis++) {
+        tile->start[axis] = 0;
+        tile->extent[axis] = td_has_axis(axes, axis) ? plan->tile[axis] : 1;
+    }
+}
+
 void td_tile_seek(td_tile *tile, const td_plan *plan, td_axes axes, int64_t number)
 {
     for (int axis = 0; axis < tile->rank; axis++) {

@@ -11,6 +11,8 @@ typedef struct td_tile {
     int64_t start[TIDE_MAX_DIMS], extent[TIDE_MAX_DIMS];
 } td_tile;
 
+/* Makes it the plan's first tile along `axes`, and one position along the others. */
+void td_tile_start(td_tile *tile, const td_plan *plan, td_axes axes);
 /* Moves the tile to place `number` among those along `axes`, leaving the other axes as they are. */
 void td_tile_seek(td_tile *tile, const td_plan *plan, td_axes axes, int64_t number);
 /* Moves the tile to the next place along `axes`. */
@@ -34,14 +36,19 @@ static inline int64_t td_tile_offset(const td_tile *tile, const int64_t *strides
     return offset;
 }
 
-/* Whether the operand's share of the tile lies in memory just as it would in a register. */
-static inline bool td_tile_is_flat(const td_tile *tile, const int64_t *strides)
+/* Whether the operand's share of the tile lies in a register's order, with each element `step` on from the last. */
+static inline bool td_tile_is_dense(const td_tile *tile, const int64_t *strides, int64_t step)
 {
-    int64_t expected = 1;
-    for (int axis = 0; axis < tile->rank; expected *= tile->extent[axis++])
-        if (tile->extent[axis] > 1 && strides[axis] != expected)
+    for (int axis = 0; axis < tile->rank; step *= tile->extent[axis++])
+        if (tile->extent[axis] > 1 && strides[axis] != step)
             return false;
     return true;
+}
+
+/* Whether it lies in memory just as it would in a register. */
+static inline bool td_tile_is_flat(const td_tile *tile, const int64_t *strides)
+{
+    return td_tile_is_dense(tile, strides, 1);
 }
 
 /* Whether the operand has one element for the whole tile. */

@@ -64,12 +64,6 @@ static bool is_same(const td_instruction *a, const td_instruction *b)
            memcmp(a->arguments, b->arguments, sizeof a->arguments) == 0;
 }
 
-static bool is_square(const td_instruction *at)
-{
-    return at->code == TD_APPLY &&
-           (at->what == TD_OP_square || (at->what == TD_OP_mul && at->arguments[0] == at->arguments[1]));
-}
-
 uint8_t td_draft_add(td_draft *d, td_instruction instruction)
 {
     if (d->failed)
@@ -79,7 +73,7 @@ uint8_t td_draft_add(td_draft *d, td_instruction instruction)
     if (narrows && first->code == TD_CAST && d->instructions[first->arguments[0]].dtype == TIDE_FLOAT32)
         return first->arguments[0];
     if (instruction.code == TD_FOLD && instruction.what == TD_FOLD_sum && td_is_float(instruction.dtype) &&
-        is_square(first)) {
+        td_is_square(first)) {
         instruction.what = TD_FOLD_sum_squares;
         memset(instruction.arguments, first->arguments[0], sizeof instruction.arguments);
     }

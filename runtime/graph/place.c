@@ -7,7 +7,8 @@
 
 enum {
     ALIGNMENT = 256,
-    MOST_GAPS = 1024 /* past this the smallest is given up, which keeps the time linear */
+    MOST_REMEMBERED = 512, /* steps with memos, which take several KB each */
+    MOST_GAPS = 1024       /* past this the smallest is given up, which keeps the time linear */
 };
 
 typedef struct gap {
@@ -138,9 +139,20 @@ static bool drop_unused_buffers(td_schedule *s)
     return true;
 }
 
+static bool add_memos(td_schedule *s)
+{
+    for (int i = 0; i < td_min(s->steps.count, MOST_REMEMBERED); i++) {
+        const td_memo empty[2] = {{&s->arena, NULL}, {&s->arena, NULL}};
+        s->steps.at[i]->memos = td_arena_copy(&s->arena, empty, sizeof empty);
+        if (!s->steps.at[i]->memos)
+            return false;
+    }
+    return true;
+}
+
 tide_status td_place_buffers(tide_context *ctx, td_schedule *s)
 {
-    if (!drop_unused_buffers(s) || !find_devices(s))
+    if (!drop_unused_buffers(s) || !find_devices(s) || !add_memos(s))
         return td_fail_memory(ctx);
     size_t buffers = (size_t)s->buffers.count;
     s->spaces = td_arena_take(&s->arena, (size_t)s->workspaces.count * sizeof(tide_tensor *));

@@ -65,8 +65,12 @@ static void make_kernel(const td_schedule *s, const td_group *group, const td_st
     kernel->stages[0] = (td_stage){0, step->finish, step->end, step->folded};
     memcpy(kernel->instructions, step->instructions, (size_t)step->end * sizeof(td_instruction));
     memcpy(kernel->sizes, step->sizes, row);
-    for (int i = 0; i < group->cut_count; i++)
+    bool is_clipped = false;
+    for (int i = 0; i < group->cut_count; i++) {
         kernel->sizes[step->cuts[i]] = b->extents[i];
+        is_clipped |= b->extents[i] < group->cuts[i].extent;
+    }
+    kernel->memo = step->memos ? &step->memos[is_clipped] : NULL;
     for (int r = 0; r < step->reach_count; r++) {
         const td_reach *reach = &step->reaches[r];
         td_operand *operand = &kernel->operands[r];

@@ -58,6 +58,7 @@ typedef struct td_step {
     int finish, end;  /* its instructions: the body, and then any finish */
     int reach_count;
     int cuts[TD_MOST_CUTS]; /* the axes along which it runs block by block */
+    td_memo *memos;         /* for a whole block and for a clipped one, or NULL */
     td_instruction *instructions;
     td_reach *reaches;
 } td_step;

@@ -7,6 +7,7 @@ void td_kernel_start(td_kernel *kernel, td_dims space, tide_device device)
     kernel->device = device;
     kernel->is_fused = false;
     kernel->blocks = 1;
+    kernel->memo = NULL;
     kernel->rank = space.rank;
     for (int axis = 0; axis < space.rank; axis++)
         kernel->sizes[axis] = td_dim_value(space.at[axis]);

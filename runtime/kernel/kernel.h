@@ -11,6 +11,7 @@
 #ifndef TD_KERNEL_H
 #define TD_KERNEL_H
 
+#include "core/arena.h"
 #include "core/tensor.h"
 #include "kernel/fold.h"
 #include "kernel/op.h"
@@ -54,10 +55,17 @@ typedef struct td_stage {
     td_axes folded;
 } td_stage;
 
+/* Where the CPU keeps what it has prepared for a kernel that comes again, with only its data and constants changed. */
+typedef struct td_memo {
+    td_arena *arena;
+    void *prepared;
+} td_memo;
+
 typedef struct td_kernel {
     tide_device device;
     bool is_fused;  /* its programs may be long, and have several stores */
     int64_t blocks; /* it is one of this many alike, which make up its results */
+    td_memo *memo;  /* or NULL */
     int rank, operand_count, instruction_count, stage_count;
     int64_t sizes[TIDE_MAX_DIMS];
     td_stage stages[TD_MAX_STAGES];
@@ -81,6 +89,12 @@ static inline bool td_stage_has_results(const td_kernel *kernel, const td_stage 
 static inline tide_dtype td_value_dtype(const td_kernel *kernel, td_value value)
 {
     return (tide_dtype)kernel->instructions[value].dtype;
+}
+
+static inline bool td_is_square(const td_instruction *at)
+{
+    return at->code == TD_APPLY &&
+           (at->what == TD_OP_square || (at->what == TD_OP_mul && at->arguments[0] == at->arguments[1]));
 }
 
 /* ---- Building. The programs are fixed in the runtime's source and fit the limits above, so nothing here fails. ----

@@ -1,7 +1,5 @@
 #include "kernel/plan.h"
 
-#include "kernel/registers.h"
-
 enum {
     /* Maps */
 
@@ -110,15 +108,31 @@ static bool orders_disagree(const td_kernel *kernel, const td_plan *plan)
     return false;
 }
 
+/* The most bytes of one element that a long body has in use at once. A load's are in use all through. */
+static int64_t live_bytes(const td_kernel *kernel, int first, int end)
+{
+    bool is_live[TD_MAX_INSTRUCTIONS] = {false};
+    int64_t loaded = 0, computed = 0, most = 0;
+    for (td_value value = end - 1; value >= first; value--) {
+        const td_instruction *at = &kernel->instructions[value];
+        loaded += at->code == TD_LOAD ? td_dtype_bytes(td_value_dtype(kernel, value)) : 0;
+        computed -= is_live[value] ? td_dtype_bytes(td_value_dtype(kernel, value)) : 0;
+        for (int a = 0; at->code >= TD_CAST && a < TIDE_MAX_ARITY; a++) {
+            const td_instruction *used = &kernel->instructions[at->arguments[a]];
+            if (is_live[at->arguments[a]] || used->code == TD_LOAD || used->code == TD_CONSTANT)
+                continue;
+            is_live[at->arguments[a]] = true;
+            computed += td_dtype_bytes((tide_dtype)used->dtype);
+        }
+        most = td_max(most, computed);
+    }
+    return loaded + most;
+}
+
 /* The most elements, as a power of two, for which all the values of a body fit in the registers. */
 static int64_t register_room(const td_kernel *kernel, int first, int end)
 {
-    int64_t bytes = 0, room = TD_REGISTER_BYTES / 4;
-    td_registers registers;
-    if (kernel->is_fused) {
-        td_assign_registers(kernel, first, end, &registers);
-        bytes = registers.bytes;
-    }
+    int64_t bytes = kernel->is_fused ? live_bytes(kernel, first, end) : 0, room = TD_REGISTER_BYTES / 4;
     for (td_value value = first; !kernel->is_fused && value < end; value++)
         bytes += kernel->instructions[value].code == TD_STORE ? 0 : td_dtype_bytes(td_value_dtype(kernel, value));
     while (room * bytes > TD_REGISTER_BYTES)

@@ -40,7 +40,8 @@
 extern const td_loop *const PER_ISA(ops)[TD_DTYPES];
 extern const td_loop PER_ISA(casts)[TD_DTYPES][TD_DTYPES];
 extern const td_fold_loops *const PER_ISA(folds)[TD_DTYPES];
-extern const td_pair_loops PER_ISA(pairs)[2];
+extern const td_compound_loops PER_ISA(compounds)[2];
+extern const td_record_loops PER_ISA(records)[2];
 extern const td_copy_loops PER_ISA(copies);
 extern const struct td_product_loops PER_ISA(products);
 extern const td_convolution_loops PER_ISA(convolutions)[2];
