@@ -12,7 +12,7 @@ add_custom_command(
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
   DEPENDS cuda/embed.cmake ${device_sources})
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.c kernel/*.c cpu/*.c cuda/*.c record/*.c ops/*.c graph/*.c io/*.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*.c kernel/*.c cpu/*.c cuda/*.c record/*.c ops/*.c grad/*.c graph/*.c io/*.c)
 add_library(tide_runtime STATIC ${sources} ${embedded})
 target_include_directories(tide_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tide_runtime PUBLIC tide_headers PRIVATE Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS} m)

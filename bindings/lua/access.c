@@ -7,7 +7,7 @@
 #include "symbolic.h"
 #include "take.h"
 
-enum { NDIM, IS_CONTIGUOUS, DTYPE, DEVICE, GRAD, REQUIRES_GRAD };
+enum { NDIM, IS_CONTIGUOUS, DTYPE, DEVICE };
 enum { SIZES, SYMBOLIC_SIZES, STRIDES };
 
 static tide_status return_integer(tl_call *c, int64_t value)
@@ -52,16 +52,11 @@ static tide_status fact(tl_call *c)
 
     case IS_CONTIGUOUS:
         return return_boolean(c, tide_is_contiguous(x));
-    case REQUIRES_GRAD:
-        return return_boolean(c, false);
     case DTYPE:
         lua_pushstring(c->L, tide_dtype_name(tide_dtype_of(x)));
         break;
-    case DEVICE:
-        lua_pushstring(c->L, td_device_text(tide_device_of(x)).chars);
-        break;
     default:
-        lua_pushnil(c->L);
+        lua_pushstring(c->L, td_device_text(tide_device_of(x)).chars);
     }
     return tl_return(c, 1);
 }
@@ -144,30 +139,20 @@ static tide_status get(tl_call *c)
     return tl_return(c, 1);
 }
 
-/* In a trace, one element is written as any view would be. */
-static tide_status set_traced(tl_call *c, const tide_tensor *x, const tide_list *position, int index)
-{
-    tide_value value = {0};
-    TD_TRY(tl_is_traced_scalar(c, index) ? tl_read_value(c, index, "the value", &value)
-                                         : tl_read_scalar(c, index, "the value", &value.number));
-    td_chain chain = TD_CHAIN(c->ctx);
-    for (int dim = position->count; dim >= 1; dim--)
-        x = TD_STEP(&chain, tide_select, x, dim, position->items[dim - 1]);
-    TD_DO(&chain, tide_copy, x, value);
-    return td_end_chain(&chain, NULL, NULL);
-}
-
 static tide_status set(tl_call *c)
 {
     const tide_tensor *x;
     tide_list position;
-    tide_scalar value;
+    tide_value value = {0};
     TD_TRY(tl_take_destination(c, &x));
     TD_TRY(take_position(c, 1, &position));
-    if (c->ctx->trace && position.count == x->rank)
-        return tl_return_index(c, set_traced(c, x, &position, tl_take(c)), 1);
-    TD_TRY(tl_read_scalar(c, tl_take(c), "the value", &value));
-    return tl_return_index(c, tide_set(c->ctx, x, &position, value), 1);
+    int index = tl_take(c);
+    TD_TRY(tl_is_recorded_scalar(c, index) ? tl_read_value(c, index, "the value", &value)
+                                           : tl_read_scalar(c, index, "the value", &value.number));
+    bool is_recorded = (c->ctx->trace || value.tensor) && position.count == x->rank;
+    return tl_return_index(
+        c, is_recorded ? td_copy_to_element(c->ctx, x, &position, value) : tide_set(c->ctx, x, &position, value.number),
+        1);
 }
 
 static tide_status bring_to_host(tl_call *c, const tide_tensor **x)
@@ -208,8 +193,6 @@ const tl_entry tl_access_entries[] = {
     {"ndim", fact, 1, .place = TL_FIELD, .variant = NDIM},
     {"dtype", fact, 1, .place = TL_FIELD, .variant = DTYPE},
     {"device", fact, 1, .place = TL_FIELD, .variant = DEVICE},
-    {"grad", fact, 1, .place = TL_FIELD, .variant = GRAD},
-    {"requires_grad", fact, 1, .place = TL_FIELD, .variant = REQUIRES_GRAD},
     {"numel", numel, .most = 1},
     {"is_contiguous", fact, 1, .options = TL_EAGER, .variant = IS_CONTIGUOUS},
     {"size", per_dim, 2, .options = TL_WITH(dim), .variant = SIZES},

@@ -108,7 +108,8 @@ tide_status tl_read_arguments(lua_State *L, const tl_state *state, tl_arguments 
 {
     reading r = {L, state, a, false};
     a->key.count = a->tensors.count = a->symbols.count = 0;
-    TD_TRY(put(&r, count, state->ctx->default_dtype));
+    TD_TRY(put(&r, count,
+               (int64_t)state->ctx->default_dtype << 2 | state->ctx->tape.is_off << 1 | (state->grad_depth > 0)));
     for (int i = 1; !lua_iscfunction(L, function) && lua_getupvalue(L, function, i); i++, lua_pop(L, 1))
         TD_TRY(put_plain(&r, lua_gettop(L)));
     for (int i = 0; i < count; i++) {
@@ -154,7 +155,7 @@ static void push_tensor(copying *c, const tide_tensor *x)
         (void)snprintf(name, sizeof name, "%c%.0d", 'A' + c->sizes % 26, c->sizes / 26);
         spec.shape.at[axis] = td_new_symbol(c->state->ctx->symbols, name, true, td_integer(td_size(x, axis)));
     }
-    tl_push_argument(c->L, c->state, &spec, "compile");
+    tl_push_argument(c->L, c->state, &spec, x, "compile");
 }
 
 static void push_copy(copying *c, int index, int depth) /* NOLINT(misc-no-recursion): as above */
@@ -190,7 +191,7 @@ static void push_copy(copying *c, int index, int depth) /* NOLINT(misc-no-recurs
         lua_rawset(L, c->copies);
         if (lua_getmetatable(L, index)) {
             anchor(c, copy + 1);
-            tl_borrow_metatable(L, copy);
+            tl_borrow_metatable(L, copy, "compile");
         }
     }
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/context.h"
+#include "gradients.h"
 #include "options.h"
 #include "record/trace.h"
 #include "symbolic.h"
@@ -110,16 +111,28 @@ static tide_status check_count(tl_call *c)
                      hint);
 }
 
-static __attribute__((cold)) tide_status enter_trace(const tl_call *c)
+static tide_status name_site(lua_State *L, const tl_state *state, const char *name)
 {
     /* The script has run the collector itself. What the finalizer did would be recorded, and done at every call. */
-    if (!c->function->state->traces_in_finalizer && lua_gc(c->L, LUA_GCISRUNNING) < 0)
+    if (!state->traces_in_finalizer && lua_gc(L, LUA_GCISRUNNING) < 0)
         return td_fail(
-            c->ctx, TIDE_UNAVAILABLE,
+            state->ctx, TIDE_UNAVAILABLE,
             "a finalizer cannot use tensors during a trace; call collectgarbage outside the compiled function");
     char site[sizeof(td_text) + TL_NAME_SIZE];
-    (void)snprintf(site, sizeof site, "%s%s", tl_place_of_caller(c->L).chars, c->function->name);
-    td_set_site(c->ctx->trace, site);
+    (void)snprintf(site, sizeof site, "%s%s", tl_place_of_caller(L).chars, name);
+    td_set_site(state->ctx->trace, site);
+    return TIDE_OK;
+}
+
+void tl_enter_trace(lua_State *L, const tl_state *state, const char *name)
+{
+    if (state->ctx->trace && name_site(L, state, name) != TIDE_OK)
+        tl_raise(L, name, tide_error(state->ctx));
+}
+
+static __attribute__((cold)) tide_status enter_trace(const tl_call *c)
+{
+    TD_TRY(name_site(c->L, c->function->state, c->function->name));
     if (c->function->entry.options & TL_EAGER)
         return td_fail(
             c->ctx, TIDE_UNAVAILABLE,
@@ -141,6 +154,8 @@ static tide_status attempt(tl_call *c)
         status = check_count(c);
     if (status == TIDE_OK)
         status = entry->body(c);
+    if (status == TIDE_OK && tl_has(c, TL_OPTION_requires_grad))
+        status = tl_option_requires_grad(c);
     release_temporaries(c);
     return status;
 }

@@ -21,7 +21,7 @@ enum { TL_ANY = 1 << 30, TL_MAX_RESULTS = 3, TL_MAX_TEMPORARIES = 8, TL_NAME_SIZ
     X(decimal) X(dynamic) X(stable) \
     X(columns) X(delimiter) X(header) X(names) X(metadata) X(compress) X(upper) X(rcond) X(descending) X(largest) \
     X(value) X(mode) X(return_inverse) X(return_counts) X(weights) X(size) X(range) X(right) X(diagonal) X(include_self) \
-    X(stride) X(padding) X(dilation) X(groups) X(ceil_mode) X(count_include_pad)
+    X(stride) X(padding) X(dilation) X(groups) X(ceil_mode) X(count_include_pad) X(retain_graph) X(create_graph)
 /* clang-format on */
 
 typedef enum tl_option {
@@ -106,6 +106,8 @@ const tide_tensor *tl_temporary(tl_call *c, tide_tensor *x);
 
 /* Runs a function on the arguments on the stack. */
 int tl_dispatch(lua_State *L, const tl_function *function);
+/* For a function that skips it: names the op for the trace, if there is one, or raises. */
+void tl_enter_trace(lua_State *L, const tl_state *state, const char *name);
 /* "file:line: " of the nearest Lua caller, or nothing. */
 td_text tl_place_of_caller(lua_State *L);
 /* Raises "file:line: name: cause", with the line of the nearest Lua caller. */

@@ -41,7 +41,7 @@ static invocation start_call(lua_State *L, bool wants_handles)
     invocation call = {check_compiled(L), .count = lua_gettop(L) - 1, .handles = lua_gettop(L) + 2};
     lua_getiuservalue(L, 1, TL_FUNCTION_VALUE);
     const tl_version *last = call.f->count > 0 ? call.f->versions[0] : NULL;
-    for (int wanted = last ? last->compiled.results.count : 0, traces = 0;;) {
+    for (int wanted = last ? last->compiled.returned_count : 0, traces = 0;;) {
         luaL_checkstack(L, wanted + LUA_MINSTACK, "too many results");
         if (wants_handles && wanted > 0)
             tl_relieve_pressure(L, state);
@@ -50,27 +50,26 @@ static invocation start_call(lua_State *L, bool wants_handles)
         check_compiled(L);
         if (tl_read_arguments(L, state, &call.f->arguments, call.handles - 1, 2, call.count) != TIDE_OK)
             tl_raise(L, NAME, tide_error(state->ctx));
-        call.version = tl_find_version(L, call.f);
+        call.version = tl_find_version(L, state, call.f);
         if (!call.version && traces++ == TL_MOST_VERSIONS)
             tl_raise(L, NAME, "its arguments keep changing while it is traced");
         if (!call.version)
             tl_add_version(L, state, call.f, call.handles - 1, call.count);
-        else if (!wants_handles || (wanted = call.version->compiled.results.count) <= lua_gettop(L) - call.handles + 1)
+        else if (!wants_handles || (wanted = call.version->compiled.returned_count) <= lua_gettop(L) - call.handles + 1)
             return call;
     }
 }
 
 static tide_status prepare(tide_context *ctx, invocation *call)
 {
-    return td_prepare_call(ctx, &call->version->compiled, call->f->arguments.tensors.at, &call->schedule,
-                           &call->binding);
+    return td_prepare_call(ctx, &call->version->compiled, &call->schedule, &call->binding);
 }
 
 static int give_results(lua_State *L, const invocation *call)
 {
     const tl_version *version = call->version;
     int numbers = lua_gettop(L) + 1, count = version->result_count;
-    for (int i = 0; i < version->compiled.results.count; i++)
+    for (int i = 0; i < version->compiled.returned_count; i++)
         ((tl_handle *)lua_touserdata(L, call->handles + i))->tensor = call->f->outcomes[i];
     if (!lua_checkstack(L, version->numbers.count + LUA_MINSTACK))
         return tl_raise(L, NAME, "too many results");
@@ -95,11 +94,19 @@ static int call_compiled(lua_State *L)
     }
     for (int attempt = 0;; attempt++, lua_settop(L, top)) {
         invocation call = start_call(L, true);
+        if (call.version->compiled.trace.escape) {
+            call.f->kernels = 0;
+            lua_settop(L, top + 1);
+            lua_replace(L, 1);
+            lua_call(L, top - 1, LUA_MULTRET);
+            return lua_gettop(L);
+        }
         bool begun = false;
         tide_status status = prepare(state->ctx, &call);
         if (status == TIDE_OK) {
             call.f->kernels = td_count_kernels(call.schedule);
-            status = td_run_schedule(state->ctx, call.schedule, &call.binding, call.f->outcomes, &begun);
+            status = td_run_compiled(state->ctx, &call.version->compiled, call.schedule, &call.binding,
+                                     call.f->outcomes, &begun);
         }
         if (status == TIDE_OK)
             return give_results(L, &call);
@@ -116,7 +123,7 @@ static invocation start_idle_call(lua_State *L, const char *name)
     if (ctx->trace)
         tl_raise(L, name, "it cannot be called while a function is being traced");
     invocation call = start_call(L, false);
-    if (prepare(ctx, &call) != TIDE_OK)
+    if (!call.version->compiled.trace.escape && prepare(ctx, &call) != TIDE_OK)
         tl_raise(L, name, tide_error(ctx));
     return call;
 }

@@ -34,8 +34,8 @@ static tide_status filled(tl_call *c)
         c->positional--;
     int last = c->positional > 1 ? c->positional : 0;
     if (sort == FULL)
-        TD_TRY(tl_is_traced_scalar(c, last) ? tl_read_value(c, last, "the value", &value)
-                                            : tl_read_scalar(c, last, "the value", &value.number));
+        TD_TRY(tl_is_recorded_scalar(c, last) ? tl_read_value(c, last, "the value", &value)
+                                              : tl_read_scalar(c, last, "the value", &value.number));
     TD_TRY(tl_take_and_make(c, variant == FULL && (value.tensor ? td_kind(tide_dtype_of(value.tensor))
                                                                 : value.number.kind) == TIDE_KIND_BOOL
                                    ? TIDE_BOOL
@@ -58,6 +58,9 @@ static tide_status tensor(tl_call *c)
     TD_TRY(tl_read_tensor(c, 1, "the data", &x));
     to = (tl_placement){tide_dtype_of(x), tide_device_of(x)};
     TD_TRY(tl_option_placement(c, &to));
+    tide_tensor *detached;
+    TD_TRY(tide_detach(c->ctx, x, &detached));
+    x = tl_temporary(c, detached);
     if (to.dtype == tide_dtype_of(x) && to.device == tide_device_of(x))
         return tide_clone(c->ctx, x, tl_result(c, 0));
     return tide_to(c->ctx, x, to.dtype, to.device, tl_result(c, 0));

@@ -1,4 +1,5 @@
 /* The elementwise functions, their in-place forms and the operators, all made from the runtime's op table. */
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -89,6 +90,12 @@ static tide_status clamp(tl_call *c)
     TD_TRY(take_bound(c, TL_OPTION_max, operands, &count));
     if (count == 1)
         return tl_refuse(c, "it needs a low bound, a high bound, or both");
+    /* At a bound the whole gradient goes to the input, where a maximum would share it. */
+    if (count == 2 && operands[0].tensor && tide_requires_grad(c->ctx, operands[0].tensor)) {
+        operands[2] = operands[1];
+        operands[has_low ? 2 : 1] = (tide_value){.number = td_real(has_low ? INFINITY : -INFINITY)};
+        count++;
+    }
     return finish(c, count == 3 ? c->function->op : tide_find_op(has_low ? "maximum" : "minimum"), operands, 1);
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/context.h"
+#include "gradients.h"
 #include "module.h"
 #include "record/trace.h"
 #include "symbolic.h"
@@ -161,7 +162,7 @@ static tide_status read_index(tl_call *c)
 static tide_status write_index(tl_call *c)
 {
     if (lua_type(c->L, 2) == LUA_TSTRING)
-        return tl_refuse(c, "a tensor's fields cannot be set, so neither can '%.40s'", lua_tostring(c->L, 2));
+        return tl_set_field(c);
     picking p;
     tide_value value;
     TD_TRY(pick(c, &p));

@@ -82,7 +82,7 @@ static bool replace_spec(tl_copier *copier, int index)
         const struct named_size *size = &given->sizes[axis];
         made.shape.at[axis] = size->name[0] ? symbol_named(state->ctx->symbols, size->name) : td_dim_of(size->number);
     }
-    tl_push_argument(L, state, &made, "infer");
+    tl_push_argument(L, state, &made, NULL, "infer");
     return true;
 }
 

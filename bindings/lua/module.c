@@ -115,6 +115,7 @@ static void add_families(const tl_module *m)
             tl_add(m, entry->name, entry);
     tl_add_elementwise(m);
     tl_add_generators(m);
+    tl_add_gradients(m);
     tl_add_indexing(m);
     tl_add_lifetime(m);
     tl_add_printing(m);

@@ -32,6 +32,7 @@ extern const tl_entry tl_access_entries[], tl_creation_entries[], tl_file_entrie
 void tl_add_elementwise(const tl_module *m);
 void tl_add_embedded(const tl_module *m);
 void tl_add_generators(const tl_module *m);
+void tl_add_gradients(const tl_module *m);
 void tl_add_indexing(const tl_module *m);
 void tl_add_lifetime(const tl_module *m);
 void tl_add_printing(const tl_module *m);

@@ -23,13 +23,15 @@ bool tl_is_data(const tl_call *c, int index)
            tl_to_symbolic(c->L, c->function->state, index, &(td_dim){0});
 }
 
-bool tl_is_traced_scalar(const tl_call *c, int index)
+bool tl_is_recorded_scalar(const tl_call *c, int index)
 {
-    if (!c->ctx->trace || index == 0)
+    if (index == 0)
         return false;
     const tl_handle *handle = tl_to_handle(c->L, c->function->state, index);
-    return handle ? handle->tensor && handle->tensor->rank == 0
-                  : tl_to_symbolic(c->L, c->function->state, index, &(td_dim){0});
+    if (!handle)
+        return c->ctx->trace && tl_to_symbolic(c->L, c->function->state, index, &(td_dim){0});
+    return handle->tensor && handle->tensor->rank == 0 &&
+           (c->ctx->trace || (tide_is_grad_enabled(c->ctx) && td_is_tracked(handle->tensor)));
 }
 
 /* How many entries the lists of a shape have in all, down to `depth` levels. */
@@ -51,7 +53,7 @@ typedef struct filling {
     tide_kind kind; /* the highest met so far */
     char *cursor;
     int traced_count;
-    struct traced_entry { /* is written by each call of a trace */
+    struct traced_entry { /* is written by an op, which a trace or the tape records */
         const char *element;
         const tide_tensor *tensor;
         td_dim number;
@@ -88,7 +90,9 @@ static tide_status note_traced(filling *f, tide_scalar *value)
 {
     const tl_handle *handle = tl_to_handle(f->c->L, f->c->function->state, -1);
     if (f->traced_count == MOST_TRACED_ENTRIES)
-        return tl_refuse(f->c, "the list has more than %d traced entries; stack joins any number of tensors",
+        return tl_refuse(f->c,
+                         "the list has more than %d entries that are traced or require a gradient; stack joins any "
+                         "number of tensors",
                          MOST_TRACED_ENTRIES);
     struct traced_entry *entry = &f->traced[f->traced_count++];
     *entry = (struct traced_entry){f->cursor, handle ? handle->tensor : NULL, {0}};
@@ -106,8 +110,8 @@ static tide_status fill_element(filling *f)
         const tl_handle *handle = tl_to_handle(f->c->L, f->c->function->state, -1);
         if (handle && handle->tensor && tide_ndim(handle->tensor) > 0)
             return tl_refuse(f->c, "the list holds a tensor that is not 0-d; stack joins tensors");
-        TD_TRY(tl_is_traced_scalar(f->c, -1) ? note_traced(f, &value)
-                                             : tl_read_scalar(f->c, -1, "an entry of the list", &value));
+        TD_TRY(tl_is_recorded_scalar(f->c, -1) ? note_traced(f, &value)
+                                               : tl_read_scalar(f->c, -1, "an entry of the list", &value));
     }
     f->kind = value.kind > f->kind ? value.kind : f->kind;
     if (needs_wider_dtype(f))
@@ -151,7 +155,7 @@ static tide_status make_real(tide_context *ctx, const filling *f, tide_tensor **
 }
 
 /* Records a copy of the plain entries, and then the writing of the others. */
-static tide_status copy_in_trace(tide_context *ctx, const filling *f, const tide_tensor *plain, tide_tensor **out)
+static tide_status copy_by_ops(tide_context *ctx, const filling *f, const tide_tensor *plain, tide_tensor **out)
 {
     td_chain c = TD_CHAIN(ctx);
     const tide_tensor *copy = TD_STEP(&c, tide_clone, plain), *flat = TD_STEP(&c, tide_flatten, copy, 1, -1);
@@ -186,11 +190,11 @@ static tide_status convert(tl_call *c, int index, const tl_dtypes *dtypes, bool 
         tide_status status = fill(&f, 0);
         lua_pop(c->L, 1);
         bool is_done = status == TIDE_OK && !needs_wider_dtype(&f);
-        if (is_done && (!c->ctx->trace || (is_operand && f.traced_count == 0))) {
+        if (is_done && f.traced_count == 0 && (!c->ctx->trace || is_operand)) {
             *out = x;
             return TIDE_OK;
         }
-        status = is_done ? copy_in_trace(c->ctx, &f, x, out) : status;
+        status = is_done ? copy_by_ops(c->ctx, &f, x, out) : status;
         tide_release(c->ctx, x);
         if (is_done || status != TIDE_OK)
             return status;

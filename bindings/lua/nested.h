@@ -18,7 +18,7 @@ tl_dtypes tl_dtypes_or_usual(const tl_call *c, tide_dtype dtype);
 /* Whether the value at `index`, which may be 0, is a number, a boolean or a list. A symbolic number is one. */
 bool tl_is_data(const tl_call *c, int index);
 /* Whether it is one number whose value a trace does not have: a symbolic one, or a 0-d tensor. */
-bool tl_is_traced_scalar(const tl_call *c, int index);
+bool tl_is_recorded_scalar(const tl_call *c, int index);
 
 /* Makes a tensor of the number, boolean or nested list at `index`. It allocates nothing in Lua. */
 tide_status tl_nested_to_tensor(tl_call *c, int index, const tl_dtypes *dtypes, tide_tensor **out);

@@ -93,8 +93,6 @@ tide_status tl_option_placement(tl_call *c, tl_placement *placement)
 {
     bool requires_grad = false;
     TD_TRY(tl_option_boolean(c, TL_OPTION_requires_grad, &requires_grad));
-    if (requires_grad)
-        return td_fail(c->ctx, TIDE_UNAVAILABLE, "requires_grad is true, but this version has no gradients");
     if (tl_has(c, TL_OPTION_device))
         TD_TRY(tl_read_device(c, c->options[TL_OPTION_device], &placement->device));
     return tl_has(c, TL_OPTION_dtype) ? tl_read_dtype(c, c->options[TL_OPTION_dtype], &placement->dtype) : TIDE_OK;

@@ -67,6 +67,8 @@ static tide_status read_scalar(tl_call *c, int index, const char *what, const ch
     const tl_handle *handle = handle_at(c, index);
     if (!handle || !handle->tensor || tide_ndim(handle->tensor) > 0)
         return tl_mismatch(c, index, what, expected);
+    if (tide_is_grad_enabled(c->ctx) && tide_requires_grad(c->ctx, handle->tensor))
+        return tl_refuse(c, "%s is taken as a plain number, and so would get no gradient; detach() it", what);
     return tide_item(c->ctx, handle->tensor, value);
 }
 

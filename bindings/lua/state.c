@@ -1,6 +1,7 @@
 #include "state.h"
 
 #include "core/context.h"
+#include "gradients.h"
 
 tl_handle *tl_push_handle(lua_State *L, tl_state *state)
 {
@@ -37,6 +38,7 @@ static int close_state(lua_State *L)
 {
     tl_state *state = lua_touserdata(L, 1);
     tide_close(state->ctx);
+    tl_sweep_customs(NULL, state);
     state->ctx = NULL;
     return 0;
 }

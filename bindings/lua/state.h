@@ -20,6 +20,9 @@ typedef struct tl_state {
     int64_t step_growth;      /* how far past that it is driven again */
     int64_t settled_weight;   /* the least since the last full collection */
     int scope_depth;          /* its registry entry is the set of handles made in the innermost scope */
+    int grad_depth;           /* of functions being differentiated; its registry entry is tide.tensor */
+    lua_State *walker;        /* that has started a backward pass, and runs its custom gradients */
+    struct tl_custom *retired;
     char tensor_tag, generator_tag, symbolic_tag, compiled_tag, spec_tag, blank_tag;
     char traced_tag; /* its registry entry lists the handles made during a trace */
 } tl_state;

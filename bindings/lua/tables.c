@@ -12,31 +12,35 @@ bool tl_is_same(lua_State *L, int a, int b)
     return both_nan || (lua_rawequal(L, a, b) && lua_isinteger(L, a) == lua_isinteger(L, b));
 }
 
-void tl_borrow_metatable(lua_State *L, int table)
+void tl_borrow_metatable(lua_State *L, int table, const char *name)
 {
     lua_pushliteral(L, "__gc");
     if (lua_rawget(L, -2) != LUA_TNIL)
-        tl_raise(L, "compile",
-                 "a table with a finalizer cannot be copied into or out of a compiled function; pass its tensors");
+        tl_raise(L, name, "a table with a finalizer cannot be copied in or out; pass its tensors");
     lua_pop(L, 1);
     lua_setmetatable(L, table);
+}
+
+void tl_weigh(tl_copier *c, int index, int depth)
+{
+    luaL_checkstack(c->L, 8, NULL);
+    c->weight += lua_istable(c->L, index) ? TABLE_WEIGHT : 1;
+    if (c->weight > MOST_WEIGHT)
+        tl_raise(c->L, c->name, "its tables hold too many values; put large data in a tensor");
+    if (depth == TL_DEEPEST_TABLE && lua_istable(c->L, index))
+        tl_raise(c->L, c->name, "its tables are nested more than 64 levels deep, or contain themselves");
 }
 
 static void push_copy(tl_copier *c, int index, int depth) /* NOLINT(misc-no-recursion): at most TL_DEEPEST_TABLE deep */
 {
     lua_State *L = c->L;
-    luaL_checkstack(L, 6, NULL);
-    c->weight += lua_istable(L, index) ? TABLE_WEIGHT : 1;
-    if (c->weight > MOST_WEIGHT)
-        tl_raise(L, c->name, "its tables hold too many values; put large data in a tensor");
+    tl_weigh(c, index, depth);
     if (c->replace(c, index))
         return;
     if (!lua_istable(L, index)) {
         lua_pushvalue(L, index);
         return;
     }
-    if (depth == TL_DEEPEST_TABLE)
-        tl_raise(L, c->name, "its tables are nested more than 64 levels deep, or contain themselves");
     lua_newtable(L);
     int copy = lua_gettop(L);
     for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
@@ -46,7 +50,7 @@ static void push_copy(tl_copier *c, int index, int depth) /* NOLINT(misc-no-recu
         lua_rawset(L, copy);
     }
     if (lua_getmetatable(L, index))
-        tl_borrow_metatable(L, copy);
+        tl_borrow_metatable(L, copy, c->name);
 }
 
 void tl_push_copy(tl_copier *c, int index)

@@ -16,11 +16,13 @@ typedef struct tl_copier {
 } tl_copier;
 
 void tl_push_copy(tl_copier *c, int index);
+/* For a walk of another kind: counts a value, makes room on the stack, and raises past the limits. */
+void tl_weigh(tl_copier *c, int index, int depth);
 
 /* As lua_rawequal(), but NaN is the same as NaN, and 1 is not the same as 1.0. */
 bool tl_is_same(lua_State *L, int a, int b);
 /* Pops a metatable, and gives it to the copy of a table. Raises if it has a finalizer, which would then run for both.
  */
-void tl_borrow_metatable(lua_State *L, int table);
+void tl_borrow_metatable(lua_State *L, int table, const char *name);
 
 #endif

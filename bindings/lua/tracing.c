@@ -76,20 +76,27 @@ bool tl_trace(lua_State *L, tl_state *state, td_trace *trace, bool has_examples,
     return good;
 }
 
-void tl_push_argument(lua_State *L, tl_state *state, const td_spec *spec, const char *name)
+void tl_push_argument(lua_State *L, tl_state *state, const td_spec *spec, const tide_tensor *real, const char *name)
 {
     tl_handle *handle = tl_push_handle(L, state);
-    if (td_trace_argument(state->ctx, spec, &handle->tensor) != TIDE_OK)
+    if (td_trace_argument(state->ctx, spec, real, &handle->tensor) != TIDE_OK)
         tl_raise(L, name, tide_error(state->ctx));
+}
+
+bool tl_is_callable(lua_State *L, int index)
+{
+    if (lua_type(L, index) == LUA_TFUNCTION)
+        return true;
+    if (lua_isnone(L, index) || luaL_getmetafield(L, index, "__call") == LUA_TNIL)
+        return false;
+    lua_pop(L, 1);
+    return true;
 }
 
 void tl_check_callable(lua_State *L, int index, const char *name)
 {
-    if (lua_type(L, index) == LUA_TFUNCTION)
-        return;
-    if (lua_isnone(L, index) || luaL_getmetafield(L, index, "__call") == LUA_TNIL)
+    if (!tl_is_callable(L, index))
         tl_raise(L, name, "its first argument must be a function");
-    lua_pop(L, 1);
 }
 
 /* ---- Upvalues. A line hook finds where one is assigned, unless the host has a hook of its own. ---- */
@@ -192,13 +199,21 @@ void tl_call_traced(lua_State *L, const char *name, int count)
 
 /* ---- Compiled functions that are called inside a trace. They are keys in its list of handles. ---- */
 
-void tl_call_inside_trace(lua_State *L, const tl_state *state, int count)
+void tl_note_inner_function(lua_State *L, const tl_state *state, int index)
 {
+    if (!state->ctx->trace)
+        return;
+    index = lua_absindex(L, index);
     lua_rawgetp(L, LUA_REGISTRYINDEX, &state->traced_tag);
-    lua_pushvalue(L, -(count + 2));
+    lua_pushvalue(L, index);
     lua_pushboolean(L, true);
     lua_rawset(L, -3);
     lua_pop(L, 1);
+}
+
+void tl_call_inside_trace(lua_State *L, const tl_state *state, int count)
+{
+    tl_note_inner_function(L, state, -(count + 1));
     tl_call_traced(L, "compile", count);
 }
 

@@ -47,13 +47,13 @@ static bool has_key(const tl_version *version, const int64_t *key, int count)
     return version->key_count == count && memcmp(version->key, key, (size_t)count * sizeof *key) == 0;
 }
 
-tl_version *tl_find_version(lua_State *L, tl_compiled *f)
+tl_version *tl_find_version(lua_State *L, const tl_state *state, tl_compiled *f)
 {
     const tl_arguments *a = &f->arguments;
     for (int place = 0; place < f->count; place++) {
         tl_version *v = f->versions[place];
         if (has_key(v, a->key.at, a->key.count) && has_same_inner_upvalues(L, v) &&
-            td_serves(&v->compiled, a->symbols.at)) {
+            td_serves(state->ctx, &v->compiled, a->tensors.at, a->symbols.at)) {
             put_first(f, place, v);
             return v;
         }
@@ -163,6 +163,11 @@ void tl_add_version(lua_State *L, tl_state *state, tl_compiled *f, int function,
     for (int i = 0; i < count; i++)
         lua_pushvalue(L, 2 + i);
     bool good = tl_trace(L, state, &draft.compiled.trace, true, record, &(job){state, f, &draft}, count + 1);
+    if (!good && draft.compiled.trace.escape) { /* the plain function decides whether this is an error */
+        lua_pop(L, 1);
+        lua_pushboolean(L, true);
+        good = true;
+    }
     tide_status status = !good    ? TIDE_OK
                          : f->tag ? finish_version(state->ctx, f, &draft)
                                   : td_fail(state->ctx, TIDE_BAD_ARGUMENT, "it has been collected");

@@ -23,7 +23,7 @@ typedef struct tl_compiled {
 /* In these, the function is at index 1, its arguments follow, and `function` is where its Lua function is. */
 
 /* The trace that serves the arguments that were last read, or NULL. */
-tl_version *tl_find_version(lua_State *L, tl_compiled *f);
+tl_version *tl_find_version(lua_State *L, const tl_state *state, tl_compiled *f);
 /* Traces it for the arguments that were last read. It raises if that fails. */
 void tl_add_version(lua_State *L, tl_state *state, tl_compiled *f, int function, int count);
 void tl_forget_versions(const tl_state *state, tl_compiled *f);

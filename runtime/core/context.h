@@ -3,6 +3,7 @@
 #define TD_CONTEXT_H
 
 #include "core/allocator.h"
+#include "core/history.h"
 
 /* Draw number `counter` is a pure function of the key and the counter, so any thread can make any draw. */
 struct tide_generator {
@@ -21,6 +22,8 @@ struct tide_context {
     struct td_trace *trace;     /* ops are recorded into this, if there is one */
     struct td_symbols *symbols; /* and these are its expressions */
     struct td_capture *capture; /* ops give their kernels to this, if there is one, and tensors have no memory */
+
+    td_tape tape;
 
     tide_generator generator; /* heads the ring of the context's other generators */
     tide_dtype default_dtype;

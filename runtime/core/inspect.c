@@ -94,13 +94,14 @@ tide_status tide_get(tide_context *ctx, const tide_tensor *x, const tide_list *i
     return read_element(ctx, x, element, value);
 }
 
-tide_status tide_set(tide_context *ctx, const tide_tensor *x, const tide_list *index, tide_scalar value)
+tide_status td_set_element(tide_context *ctx, const tide_tensor *x, const tide_list *index, tide_scalar value)
 {
     char *element;
     TD_TRY(locate(ctx, x, index, &element));
     TD_TRY(td_require_writable(ctx, x));
     uint64_t bytes;
     TD_TRY(tide_encode_scalar(ctx, value, x->dtype, &bytes));
+    x->storage->version++;
     return td_upload(ctx, x->device, element, &bytes, tide_dtype_size(x->dtype));
 }
 

@@ -13,7 +13,7 @@ bool tide_is_contiguous(const tide_tensor *x)
     return true;
 }
 
-static bool overlaps_itself(const tide_tensor *x)
+bool td_overlaps_itself(const tide_tensor *x)
 {
     if (tide_is_contiguous(x))
         return false;
@@ -31,7 +31,7 @@ static bool overlaps_itself(const tide_tensor *x)
 
 tide_status td_require_writable(tide_context *ctx, const tide_tensor *x)
 {
-    if (!td_is_traced(x) && overlaps_itself(x))
+    if (!td_is_traced(x) && td_overlaps_itself(x))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "cannot write to this %s view, which overlaps itself; clone() it first",
                        td_dims_text(td_tensor_dims(x)).chars);
     return TIDE_OK;

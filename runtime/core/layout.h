@@ -11,7 +11,9 @@ static inline int64_t td_broadcast_stride(const tide_tensor *x, int rank, int ax
     return axis < 0 || td_size(x, axis) == 1 ? 0 : x->strides[axis];
 }
 
-/* Fails when two positions of `x` may be one element, as after expand or unfold. */
+/* Whether two positions of `x` may be one element, as after expand or unfold. */
+bool td_overlaps_itself(const tide_tensor *x);
+/* Fails if so. */
 tide_status td_require_writable(tide_context *ctx, const tide_tensor *x);
 /* Whether the two may share an element. */
 bool td_may_overlap(const tide_tensor *a, const tide_tensor *b);

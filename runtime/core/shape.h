@@ -41,6 +41,15 @@ static inline void td_shape_set(td_shape *shape, td_dims dims)
         shape->at[axis] = dims.at[axis];
 }
 
+/* The axes of a space along which a shape that broadcasts to it is repeated. Both are of plain sizes. */
+static inline td_axes td_repeated_axes(td_dims space, td_dims dims)
+{
+    td_axes axes = 0;
+    for (int axis = 0, own = dims.rank - space.rank; axis < space.rank; axis++, own++)
+        axes |= (td_axes)(!td_dim_is(space.at[axis], 1) && (own < 0 || td_dim_is(dims.at[own], 1))) << axis;
+    return axes;
+}
+
 /* Reads like "[4, 3]". */
 td_text td_dims_text(td_dims dims);
 /* For a list that may hold the codes of expressions. */

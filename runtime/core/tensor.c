@@ -11,7 +11,7 @@ static size_t header_size(int rank)
     return sizeof(tide_tensor) + (size_t)rank * (sizeof(td_dim) + sizeof(int64_t));
 }
 
-static void start_tensor(tide_context *ctx, tide_tensor *x, td_storage *storage, tide_dtype dtype, td_dims dims,
+static void start_tensor(tide_context *ctx, tide_tensor *x, td_storage *storage, td_family *family, tide_dtype dtype, td_dims dims,
                          td_dim count)
 {
     x->storage = storage;
@@ -20,6 +20,10 @@ static void start_tensor(tide_context *ctx, tide_tensor *x, td_storage *storage,
     x->dtype = dtype;
     x->device = storage->device;
     x->rank = dims.rank;
+    x->family = family;
+    x->writes = family->writes;
+    x->edge.node = NULL;
+    family->members++;
     x->strides = (int64_t *)(x->sizes + dims.rank);
     for (int axis = 0; axis < dims.rank; axis++)
         x->sizes[axis] = dims.at[axis];
@@ -62,7 +66,7 @@ tide_status td_tensor_new(tide_context *ctx, const td_spec *spec, const int *ord
     TD_TRY(new_storage(ctx, spec->device, dims.rank, (size_t)td_dim_value(bytes), &storage));
 
     tide_tensor *x = (tide_tensor *)(storage + 1);
-    start_tensor(ctx, x, storage, spec->dtype, dims, count);
+    start_tensor(ctx, x, storage, &storage->family, spec->dtype, dims, count);
     x->data = storage->elements ? storage->elements
               : ctx->capture    ? TD_NOWHERE
                                 : (char *)storage + storage->block_size - storage->bytes;
@@ -83,7 +87,7 @@ tide_status td_traced_tensor(tide_context *ctx, const td_spec *spec, tide_tensor
     TD_TRY(td_dims_count(ctx, td_shape_dims(&spec->shape), &count));
     TD_TRY(new_storage(ctx, spec->device, spec->shape.rank, 0, &storage));
     tide_tensor *x = *out = (tide_tensor *)(storage + 1);
-    start_tensor(ctx, x, storage, spec->dtype, td_shape_dims(&spec->shape), count);
+    start_tensor(ctx, x, storage, &storage->family, spec->dtype, td_shape_dims(&spec->shape), count);
     x->data = NULL;
     for (int axis = 0; axis < x->rank; axis++)
         x->strides[axis] = 0;
@@ -107,7 +111,7 @@ tide_status td_tensor_view(tide_context *ctx, const tide_tensor *x, td_dims dims
     TD_TRY(td_dims_count(ctx, dims, &count));
     TD_TRY(td_allocate(ctx, header_size(dims.rank), 0, &block));
     tide_tensor *view = block;
-    start_tensor(ctx, view, x->storage, x->dtype, dims, count);
+    start_tensor(ctx, view, x->storage, x->family, x->dtype, dims, count);
     /* An empty view may start past the end of its storage, so it does not move. */
     view->data = view->count > 0 ? x->data + placement->offset * td_dtype_bytes(x->dtype) : x->data;
     for (int axis = 0; axis < dims.rank; axis++)
@@ -122,6 +126,10 @@ static void destroy(tide_context *ctx, tide_tensor *x)
     if (x->next)
         x->next->previous = x->previous;
     td_usage_of(ctx, x->device)->tensors--;
+    if (x->edge.node || x->family->whole.node || x->family != &x->storage->family)
+        td_drop_history(ctx, x);
+    else
+        x->family->members--;
 
     td_storage *storage = x->storage;
     if (x != (tide_tensor *)(storage + 1))
@@ -148,6 +156,7 @@ void tide_release(tide_context *ctx, tide_tensor *x)
 
 void td_release_all(tide_context *ctx)
 {
+    td_drop_tape(ctx);
     while (ctx->tensors)
         destroy(ctx, ctx->tensors);
 }

@@ -3,7 +3,7 @@
 #define TD_TENSOR_H
 
 #include "core/dtype.h"
-#include "core/shape.h"
+#include "core/history.h"
 
 /* Heads a block that also holds the storage's first tensor, and then any inline elements. */
 typedef struct td_storage {
@@ -13,6 +13,8 @@ typedef struct td_storage {
     tide_device device;
     int mark; /* for whoever is walking some tensors, to number their storages by. It starts at -1 */
     const struct td_trace *trace; /* of a traced tensor, which has no elements, and whose mark is its variable */
+uint64_t version; /* counts the writes, which shows when a value that a gradient needs is gone */
+    td_family family; /* of its first tensor */
 } td_storage;
 
 /* Where the elements of a tensor are said to start while kernels are being captured. Nothing follows it. */
@@ -27,6 +29,9 @@ struct tide_tensor {
     tide_dtype dtype;
     tide_device device;
     int rank;
+    uint32_t writes; /* its family's, when `edge` was last right */
+    td_family *family;
+    td_edge edge;
     int64_t *strides; /* in elements, never negative; they follow the sizes */
     td_dim sizes[];
 };
@@ -52,6 +57,12 @@ static inline td_dims td_tensor_dims(const tide_tensor *x)
 static inline int64_t td_size(const tide_tensor *x, int axis)
 {
     return td_dim_value(x->sizes[axis]);
+}
+
+/* The header of a storage's first tensor lasts as long as the storage. */
+static inline const char *td_first_element(const td_storage *storage)
+{
+    return ((const tide_tensor *)(storage + 1))->data;
 }
 
 static inline bool td_has_elements(const td_storage *storage)
@@ -92,6 +103,8 @@ tide_status td_require_values(tide_context *ctx);
 /* Makes another view of the storage of `x`. */
 tide_status td_tensor_view(tide_context *ctx, const tide_tensor *x, td_dims dims, const td_placement *placement,
                            tide_tensor **out);
+/* As tide_set(), unseen by the tape. */
+tide_status td_set_element(tide_context *ctx, const tide_tensor *x, const tide_list *index, tide_scalar value);
 /* Frees every tensor of the context, whoever owns it. */
 void td_release_all(tide_context *ctx);
 

@@ -3,12 +3,12 @@
  * memory, and keeps the kernels that they would run. So views, overlap and copies are settled by the same code as in an
  * eager call.
  */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core/context.h"
 #include "graph/collect.h"
+#include "graph/replay.h"
 
 typedef struct capturing {
     td_collector collector;
@@ -17,15 +17,6 @@ typedef struct capturing {
     const td_binding *binding;
     tide_tensor **tensors; /* by variable */
 } capturing;
-
-tide_status td_blame(tide_context *ctx, tide_status status, const char *site)
-{
-    char cause[sizeof ctx->error];
-    if (status == TIDE_OK || !*site)
-        return status;
-    memcpy(cause, ctx->error, sizeof cause);
-    return td_fail(ctx, status, "%.200s: %.1200s", site, cause);
-}
 
 static tide_status stand_in_for_input(tide_context *ctx, capturing *c, int input, tide_tensor **inputs)
 {
@@ -80,34 +71,6 @@ static tide_status make_stand_ins(tide_context *ctx, capturing *c, tide_tensor *
     return TIDE_OK;
 }
 
-static tide_status apply_entry(tide_context *ctx, capturing *c, const td_entry *entry)
-{
-    _Alignas(max_align_t) char attributes[TD_MOST_ATTRIBUTE_BYTES];
-    tide_value inputs[TD_MAX_INPUTS];
-    tide_tensor *results[TD_MAX_RESULTS];
-    td_dim *dims[TD_MOST_ATTRIBUTE_DIMS];
-    if (entry->attributes)
-        memcpy(attributes, entry->attributes, entry->primitive->attributes.bytes);
-    for (int i = td_attribute_dims(entry->primitive, entry->attributes ? attributes : NULL, dims) - 1; i >= 0; i--) {
-        int64_t value = td_value_of(*dims[i], c->binding->values).integer;
-        if (value < -TD_LARGEST_PLAIN || value > TD_LARGEST_SIZE)
-            return td_fail(ctx, TIDE_BAD_SHAPE, "%s is too large", td_dim_text(*dims[i]).chars);
-        *dims[i] = td_dim_of(value);
-    }
-    for (int i = 0; i < entry->input_count; i++) {
-        inputs[i] = entry->inputs[i];
-        inputs[i].tensor = entry->variables[i] >= 0 ? c->tensors[entry->variables[i]] : NULL;
-    }
-    for (int i = 0; i < entry->result_count; i++)
-        results[i] = c->tensors[entry->results[i]];
-    td_node node = {entry->primitive, inputs, entry->input_count, entry->result_count,
-                    entry->attributes ? attributes : NULL};
-    TD_TRY(td_apply(ctx, &node, entry->in_place ? (const tide_tensor *const *)results : NULL, results));
-    for (int i = 0; i < entry->result_count; i++)
-        c->tensors[entry->results[i]] = results[i];
-    return TIDE_OK;
-}
-
 static tide_status keep_outcome(tide_context *ctx, capturing *c, int variable, tide_tensor *const *inputs,
                                 td_outcome *outcome)
 {
@@ -126,10 +89,7 @@ static tide_status capture(tide_context *ctx, capturing *c, const int *results, 
     if (!s->outcomes || !TD_APPEND(s->buffers, (td_buffer){TD_INPUT, .input = -1}))
         return td_fail_memory(ctx);
     TD_TRY(make_stand_ins(ctx, c, spare));
-    for (int i = 0; i < c->trace->entries.count; i++) {
-        c->collector.site = c->trace->entries.at[i].site;
-        TD_TRY(td_blame(ctx, apply_entry(ctx, c, &c->trace->entries.at[i]), c->collector.site));
-    }
+    TD_TRY(td_replay_trace(&(td_replay){ctx, c->trace, c->binding->values, c->tensors, &c->collector.site}));
     for (int i = 0; i < s->outcome_count; i++)
         TD_TRY(keep_outcome(ctx, c, results[i], spare, &s->outcomes[i]));
     return TIDE_OK;

@@ -44,14 +44,15 @@ tide_status td_finish_compiled(tide_context *ctx, td_compiled *c)
     c->inputs = td_arena_take(&symbols->arena, (size_t)c->input_count * sizeof(tide_tensor *));
     c->aliases = td_arena_take(&symbols->arena, (size_t)c->input_count * sizeof(int));
     c->values = td_arena_take(&symbols->arena, (size_t)symbols->expressions.count * sizeof(tide_scalar));
-    if (!c->inputs || !c->aliases || !c->values || !find_sizing(c) ||
+    c->standings = td_arena_take(&symbols->arena, (size_t)c->input_count * sizeof(td_standing));
+    if (!c->inputs || !c->standings || !c->aliases || !c->values || !find_sizing(c) ||
         !TD_RESERVE(c->key, key_length + c->sizing.count + 1))
         return td_fail_memory(ctx);
     c->expression_count = symbols->expressions.count;
     for (int v = 0, input = c->argument_count; v < c->trace.variables.count; v++)
         if (c->trace.variables.at[v].origin == TD_HIDDEN)
             c->inputs[input++] = c->trace.variables.at[v].real;
-    return TIDE_OK;
+    return td_list_standings(ctx, c);
 }
 
 static void forget(struct td_kept *kept)
@@ -97,10 +98,12 @@ static const td_constraint *find_broken(const td_compiled *c, bool guards)
     return NULL;
 }
 
-bool td_serves(td_compiled *c, const tide_scalar *symbols)
+bool td_serves(const tide_context *ctx, td_compiled *c, const tide_tensor *const *arguments, const tide_scalar *symbols)
 {
+    for (int i = 0; i < c->argument_count; i++)
+        c->inputs[i] = arguments[i];
     td_evaluate(c->trace.symbols, c->expression_count, symbols, c->values);
-    return !find_broken(c, true);
+    return !find_broken(c, true) && td_inputs_stand_alike(ctx, c);
 }
 
 /* Reads like ", A is 3", or is empty for a plain number. */
@@ -164,12 +167,9 @@ static tide_status make_schedule(tide_context *ctx, const td_compiled *c, const 
     return td_place_buffers(ctx, kept->schedule);
 }
 
-tide_status td_prepare_call(tide_context *ctx, td_compiled *c, const tide_tensor *const *arguments,
-                            td_schedule **schedule, td_binding *binding)
+tide_status td_prepare_call(tide_context *ctx, td_compiled *c, td_schedule **schedule, td_binding *binding)
 {
     TD_TRY(check_constraints(ctx, c));
-    for (int i = 0; i < c->argument_count; i++)
-        c->inputs[i] = arguments[i];
     make_key(c);
     *binding = (td_binding){c->values, c->inputs, c->aliases};
     int place = 0;

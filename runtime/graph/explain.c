@@ -25,7 +25,7 @@ static void put_trace(FILE *out, const td_compiled *c)
     const td_trace *trace = &c->trace;
     for (int i = 0; i < c->argument_count; i++)
         put_variable(out, "tensor", i + 1, &trace->variables.at[i]);
-    for (int i = 0; i < c->results.count; i++)
+    for (int i = 0; i < c->returned_count; i++)
         put_variable(out, "result", i + 1, &trace->variables.at[c->results.at[i]]);
     for (int guards = 0; guards < 2; guards++)
         for (int i = 0; i < trace->symbols->constraints.count; i++) {
@@ -80,6 +80,10 @@ static void put_blocks(FILE *out, const td_group *group)
 
 void td_explain(FILE *out, const td_compiled *c, const td_schedule *s)
 {
+    if (c->trace.escape) {
+        put(out, "op by op, not fused: %s\n", c->trace.escape);
+        return;
+    }
     put_trace(out, c);
     for (int i = 0, kernels = 0; i < s->groups.count; i++) {
         const td_group *group = &s->groups.at[i];

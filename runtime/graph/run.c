@@ -3,6 +3,7 @@
 
 #include "core/context.h"
 #include "cpu/backend.h"
+#include "graph/replay.h"
 #include "graph/schedule.h"
 
 /* ---- Stages ---- */

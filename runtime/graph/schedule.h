@@ -64,7 +64,4 @@ tide_status td_place_buffers(tide_context *ctx, td_schedule *s);
 tide_status td_run_schedule(tide_context *ctx, td_schedule *s, const td_binding *binding, tide_tensor **out,
                             bool *begun);
 
-/* Puts "site: " before the context's error. */
-tide_status td_blame(tide_context *ctx, tide_status status, const char *site);
-
 #endif

@@ -362,6 +362,7 @@ tide_status tide_reduce_into(tide_context *ctx, tide_reduction reduction, const 
 #include "tide/algebra.h"
 #include "tide/convolution.h"
 #include "tide/files.h"
+#include "tide/gradients.h"
 #include "tide/library.h"
 
 #pragma GCC visibility pop

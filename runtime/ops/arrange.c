@@ -3,17 +3,11 @@
 
 #include "ops/chain.h"
 #include "ops/create.h"
+#include "ops/gradient.h"
 #include "ops/select.h"
 #include "ops/view.h"
 
 /* ---- flip ---- */
-
-static tide_status infer_same(tide_context *ctx, const td_node *node, td_spec *result)
-{
-    (void)ctx;
-    td_start_view(node, result);
-    return TIDE_OK;
-}
 
 /* A tensor's strides are never negative, but an operand's may be. */
 static tide_status lower_flip(tide_context *ctx, const td_node *node, td_lowering *lowering)
@@ -32,7 +26,8 @@ static tide_status lower_flip(tide_context *ctx, const td_node *node, td_lowerin
     return TIDE_OK;
 }
 
-static const td_primitive FLIP = {"flip", infer_same, .lower = lower_flip, TD_PLAIN(td_axes)};
+static const td_primitive FLIP = {"flip", td_infer_same, .lower = lower_flip, .gradient = &td_own_gradient,
+                                  TD_PLAIN(td_axes)};
 
 tide_status tide_flip(tide_context *ctx, const tide_tensor *x, const tide_list *dims, tide_tensor **out)
 {
@@ -73,7 +68,16 @@ static tide_status run_roll(tide_context *ctx, const td_node *node, const tide_t
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive ROLL = {"roll", infer_same, .run = run_roll, .is_composed = true, TD_PLAIN(rolling)};
+static const tide_tensor *pull_roll(td_chain *c, const td_pullback *p, int input)
+{
+    (void)input;
+    const rolling *how = p->attributes;
+    const tide_tensor *g = p->gradients[0];
+    return g->count <= 1 ? g : TD_STEP(c, tide_roll, g, -(how->shift % td_size(g, how->axis)), how->axis + 1);
+}
+
+static const td_primitive ROLL = {
+    "roll", td_infer_same, .run = run_roll, .is_composed = true, TD_RULE(pull_roll, 0), TD_PLAIN(rolling)};
 
 tide_status tide_roll(tide_context *ctx, const tide_tensor *x, int64_t shift, int64_t dim, tide_tensor **out)
 {

@@ -40,6 +40,38 @@ void td_fill_from_room(td_chain *c, const tide_tensor *result, const tide_tensor
         TD_DO(c, tide_copy, result, td_tensor_value(room));
 }
 
+static tide_list with_axes_last(int rank, td_axes axes)
+{
+    tide_list order = {0};
+    for (int pass = 0; pass < 2; pass++)
+        for (int axis = 0; axis < rank; axis++)
+            if (td_has_axis(axes, axis) == pass)
+                order.items[order.count++] = axis + 1;
+    return order;
+}
+
+tide_status td_as_rows(tide_context *ctx, const tide_tensor *x, td_axes axes, tide_tensor **out)
+{
+    tide_list order = with_axes_last(x->rank, axes), shape = {2, {1, 1}};
+    for (int axis = 0; axis < x->rank; axis++)
+        shape.items[td_has_axis(axes, axis)] *= td_size(x, axis);
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *turned = TD_STEP(&c, tide_permute, x, &order);
+    return td_end_chain(&c, TD_STEP(&c, tide_reshape, turned, &shape), out);
+}
+
+tide_status td_from_rows(tide_context *ctx, const tide_tensor *rows, td_dims dims, td_axes axes, tide_tensor **out)
+{
+    tide_list order = with_axes_last(dims.rank, axes), shape = order, back = order;
+    for (int place = 0; place < dims.rank; place++) {
+        shape.items[place] = td_dim_value(dims.at[order.items[place] - 1]);
+        back.items[order.items[place] - 1] = place + 1;
+    }
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *turned = TD_STEP(&c, tide_reshape, rows, &shape);
+    return td_end_chain(&c, TD_STEP(&c, tide_permute, turned, &back), out);
+}
+
 tide_status td_reduce_all(tide_context *ctx, tide_reduction which, const tide_tensor *x, tide_tensor **out)
 {
     return tide_reduce(ctx, which, x, NULL, out);

@@ -3,6 +3,7 @@
 #include "core/context.h"
 #include "ops/chain.h"
 #include "ops/create.h"
+#include "ops/gradient.h"
 #include "ops/operands.h"
 #include "ops/view.h"
 #include "record/transfer.h"
@@ -21,25 +22,28 @@ static tide_status lower_convert(tide_context *ctx, const td_node *node, td_lowe
     return TIDE_OK;
 }
 
-static const td_primitive CONVERT = {"convert", infer_convert, .lower = lower_convert, .elementwise = true,
+static const td_primitive CONVERT = {"convert",
+                                     infer_convert,
+                                     .lower = lower_convert,
+                                     .gradient = &td_same_gradient,
+                                     .elementwise = true,
                                      TD_SHAPED(td_spec, shape)};
 /* The same, but its result is row-major whatever the order of its input. */
-static const td_primitive CONTIGUOUS = {"contiguous", infer_convert, .lower = lower_convert, TD_SHAPED(td_spec, shape)};
+static const td_primitive CONTIGUOUS = {"contiguous", infer_convert, .lower = lower_convert,
+                                        .gradient = &td_same_gradient, TD_SHAPED(td_spec, shape)};
 
 static tide_status run_transfer(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
 {
     return td_transfer(ctx, node->inputs[0].tensor, results[0]);
 }
 
-static const td_primitive TRANSFER = {"transfer",    td_infer_given,      .run = run_transfer,
-                                      .moves = true, .is_composed = true, TD_SHAPED(td_spec, shape)};
-
-static tide_status infer_row_major(tide_context *ctx, const td_node *node, td_spec *result)
-{
-    (void)ctx;
-    td_start_view(node, result);
-    return TIDE_OK;
-}
+static const td_primitive TRANSFER = {"transfer",
+                                      td_infer_given,
+                                      .run = run_transfer,
+                                      .moves = true,
+                                      .is_composed = true,
+                                      .gradient = &td_same_gradient,
+                                      TD_SHAPED(td_spec, shape)};
 
 static bool place_row_major(const td_node *node, const tide_tensor *x, td_dims result, td_placement *placement)
 {
@@ -49,7 +53,8 @@ static bool place_row_major(const td_node *node, const tide_tensor *x, td_dims r
 }
 
 /* For a traced tensor, which each call may or may not have to copy. */
-static const td_primitive ROW_MAJOR = {"contiguous", infer_row_major, .place = place_row_major};
+static const td_primitive ROW_MAJOR = {"contiguous", td_infer_same, .place = place_row_major,
+                                       .gradient = &td_same_gradient};
 
 /* Makes a tensor of the shape of `x` from it, unless `x` will do as it is. */
 static tide_status remake(tide_context *ctx, const td_primitive *primitive, bool will_do, const tide_tensor *x,
@@ -122,6 +127,22 @@ tide_status tide_copy(tide_context *ctx, const tide_tensor *destination, tide_va
     tide_status status = td_apply(ctx, &(td_node){&CONVERT, &source, 1, 1, &wanted}, &destination, NULL);
     tide_release(ctx, moved);
     return status;
+}
+
+tide_status tide_set(tide_context *ctx, const tide_tensor *x, const tide_list *index, tide_scalar value)
+{
+    if (ctx->tape.is_off || !x->family->whole.node || index->count != x->rank)
+        return td_set_element(ctx, x, index, value);
+    return td_copy_to_element(ctx, x, index, (tide_value){.number = value});
+}
+
+tide_status td_copy_to_element(tide_context *ctx, const tide_tensor *x, const tide_list *index, tide_value value)
+{
+    td_chain c = TD_CHAIN(ctx);
+    for (int dim = index->count; dim >= 1; dim--)
+        x = TD_STEP(&c, tide_select, x, dim, index->items[dim - 1]);
+    TD_DO(&c, tide_copy, x, value);
+    return td_end_chain(&c, NULL, NULL);
 }
 
 tide_status tide_full(tide_context *ctx, const tide_list *shape, tide_scalar value, tide_dtype dtype,

@@ -2,6 +2,7 @@
 #include "ops/chain.h"
 #include "ops/create.h"
 #include "ops/operands.h"
+#include "ops/gradient.h"
 
 tide_status tide_diff(tide_context *ctx, const tide_tensor *x, int64_t dim, tide_tensor **out)
 {
@@ -54,7 +55,7 @@ static tide_status lower_triangle(tide_context *ctx, const td_node *node, td_low
     return TIDE_OK;
 }
 
-static const td_primitive TRIANGLE = {"triangle", td_infer_given, .lower = lower_triangle, .elementwise = true,
+static const td_primitive TRIANGLE = {"triangle", td_infer_given, .lower = lower_triangle, .elementwise = true, .gradient = &td_own_gradient,
                                       TD_SHAPED(triangle, spec.shape)};
 
 static tide_status keep_triangle(tide_context *ctx, const tide_tensor *x, int64_t offset, td_op keeps,

@@ -4,6 +4,7 @@
 #include "ops/held.h"
 #include "ops/matrices.h"
 #include "ops/operands.h"
+#include "ops/reduce.h"
 
 /* The primitive is the norm along the last axis of the difference of its inputs, which broadcast. */
 static tide_status infer_distance(tide_context *ctx, const td_node *node, td_spec *result)
@@ -54,7 +55,7 @@ static tide_status lower_distance(tide_context *ctx, const td_node *node, td_low
     return TIDE_OK;
 }
 
-static const td_primitive DISTANCE = {"distance", infer_distance, .lower = lower_distance, TD_PLAIN(double)};
+static const td_primitive DISTANCE = {"cdist", infer_distance, .lower = lower_distance, .gradient = &td_distance_gradient, TD_PLAIN(double)};
 
 static tide_status between_rows(tide_context *ctx, td_held *held, const tide_tensor *a, const tide_tensor *b, double p,
                                 tide_tensor **out)

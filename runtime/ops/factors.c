@@ -1,6 +1,7 @@
 /* The primitives whose results are factors: cholesky, eigh and svd. */
 #include "ops/factoring.h"
 #include "record/transfer.h"
+#include "ops/algebra_gradient.h"
 
 /* The attribute of cholesky and eigh is whether to read the upper triangle. A back end reads the lower. */
 static int triangle_reading(const td_node *node)
@@ -30,7 +31,7 @@ static tide_status run_cholesky(tide_context *ctx, const td_node *node, const ti
     return td_run_factoring(ctx, node, results, cholesky);
 }
 
-static const td_primitive CHOLESKY = {"cholesky", td_infer_square, .run = run_cholesky, TD_PLAIN(bool)};
+static const td_primitive CHOLESKY = {"cholesky", td_infer_square, .run = run_cholesky, .gradient = &td_cholesky_gradient, TD_PLAIN(bool)};
 
 tide_status tide_cholesky(tide_context *ctx, const tide_tensor *a, bool upper, tide_tensor **out)
 {
@@ -62,7 +63,7 @@ static tide_status run_eigh(tide_context *ctx, const td_node *node, const tide_t
     return td_run_factoring(ctx, node, results, eigh);
 }
 
-static const td_primitive EIGH = {"eigh", infer_eigh, .run = run_eigh, TD_PLAIN(bool)};
+static const td_primitive EIGH = {"eigh", infer_eigh, .run = run_eigh, .gradient = &td_eigh_gradient, TD_PLAIN(bool)};
 
 tide_status tide_eigh(tide_context *ctx, const tide_tensor *a, bool upper, tide_tensor *out[2])
 {
@@ -108,7 +109,7 @@ static tide_status run_svd(tide_context *ctx, const td_node *node, const tide_te
     return td_run_factoring(ctx, node, results, svd);
 }
 
-static const td_primitive SVD = {"svd", infer_svd, .run = run_svd};
+static const td_primitive SVD = {"svd", infer_svd, .run = run_svd, .gradient = &td_svd_gradient};
 
 tide_status tide_svd(tide_context *ctx, const tide_tensor *a, tide_tensor *out[3])
 {

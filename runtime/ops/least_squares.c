@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "ops/factoring.h"
+#include "ops/algebra_gradient.h"
 
 /* ---- The reciprocals of singular values, or 0 for the negligible ones. The second input is their matrix. ---- */
 
@@ -51,8 +52,6 @@ static const td_primitive RECIPROCALS = {"reciprocals", infer_reciprocals, .lowe
 static tide_status split_inverse(tide_context *ctx, td_held *held, const tide_tensor *a, double rcond,
                                  tide_tensor **left, tide_tensor **right)
 {
-    if (isnan(rcond))
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "rcond is NaN");
     tide_tensor **wide = td_hold(held), **reciprocals = td_hold(held), **row = td_hold(held), **v = td_hold(held);
     tide_tensor *factors[3];
     TD_TRY(tide_to(ctx, a, TIDE_FLOAT64, a->device, wide));
@@ -67,16 +66,44 @@ static tide_status split_inverse(tide_context *ctx, td_held *held, const tide_te
     return tide_transpose(ctx, factors[0], -1, -2, right);
 }
 
-/* The pseudo-inverse of `a`, times `b` unless that is NULL. */
+/* ---- pinv as a primitive, whose gradient, unlike that of svd, is finite where singular values repeat ---- */
+
+static tide_status infer_pinv(tide_context *ctx, const td_node *node, td_spec *result)
+{
+    const tide_tensor *a = node->inputs[0].tensor;
+    TD_TRY(td_require_matrices(ctx, a));
+    *result = td_spec_like(a, TIDE_FLOAT64, TIDE_CPU);
+    result->shape.at[a->rank - 2] = a->sizes[a->rank - 1];
+    result->shape.at[a->rank - 1] = a->sizes[a->rank - 2];
+    return TIDE_OK;
+}
+
+static tide_status run_pinv(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
+{
+    td_held held = {0};
+    tide_tensor **left = td_hold(&held), **right = td_hold(&held);
+    tide_status status = split_inverse(ctx, &held, node->inputs[0].tensor, *(const double *)node->attributes, left, right);
+    return td_let_go(ctx, &held, status == TIDE_OK ? tide_matmul_into(ctx, *left, *right, results[0]) : status);
+}
+
+static const td_primitive PINV = {"pinv", infer_pinv, .run = run_pinv, .is_composed = true, .gradient = &td_pinv_gradient, TD_PLAIN(double)};
+
+/* The pseudo-inverse of `a`, times `b` unless that is NULL. It is formed whole only if it, or a gradient, is wanted. */
 static tide_status apply_inverse(tide_context *ctx, td_held *held, const tide_tensor *a, const tide_tensor *b,
                                  double rcond, tide_tensor **out)
 {
     tide_tensor **left = td_hold(held), **right = td_hold(held), **projected = td_hold(held), **x = td_hold(held);
-    TD_TRY(split_inverse(ctx, held, a, rcond, left, right));
-    if (b)
+    if (isnan(rcond))
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "rcond is NaN");
+    if (b && !tide_requires_grad(ctx, a)) {
+        TD_TRY(split_inverse(ctx, held, a, rcond, left, right));
         TD_TRY(tide_matmul(ctx, *right, b, projected));
-    TD_TRY(tide_matmul(ctx, *left, b ? *projected : *right, x));
-    return tide_to(ctx, *x, td_float_dtype(ctx, td_promote(a->dtype, b ? b->dtype : TIDE_AUTO)), a->device, out);
+    } else {
+        TD_TRY(td_apply(ctx, &(td_node){&PINV, &(tide_value){.tensor = a}, 1, 1, &rcond}, NULL, left));
+    }
+    if (b)
+        TD_TRY(tide_matmul(ctx, *left, *projected ? *projected : b, x));
+    return tide_to(ctx, b ? *x : *left, td_float_dtype(ctx, td_promote(a->dtype, b ? b->dtype : TIDE_AUTO)), a->device, out);
 }
 
 static tide_status fit_matrices(tide_context *ctx, const tide_tensor *a, const tide_tensor *b, const void *rcond,

@@ -4,6 +4,7 @@
 #include "ops/held.h"
 #include "ops/matrices.h"
 #include "record/transfer.h"
+#include "ops/algebra_gradient.h"
 
 static int depth_axis_of_right(const tide_tensor *b)
 {
@@ -141,7 +142,7 @@ static tide_status run_matmul(tide_context *ctx, const td_node *node, const tide
     return td_let_go(ctx, &held, compute(ctx, &held, node->inputs[0].tensor, node->inputs[1].tensor, results[0]));
 }
 
-static const td_primitive MATMUL = {"matmul", infer_matmul, .run = run_matmul};
+static const td_primitive MATMUL = {"matmul", infer_matmul, .run = run_matmul, .gradient = &td_matmul_gradient};
 
 tide_status tide_matmul(tide_context *ctx, const tide_tensor *a, const tide_tensor *b, tide_tensor **out)
 {

@@ -13,6 +13,9 @@ typedef struct td_typed_op {
     tide_value values[TIDE_MAX_ARITY]; /* a compared number may be swapped for one that gives the same answers */
 } td_typed_op;
 
+/* In slopes.c. */
+extern const td_gradient td_map_gradient;
+
 /* Applies the op's dtype rule. */
 tide_status td_type_op(tide_context *ctx, const tide_op *op, const tide_value *operands, td_typed_op *typed);
 /* Fails when the value is a number, or a list of them, that an integer dtype cannot hold. */

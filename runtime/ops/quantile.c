@@ -6,6 +6,7 @@
 #include "ops/create.h"
 #include "ops/operands.h"
 #include "ops/sort.h"
+#include "ops/gradient.h"
 
 /* ---- Between two neighbours. Its inputs are those, the largest element, and the fraction. ---- */
 
@@ -77,18 +78,6 @@ static tide_status span_of(tide_context *ctx, const double *fractions, int64_t c
     return TIDE_OK;
 }
 
-/* One row for each result. */
-static const tide_tensor *as_rows(td_chain *c, const tide_tensor *x, td_axes axes, int64_t rows)
-{
-    tide_list order = {0};
-    for (int pass = 0; pass < 2; pass++)
-        for (int axis = 0; axis < x->rank; axis++)
-            if (td_has_axis(axes, axis) == pass)
-                order.items[order.count++] = axis + 1;
-    const tide_tensor *turned = TD_STEP(c, tide_permute, x, &order);
-    return TD_STEP(c, tide_reshape, turned, (&(tide_list){2, {rows, x->count / rows}}));
-}
-
 static tide_status find_quantiles(tide_context *ctx, const tide_tensor *x, td_axes axes, const double *fractions,
                                   int64_t count, const tide_tensor *result)
 {
@@ -99,7 +88,7 @@ static tide_status find_quantiles(tide_context *ctx, const tide_tensor *x, td_ax
     int64_t rows = result->count / count, last = x->count / rows - 1;
     int64_t first = (int64_t)floor(span[0] * (double)last), end = (int64_t)ceil(span[1] * (double)last) + 1;
     td_chain c = TD_CHAIN(ctx);
-    x = as_rows(&c, x, axes, rows);
+    x = TD_STEP(&c, td_as_rows, x, axes);
     const tide_tensor *sorted = TD_STEP(&c, td_sort_window, x, 1, td_dim_of(first), td_dim_of(end - first), false);
     const tide_tensor *largest = TD_STEP(&c, td_reduce_along, TIDE_MAX, x, 2);
     largest = TD_STEP(&c, tide_select, largest, 2, 1);
@@ -122,7 +111,42 @@ static tide_status run_quantile(tide_context *ctx, const td_node *node, const ti
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive QUANTILE = {"quantile", infer_quantile, .run = run_quantile, TD_PLAIN(quantile)};
+/* Each quantile is a blend of two elements of its row, which are found again by sorting. */
+static const tide_tensor *pull_quantile(td_chain *c, const td_pullback *p, int input)
+{
+    td_axes axes = ((const quantile *)p->attributes)->axes;
+    const tide_tensor *x = p->inputs[0].tensor, *q = p->inputs[1].tensor, *ends[2];
+    if (x->count == 0)
+        return TD_STEP(c, td_constant, 0, p->like[input]->dtype);
+    const tide_tensor *rows = TD_STEP(c, td_as_rows, x, axes), *sorted = TD_STEP(c, tide_sort, rows, 2, false),
+                      *order = td_second_result(c);
+    q = q ? q : TD_STEP(c, td_constant, td_as_real(p->inputs[1].number), TIDE_FLOAT64);
+    q = TD_STEP(c, tide_to, q, TIDE_FLOAT64, x->device);
+    q = TD_STEP(c, tide_flatten, q, 1, -1);
+    const tide_tensor *g = TD_STEP(c, tide_reshape, p->gradients[0], (&(tide_list){2, {q->count, td_size(rows, 0)}}));
+    g = TD_STEP(c, tide_transpose, g, 1, 2);
+    const tide_tensor *place = TD_MAP(c, mul, TD_TENSOR(q), TD_INTEGER(td_size(rows, 1) - 1));
+    const tide_tensor *low = TD_MAP(c, floor, TD_TENSOR(place)), *high = TD_MAP(c, ceil, TD_TENSOR(place));
+    for (int i = 0; i < 2; i++) {
+        ends[i] = TD_STEP(c, td_convert, i == 0 ? low : high, TIDE_INT64, x->device);
+        ends[i] = TD_MAP(c, add, TD_TENSOR(ends[i]), TD_INTEGER(1));
+        ends[i] = TD_STEP(c, tide_index_select, input == 0 ? order : sorted, 2, ends[i]);
+    }
+    if (input == 1) {
+        const tide_tensor *rise = TD_MAP(c, sub, TD_TENSOR(ends[1]), TD_TENSOR(ends[0]));
+        rise = TD_MAP(c, mul, TD_TENSOR(rise), TD_INTEGER(td_size(rows, 1) - 1));
+        return TD_MAP(c, mul, TD_TENSOR(rise), TD_TENSOR(g));
+    }
+    const tide_tensor *fraction = TD_MAP(c, sub, TD_TENSOR(place), TD_TENSOR(low));
+    const tide_tensor *upper = TD_MAP(c, mul, TD_TENSOR(g), TD_TENSOR(fraction)), *lower = TD_MAP(c, sub, TD_TENSOR(g), TD_TENSOR(upper));
+    const tide_tensor *sum = TD_STEP(c, tide_full, (&(tide_list){2, {td_size(rows, 0), td_size(rows, 1)}}), td_integer(0), x->dtype, x->device);
+    for (int i = 0; i < 2; i++)
+        TD_DO(c, tide_scatter, sum, 2, ends[i], td_tensor_value(i == 0 ? lower : upper), TIDE_COMBINE_SUM, true);
+    return TD_STEP(c, td_from_rows, sum, td_tensor_dims(x), axes);
+}
+
+enum { BOTH = TD_NEEDS_INPUT(0) | TD_NEEDS_INPUT(1) };
+static const td_primitive QUANTILE = {"quantile", infer_quantile, .run = run_quantile, TD_RULE(pull_quantile, BOTH, BOTH), TD_PLAIN(quantile)};
 
 tide_status tide_quantile(tide_context *ctx, const tide_tensor *x, tide_value q, const tide_list *dims, bool keepdim,
                           tide_tensor **out)

@@ -1,6 +1,7 @@
 /* Views that keep every element: reshape, permute and broadcast, and the ops made of them. */
 #include "core/layout.h"
 #include "ops/view.h"
+#include "ops/gradient.h"
 
 /* ---- reshape ---- */
 
@@ -63,7 +64,12 @@ static bool place_reshape(const td_node *node, const tide_tensor *x, td_dims res
     return true;
 }
 
-static const td_primitive RESHAPE = {"reshape", infer_reshape, .place = place_reshape, TD_SHAPED(new_shape, shape)};
+static const tide_tensor *pull_reshape(td_chain *c, const td_pullback *p, int input)
+{
+    return TD_STEP(c, td_reshape_to, p->gradients[0], p->like[input]->dims);
+}
+
+static const td_primitive RESHAPE = {"reshape", infer_reshape, .place = place_reshape, TD_RULE(pull_reshape, 0), TD_SHAPED(new_shape, shape)};
 
 tide_status tide_reshape(tide_context *ctx, const tide_tensor *x, const tide_list *shape, tide_tensor **out)
 {
@@ -143,7 +149,15 @@ static bool place_permute(const td_node *node, const tide_tensor *x, td_dims res
     return true;
 }
 
-static const td_primitive PERMUTE = {"permute", infer_permute, .place = place_permute, TD_PLAIN(int[TIDE_MAX_DIMS])};
+static const tide_tensor *pull_permute(td_chain *c, const td_pullback *p, int input)
+{
+    tide_list back = {.count = p->like[input]->dims.rank};
+    for (int axis = 0; axis < back.count; axis++)
+        back.items[((const int *)p->attributes)[axis]] = axis + 1;
+    return TD_STEP(c, tide_permute, p->gradients[0], &back);
+}
+
+static const td_primitive PERMUTE = {"permute", infer_permute, .place = place_permute, TD_RULE(pull_permute, 0), TD_PLAIN(int[TIDE_MAX_DIMS])};
 
 tide_status tide_permute(tide_context *ctx, const tide_tensor *x, const tide_list *dims, tide_tensor **out)
 {
@@ -186,7 +200,7 @@ static bool place_broadcast(const td_node *node, const tide_tensor *x, td_dims r
     return true;
 }
 
-static const td_primitive BROADCAST = {"broadcast", infer_broadcast, .place = place_broadcast,
+static const td_primitive BROADCAST = {"broadcast", infer_broadcast, .place = place_broadcast, .gradient = &td_same_gradient,
                                        TD_SHAPED(new_shape, shape)};
 
 tide_status tide_broadcast_to(tide_context *ctx, const tide_tensor *x, const tide_list *shape, tide_tensor **out)

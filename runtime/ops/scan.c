@@ -4,27 +4,20 @@
 #include "ops/chain.h"
 #include "ops/create.h"
 #include "ops/operands.h"
-
-typedef enum line_op { CUMSUM, CUMPROD, SOFTMAX, LOG_SOFTMAX } line_op;
-
-typedef struct along {
-    td_spec spec;
-    int axis;
-    line_op op;
-} along;
+#include "ops/scan.h"
 
 /* A back end's softmax takes a row on one core, or one block of threads, so a few long ones go better as folds. */
 enum { FEW_ROWS = 16, LONG_ROW = 16384 };
 
 /* ---- Softmax as folds, which take any layout ---- */
 
-static td_value load_float(td_kernel *k, int operand, const along *how)
+static td_value load_float(td_kernel *k, int operand, const td_along *how)
 {
     return td_emit_cast(k, td_emit_load(k, operand), td_arithmetic_dtype(how->spec.dtype));
 }
 
 /* Ends a stage by keeping one value for each line, and starts the next. */
-static tide_status hand_on(tide_context *ctx, td_lowering *lowering, const along *how, td_value value, int *operand)
+static tide_status hand_on(tide_context *ctx, td_lowering *lowering, const td_along *how, td_value value, int *operand)
 {
     td_spec spec = how->spec;
     spec.dtype = td_arithmetic_dtype(spec.dtype);
@@ -37,7 +30,7 @@ static tide_status hand_on(tide_context *ctx, td_lowering *lowering, const along
     return TIDE_OK;
 }
 
-static td_value fold(td_kernel *k, const along *how, td_fold which, td_value value)
+static td_value fold(td_kernel *k, const td_along *how, td_fold which, td_value value)
 {
     td_value folded = td_emit_fold(k, which, value);
     td_start_finish(k, (td_axes)1 << how->axis);
@@ -46,19 +39,19 @@ static td_value fold(td_kernel *k, const along *how, td_fold which, td_value val
 
 static tide_status lower_softmax(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
-    const along *how = node->attributes;
+    const td_along *how = node->attributes;
     td_kernel *k = td_start_lowering(lowering, td_shape_dims(&how->spec.shape));
     int x = td_add_operand(k, node->inputs[0].tensor), largest, total;
     TD_TRY(hand_on(ctx, lowering, how, fold(k, how, TD_FOLD_max, load_float(k, x, how)), &largest));
     td_value element = load_float(k, x, how), shifted = TD_EMIT(k, sub, element, td_emit_load(k, largest));
     td_value sum = fold(k, how, TD_FOLD_sum, TD_EMIT(k, exp, shifted));
     TD_TRY(
-        hand_on(ctx, lowering, how, td_emit_apply(k, how->op == SOFTMAX ? TD_OP_reciprocal : TD_OP_log, &sum), &total));
+        hand_on(ctx, lowering, how, td_emit_apply(k, how->op == TD_SOFTMAX ? TD_OP_reciprocal : TD_OP_log, &sum), &total));
     element = load_float(k, x, how);
     shifted = TD_EMIT(k, sub, element, td_emit_load(k, largest));
     td_value by = td_emit_load(k, total);
     td_store_result(lowering, 0, 0,
-                    how->op == SOFTMAX ? TD_EMIT(k, mul, TD_EMIT(k, exp, shifted), by) : TD_EMIT(k, sub, shifted, by));
+                    how->op == TD_SOFTMAX ? TD_EMIT(k, mul, TD_EMIT(k, exp, shifted), by) : TD_EMIT(k, sub, shifted, by));
     return TIDE_OK;
 }
 
@@ -68,7 +61,7 @@ static const td_primitive FOLDED_SOFTMAX = {"softmax", td_infer_given, .lower = 
 
 static tide_status run_lines(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
 {
-    const along *how = node->attributes;
+    const td_along *how = node->attributes;
     const tide_tensor *result = results[0];
     if (result->count == 0)
         return TIDE_OK;
@@ -76,7 +69,7 @@ static tide_status run_lines(tide_context *ctx, const td_node *node, const tide_
                       .length = 1, .inner = 1};
     for (int axis = 0; axis < result->rank; axis++)
         *(axis < how->axis ? &lines.outer : axis == how->axis ? &lines.length : &lines.inner) *= td_size(result, axis);
-    if (how->op >= SOFTMAX &&
+    if (how->op >= TD_SOFTMAX &&
         (lines.inner > 1 || lines.length > INT32_MAX || (lines.outer < FEW_ROWS && lines.length > LONG_ROW)))
         return td_apply(ctx, &(td_node){&FOLDED_SOFTMAX, node->inputs, 1, 1, how}, results, NULL);
 
@@ -87,21 +80,21 @@ static tide_status run_lines(tide_context *ctx, const td_node *node, const tide_
     if (c.status == TIDE_OK) {
         lines.in = in->data;
         lines.out = out->data;
-        c.status = how->op >= SOFTMAX ? backend->softmax(backend, ctx, &lines, how->op == LOG_SOFTMAX)
-                                      : backend->scan(backend, ctx, &lines, how->op == CUMPROD);
+        c.status = how->op >= TD_SOFTMAX ? backend->softmax(backend, ctx, &lines, how->op == TD_LOG_SOFTMAX)
+                                      : backend->scan(backend, ctx, &lines, how->op == TD_CUMPROD);
     }
     td_fill_from_room(&c, result, out);
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive LINES = {"lines", td_infer_given, .run = run_lines, TD_SHAPED(along, spec.shape)};
+static const td_primitive LINES = {"lines", td_infer_given, .run = run_lines, .gradient = &td_lines_gradient, TD_SHAPED(td_along, spec.shape)};
 
-static tide_status apply_along(tide_context *ctx, line_op op, const tide_tensor *x, int64_t dim, tide_dtype dtype,
+static tide_status apply_along(tide_context *ctx, td_line_op op, const tide_tensor *x, int64_t dim, tide_dtype dtype,
                                tide_tensor **out)
 {
-    tide_dtype usual = td_is_float(x->dtype) ? x->dtype : op >= SOFTMAX ? ctx->default_dtype : TIDE_INT64;
+    tide_dtype usual = td_is_float(x->dtype) ? x->dtype : op >= TD_SOFTMAX ? ctx->default_dtype : TIDE_INT64;
     TD_TRY(td_choose_dtype(ctx, &dtype, usual));
-    along how = {td_spec_like(x, dtype, x->device), 0, op};
+    td_along how = {td_spec_like(x, dtype, x->device), 0, op};
     TD_TRY(td_resolve_place(ctx, td_tensor_dims(x), x->rank, dim, &how.axis));
     td_chain c = TD_CHAIN(ctx);
     x = dtype == usual ? x : TD_STEP(&c, td_convert, x, dtype, x->device);
@@ -111,20 +104,20 @@ static tide_status apply_along(tide_context *ctx, line_op op, const tide_tensor 
 
 tide_status tide_cumsum(tide_context *ctx, const tide_tensor *x, int64_t dim, tide_dtype dtype, tide_tensor **out)
 {
-    return apply_along(ctx, CUMSUM, x, dim, dtype, out);
+    return apply_along(ctx, TD_CUMSUM, x, dim, dtype, out);
 }
 
 tide_status tide_cumprod(tide_context *ctx, const tide_tensor *x, int64_t dim, tide_dtype dtype, tide_tensor **out)
 {
-    return apply_along(ctx, CUMPROD, x, dim, dtype, out);
+    return apply_along(ctx, TD_CUMPROD, x, dim, dtype, out);
 }
 
 tide_status tide_softmax(tide_context *ctx, const tide_tensor *x, int64_t dim, tide_tensor **out)
 {
-    return apply_along(ctx, SOFTMAX, x, dim, TIDE_AUTO, out);
+    return apply_along(ctx, TD_SOFTMAX, x, dim, TIDE_AUTO, out);
 }
 
 tide_status tide_log_softmax(tide_context *ctx, const tide_tensor *x, int64_t dim, tide_tensor **out)
 {
-    return apply_along(ctx, LOG_SOFTMAX, x, dim, TIDE_AUTO, out);
+    return apply_along(ctx, TD_LOG_SOFTMAX, x, dim, TIDE_AUTO, out);
 }

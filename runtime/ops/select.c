@@ -166,7 +166,7 @@ static tide_status run_gather(tide_context *ctx, const td_node *node, const tide
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive GATHER = {"gather", infer_gather, .run = run_gather, TD_PLAIN(td_selection)};
+static const td_primitive GATHER = {"gather", infer_gather, .run = run_gather, .gradient = &td_gather_gradient, TD_PLAIN(td_selection)};
 
 tide_status td_gather(tide_context *ctx, const tide_tensor *table, td_selection selection, const tide_tensor *index,
                       tide_tensor **out)
@@ -178,15 +178,9 @@ tide_status td_gather(tide_context *ctx, const tide_tensor *table, td_selection 
 
 /* ---- scatter: the table is its destination, and no input, so that it is not copied ---- */
 
-typedef struct scattering {
-    td_spec table;
-    td_selection selection;
-    td_move how;
-} scattering;
-
 static tide_status infer_scatter(tide_context *ctx, const td_node *node, td_spec *result)
 {
-    const scattering *s = node->attributes;
+    const td_scattering *s = node->attributes;
     td_dims source = td_value_dims(node->inputs[1]);
     td_shape selected;
     *result = s->table;
@@ -199,7 +193,7 @@ static tide_status infer_scatter(tide_context *ctx, const td_node *node, td_spec
 /* Narrow dtypes are updated in a wider copy, so that a sum of 16-bit floats is rounded once. */
 static tide_status run_scatter(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
 {
-    const scattering *s = node->attributes;
+    const td_scattering *s = node->attributes;
     const tide_tensor *table = results[0];
     tide_value given = node->inputs[1];
     td_spec spec = {.dtype = s->how == TD_PUT ? table->dtype : td_working_dtype(table->dtype), .device = table->device};
@@ -215,13 +209,13 @@ static tide_status run_scatter(tide_context *ctx, const td_node *node, const tid
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive SCATTER = {"scatter", infer_scatter, .run = run_scatter, TD_SHAPED(scattering, table.shape)};
+static const td_primitive SCATTER = {"scatter", infer_scatter, .run = run_scatter, .updates = true, .gradient = &td_scatter_gradient, TD_SHAPED(td_scattering, table.shape)};
 
 tide_status td_scatter(tide_context *ctx, const tide_tensor *table, td_selection selection, const tide_tensor *index,
                        tide_value source, td_move how)
 {
     TD_TRY(td_require_value_fits(ctx, source, table->dtype));
-    scattering s = {td_spec_like(table, table->dtype, table->device), selection, how};
+    td_scattering s = {td_spec_like(table, table->dtype, table->device), selection, how};
     return td_apply(ctx, &(td_node){&SCATTER, (const tide_value[]){TD_TENSOR(index), source}, 2, 1, &s}, &table, NULL);
 }
 
@@ -243,7 +237,7 @@ static tide_status run_compact(tide_context *ctx, const td_node *node, const tid
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive COMPACT = {"compact", td_infer_given, .run = run_compact};
+static const td_primitive COMPACT = {"compact", td_infer_given, .run = run_compact, .gradient = &td_compact_gradient};
 
 tide_status td_compact(tide_context *ctx, const tide_tensor *x, const tide_tensor *mask, tide_tensor **out)
 {

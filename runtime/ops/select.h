@@ -3,7 +3,7 @@
 #define TD_SELECT_H
 
 #include "kernel/moves.h"
-#include "record/apply.h"
+#include "ops/gradient.h"
 
 enum { TD_ALONG = -1 };
 
@@ -14,6 +14,13 @@ typedef struct td_selection {
     bool wraps;    /* negative entries count from the end */
     bool distinct; /* none is repeated */
 } td_selection;
+
+/* The attributes of a scatter. */
+typedef struct td_scattering {
+    td_spec table;
+    td_selection selection;
+    td_move how;
+} td_scattering;
 
 /* Fails unless the tensor is of integers. */
 tide_status td_require_index(tide_context *ctx, const tide_tensor *index);
@@ -30,5 +37,10 @@ tide_status td_scatter(tide_context *ctx, const tide_tensor *table, td_selection
 
 /* The elements of `x` at which a mask of its shape is not 0, or for NULL their places. It reads their count. */
 tide_status td_compact(tide_context *ctx, const tide_tensor *x, const tide_tensor *mask, tide_tensor **out);
+
+/* In select_gradient.c. */
+extern const td_gradient td_gather_gradient, td_scatter_gradient, td_compact_gradient;
+/* The rule for a result that has the elements of an input which an index picks. */
+const tide_tensor *td_scatter_back(td_chain *c, const td_pullback *p, int input, td_selection selection, const tide_tensor *index);
 
 #endif

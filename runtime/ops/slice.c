@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ops/view.h"
+#include "ops/gradient.h"
 
 /* A caller's number, held to where sums of two cannot overflow. Beyond that it is out of every range anyway. */
 static td_dim bounded(int64_t number)
@@ -13,6 +14,17 @@ static td_dim bounded(int64_t number)
 static int64_t stepped(int64_t stride, int64_t step, td_dim length)
 {
     return td_dim_value(length) > 1 ? stride * step : stride;
+}
+
+/* The gradient is added where the same view of the input's gradient lies. */
+static const tide_tensor *pull_part(td_chain *c, const td_pullback *p, int input)
+{
+    const tide_tensor *g = p->gradients[0], *sum = td_room_to_add(c, p, input);
+    td_placement placement;
+    if (sum)
+        p->primitive->place(&(td_node){.attributes = p->attributes}, sum, td_tensor_dims(g), &placement);
+    TD_DO(c, td_add_at, sum, &placement, g);
+    return sum;
 }
 
 /* ---- slice ---- */
@@ -46,7 +58,7 @@ static bool place_slice(const td_node *node, const tide_tensor *x, td_dims resul
     return true;
 }
 
-static const td_primitive SLICE = {"slice", infer_slice, .place = place_slice, TD_SIZED(window, offset, 2)};
+static const td_primitive SLICE = {"slice", infer_slice, .place = place_slice, TD_RULE(pull_part, 0), TD_SIZED(window, offset, 2)};
 
 tide_status td_window(tide_context *ctx, const tide_tensor *x, int axis, td_dim offset, td_dim length, bool drop,
                       tide_tensor **out)
@@ -151,7 +163,7 @@ static bool place_diagonal(const td_node *node, const tide_tensor *x, td_dims re
     return true;
 }
 
-static const td_primitive DIAGONAL = {"diagonal", infer_diagonal, .place = place_diagonal, TD_PLAIN(diagonal)};
+static const td_primitive DIAGONAL = {"diagonal", infer_diagonal, .place = place_diagonal, TD_RULE(pull_part, 0), TD_PLAIN(diagonal)};
 
 tide_status tide_diagonal(tide_context *ctx, const tide_tensor *x, int64_t offset, int64_t a, int64_t b,
                           tide_tensor **out)
@@ -188,7 +200,7 @@ static bool place_unfold(const td_node *node, const tide_tensor *x, td_dims resu
     return true;
 }
 
-static const td_primitive UNFOLD = {"unfold", infer_unfold, .place = place_unfold, TD_SIZED(window, offset, 2)};
+static const td_primitive UNFOLD = {"unfold", infer_unfold, .place = place_unfold, TD_RULE(pull_part, 0), TD_SIZED(window, offset, 2)};
 
 tide_status tide_unfold(tide_context *ctx, const tide_tensor *x, int64_t dim, int64_t size, int64_t step,
                         tide_tensor **out)

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/factoring.h"
+#include "ops/algebra_gradient.h"
 
 static tide_status load_for_lu(td_factoring *f, const tide_tensor **pivots)
 {
@@ -77,7 +78,7 @@ static tide_status run_solve(tide_context *ctx, const td_node *node, const tide_
     return td_run_factoring(ctx, node, results, solve);
 }
 
-static const td_primitive SOLVE = {"solve", infer_solve, .run = run_solve};
+static const td_primitive SOLVE = {"solve", infer_solve, .run = run_solve, .gradient = &td_solve_gradient};
 
 static tide_status solve_for_matrices(tide_context *ctx, const tide_tensor *a, const tide_tensor *b, const void *unused,
                                       tide_tensor **out)
@@ -150,7 +151,7 @@ static tide_status run_det(tide_context *ctx, const td_node *node, const tide_te
     return td_run_factoring(ctx, node, results, determinant);
 }
 
-static const td_primitive DET = {"det", infer_det, .run = run_det};
+static const td_primitive DET = {"det", infer_det, .run = run_det, .gradient = &td_det_gradient};
 
 tide_status tide_det(tide_context *ctx, const tide_tensor *a, tide_tensor **out)
 {

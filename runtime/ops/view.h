@@ -19,6 +19,13 @@ static inline td_dims td_start_view(const td_node *node, td_spec *result)
     return td_tensor_dims(x);
 }
 
+static inline tide_status td_infer_same(tide_context *ctx, const td_node *node, td_spec *result)
+{
+    (void)ctx;
+    td_start_view(node, result);
+    return TIDE_OK;
+}
+
 /* Starts a placement with the strides of `x`, less those of the axes in `dropped`. Gives how many there are. */
 static inline int td_keep_strides(const tide_tensor *x, td_axes dropped, td_placement *placement)
 {

@@ -4,6 +4,7 @@
 #include "core/layout.h"
 #include "record/trace.h"
 #include "record/transfer.h"
+#include "record/tape.h"
 
 int td_attribute_dims(const td_primitive *primitive, void *attributes, td_dim **dims)
 {
@@ -198,7 +199,7 @@ static tide_status run_on_safe_inputs(tide_context *ctx, const td_node *node, co
     return status;
 }
 
-tide_status td_apply(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out)
+tide_status td_apply_plainly(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out)
 {
     td_spec specs[TD_MAX_RESULTS];
     specs->device = TIDE_CPU;
@@ -212,5 +213,15 @@ tide_status td_apply(tide_context *ctx, const td_node *node, const tide_tensor *
         return td_record(ctx, node, specs, destinations, out);
     if (!destinations && specs->device == TIDE_CPU)
         return make_results(ctx, node, specs, out);
-    return run_on_safe_inputs(ctx, node, specs, destinations, out);
+    TD_TRY(run_on_safe_inputs(ctx, node, specs, destinations, out));
+    for (int i = 0; destinations && i < node->result_count; i++)
+        destinations[i]->storage->version++;
+    return TIDE_OK;
+}
+
+tide_status td_apply(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out)
+{
+    if (((ctx->tape.nodes && !ctx->tape.is_off) || node->primitive->kinship != TD_KIN) && !ctx->trace)
+        return td_apply_on_tape(ctx, node, destinations, out);
+    return td_apply_plainly(ctx, node, destinations, out);
 }

@@ -7,6 +7,7 @@
 enum { TD_MAX_INPUTS = TIDE_MAX_ARITY, TD_MAX_RESULTS = 3, TD_MAX_TEMPORARIES = 2 };
 
 typedef struct td_primitive td_primitive;
+typedef struct td_gradient td_gradient;
 
 /* One use of a primitive. */
 typedef struct td_node {
@@ -62,6 +63,14 @@ struct td_primitive {
     bool is_composed;
     /* Its `run` checks something, or moves a generator on, and so matters even if no result is used. */
     bool has_effect;
+    /* Its results do not vary with its inputs, so they need no gradient. */
+    bool is_flat;
+    /* It reads its destination too. */
+    bool updates;
+    /* Whether a view is in its input's family, in a new one, or in a new one that gradients are taken by. */
+    enum td_kinship { TD_KIN, TD_DETACHED, TD_WATCHED } kinship;
+    /* Unless it is flat or gives no floats. */
+    const td_gradient *gradient;
     td_attributes attributes;
 };
 
@@ -81,6 +90,9 @@ tide_status td_run_kernel(tide_context *ctx, const td_kernel *kernel);
 /* Infers, then runs or records. It writes over `destinations` if they are given, and otherwise makes new tensors in
  * `out`. */
 tide_status td_apply(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out);
+
+/* The same, unseen by the tape. */
+tide_status td_apply_plainly(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out);
 
 /* Starts the lowering's kernel over a space, on the results' device. */
 static inline td_kernel *td_start_lowering(td_lowering *lowering, td_dims space)

@@ -20,6 +20,8 @@ tide_status td_start_trace(tide_context *ctx, bool has_examples, td_trace *trace
 
 void td_stop_trace(tide_context *ctx, td_trace *trace)
 {
+    while (trace->customs.count > 0)
+        td_release_custom(trace->customs.at[--trace->customs.count]);
     trace->symbols->is_open = false;
     ctx->trace = trace->outer;
     ctx->symbols = trace->outer ? trace->outer->symbols : NULL;
@@ -27,11 +29,14 @@ void td_stop_trace(tide_context *ctx, td_trace *trace)
 
 void td_free_trace(tide_context *ctx, td_trace *trace)
 {
-    for (int i = 0; ctx && i < trace->variables.count; i++)
+    for (int i = 0; ctx && i < trace->variables.count; i++) {
         tide_release(ctx, trace->variables.at[i].real);
+        tide_release(ctx, trace->variables.at[i].lineage.grad);
+    }
     for (int i = 0; ctx && i < trace->generators.count; i++)
         tide_generator_free(ctx, trace->generators.at[i]);
     td_symbols_release(trace->symbols);
+    free(trace->customs.at);
     free(trace->generators.at);
     free(trace->variables.at);
     free(trace->entries.at);
@@ -65,6 +70,7 @@ static tide_status add_variable(tide_context *ctx, td_variable variable)
 {
     td_trace *trace = ctx->trace;
     variable.root = variable.root >= 0 ? variable.root : trace->variables.count;
+    variable.lineage = (td_lineage){trace->variables.count, .gradient_of = -1, .twin = -1};
     variable.dims.at =
         td_arena_copy(&trace->symbols->arena, variable.dims.at, (size_t)variable.dims.rank * sizeof(td_dim));
     return variable.dims.at && TD_APPEND(trace->variables, variable) ? TIDE_OK : td_fail_memory(ctx);
@@ -82,9 +88,30 @@ static tide_status add_traced(tide_context *ctx, enum td_origin origin, const td
     return TIDE_OK;
 }
 
-tide_status td_trace_argument(tide_context *ctx, const td_spec *spec, tide_tensor **out)
+tide_status td_trace_variable(tide_context *ctx, enum td_origin origin, const td_spec *spec, tide_tensor **out)
 {
-    return add_traced(ctx, TD_ARGUMENT, spec, -1, out);
+    return add_traced(ctx, origin, spec, -1, out);
+}
+
+/* A leaf is one variable however it is reached, since it has one gradient. Gives that, or -1. */
+static int find_leaf(const td_trace *trace, const tide_tensor *real)
+{
+    for (int v = 0; td_leaf_of(real) && v < trace->variables.count; v++)
+        if (trace->variables.at[v].lineage.example == real)
+            return v;
+    return -1;
+}
+
+tide_status td_trace_argument(tide_context *ctx, const td_spec *spec, const tide_tensor *real, tide_tensor **out)
+{
+    int twin = real ? find_leaf(ctx->trace, real) : -1;
+    TD_TRY(add_traced(ctx, TD_ARGUMENT, spec, -1, out));
+    int *variable = &(*out)->storage->mark;
+    if (real)
+        td_start_lineage(ctx->trace, *variable, real);
+    ctx->trace->variables.at[*variable].lineage.twin = twin;
+    *variable = twin >= 0 ? twin : *variable;
+    return TIDE_OK;
 }
 
 tide_status td_trace_number(tide_context *ctx, td_dim number, tide_tensor **out)
@@ -115,9 +142,13 @@ tide_status td_variable_for(tide_context *ctx, const tide_tensor *x, int *variab
         return td_require_own(ctx, x);
     if (*variable >= 0 && *variable < trace->variables.count && trace->variables.at[*variable].real == x)
         return TIDE_OK;
-    TD_TRY(add_variable(ctx, (td_variable){TD_HIDDEN, x->dtype, x->device, td_tensor_dims(x), .root = -1}));
-    *variable = x->storage->mark = trace->variables.count - 1;
-    trace->variables.at[*variable].real = tide_retain(x);
+    if ((*variable = find_leaf(trace, x)) < 0) {
+        TD_TRY(add_variable(ctx, (td_variable){TD_HIDDEN, x->dtype, x->device, td_tensor_dims(x), .root = -1}));
+        td_start_lineage(trace, *variable = trace->variables.count - 1, x);
+    }
+    x->storage->mark = *variable;
+    if (!trace->variables.at[*variable].real)
+        trace->variables.at[*variable].real = tide_retain(x);
     return TIDE_OK;
 }
 
@@ -155,8 +186,13 @@ tide_status td_record(tide_context *ctx, const td_node *node, const td_spec *spe
                       const tide_tensor *const *destinations, tide_tensor **out)
 {
     td_trace *trace = ctx->trace;
-    td_entry entry = {node->primitive, .input_count = node->input_count, .result_count = node->result_count,
-                      .in_place = destinations != NULL, .site = trace->symbols->site};
+    td_entry entry = {node->primitive,
+                      .input_count = node->input_count,
+                      .result_count = node->result_count,
+                      .in_place = destinations != NULL,
+                      .site = trace->symbols->site,
+                      .is_taped = !ctx->tape.is_off,
+                      .owner = trace->owner};
     TD_TRY(td_check_trace(ctx, trace));
     TD_TRY(take_inputs(ctx, node, &entry));
     int root = node->primitive->place ? trace->variables.at[entry.variables[0]].root : -1;
@@ -169,6 +205,8 @@ tide_status td_record(tide_context *ctx, const td_node *node, const td_spec *spe
     }
     if (status == TIDE_OK && !TD_APPEND(trace->entries, entry))
         status = td_fail_memory(ctx);
+    if (status == TIDE_OK)
+        td_follow_entry(trace, &entry);
     for (int i = 0; !destinations && i < node->result_count; i++)
         td_deliver(ctx, status, made[i], &out[i]);
     return status;

@@ -8,7 +8,7 @@
 #define TD_TRACE_H
 
 #include "core/symbols.h"
-#include "record/apply.h"
+#include "record/lineage.h"
 
 enum { TD_DEEPEST_TRACE = 64 };
 
@@ -22,6 +22,7 @@ typedef struct td_variable {
     td_dim number;     /* a dynamic number, as a 0-d tensor on the CPU */
     int root;          /* the variable that it is a view of, or itself */
     bool stands_in;    /* it is a copy where the eager op would give a view, so it must not be written */
+    td_lineage lineage;
 } td_variable;
 
 /* One use of a primitive. Its inputs' tensors are NULL, and its attributes may hold expressions. */
@@ -34,6 +35,9 @@ typedef struct td_entry {
     bool in_place; /* the results are destinations */
     const void *attributes;
     const char *site;
+    bool is_taped;
+    struct td_directive *directive;   /* if it is one, and applies no primitive */
+    const struct td_directive *owner; /* the custom op whose gradient it is part of */
 } td_entry;
 
 typedef struct td_trace {
@@ -43,7 +47,20 @@ typedef struct td_trace {
     TD_LIST(tide_generator *) generators; /* of which it is an owner */
     struct td_trace *outer;               /* that was being recorded when this began */
     int depth;
+    /* For gradients. */
+    bool has_directives;
+    int passes;
+    const struct td_directive *owner; /* of the next entries */
+    TD_LIST(td_custom *) customs;     /* of which it is an owner until it stops */
+    const char *escape;               /* why its calls must run op by op, or NULL */
 } td_trace;
+
+static inline td_spec td_spec_of_variable(const td_variable *v)
+{
+    td_spec spec = {.dtype = v->dtype, .device = v->device};
+    td_shape_set(&spec.shape, v->dims);
+    return spec;
+}
 
 /* Starts recording. After a failure there is nothing to free. */
 tide_status td_start_trace(tide_context *ctx, bool has_examples, td_trace *trace);
@@ -54,7 +71,10 @@ void td_free_trace(tide_context *ctx, td_trace *trace);
 
 /* Names the op that the next entries and constraints come from. */
 void td_set_site(td_trace *trace, const char *site);
-tide_status td_trace_argument(tide_context *ctx, const td_spec *spec, tide_tensor **out);
+/* A variable that no entry makes. */
+tide_status td_trace_variable(tide_context *ctx, enum td_origin origin, const td_spec *spec, tide_tensor **out);
+/* `real` is the tensor in the call being traced, or NULL. */
+tide_status td_trace_argument(tide_context *ctx, const td_spec *spec, const tide_tensor *real, tide_tensor **out);
 /* An int64 or float64 tensor, to be used as a weak operand. */
 tide_status td_trace_number(tide_context *ctx, td_dim number, tide_tensor **out);
 /* Fails for a tensor of an outer trace. It must not reach a rule, which would mix the expressions of two tables. */

@@ -9,6 +9,7 @@ local LAYERS = {
   { "runtime/cpu", "runtime/cuda" },
   { "runtime/record" },
   { "runtime/ops" },
+  { "runtime/grad" },
   { "runtime/graph", "runtime/io" },
   { "bindings/lua" },
   { "bindings/cli" },

@@ -166,6 +166,9 @@ local PLAIN = {}
 add_rows(PLAIN, [[clock cuda device dtype empty_cache get_default_dtype get_num_threads grad info linalg memory ndim
   requires_grad reset_peak set_auto_collect set_memory_limit set_num_threads synchronize version]], true)
 
+-- The suite compiled_gradients has these.
+add_rows(PLAIN, "backward custom_gradient detach is_grad_enabled no_grad requires_grad_ tree_map value_and_grad", true)
+
 local function bind(name, row)
   local op = name:find "^linalg%." and tide.linalg[name:sub(8)] or rawget(tide, name)
   return function(x) return row(op, x) end
