@@ -59,6 +59,22 @@ void *td_cpu_recall(const td_crew *crew, const td_kernel *kernel, void *local, s
     return memo && memo->prepared ? memo->prepared : local;
 }
 
+tide_status td_cpu_sum_chunks(td_cpu *cpu, tide_context *ctx, const td_work *work, td_chunks chunks, char **sums)
+{
+    *sums = chunks.total;
+    if (chunks.count == 1)
+        return td_cpu_spread(cpu, ctx, work);
+    void *room;
+    size_t bytes = (size_t)(chunks.count * chunks.length * td_dtype_bytes(chunks.dtype));
+    TD_TRY(td_allocate(ctx, bytes, 0, &room));
+    *sums = room;
+    tide_status status = td_cpu_spread(cpu, ctx, work);
+    if (status == TIDE_OK)
+        status = td_add_up_chunks(ctx, TIDE_CPU, chunks.dtype, room, chunks.count, chunks.length, chunks.total);
+    td_deallocate(&ctx->allocator, room, bytes, 0);
+    return status;
+}
+
 tide_status td_cpu_give(td_crew *crew, const td_work *work)
 {
     if (crew->ctx)

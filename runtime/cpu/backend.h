@@ -44,6 +44,16 @@ typedef struct td_work {
  * begun. */
 tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work);
 
+/* An array of `length` elements that is the sum of `count` others. */
+typedef struct td_chunks {
+    tide_dtype dtype;
+    int64_t count, length;
+    char *total;
+} td_chunks;
+
+/* Points `*sums` at room for the chunks' arrays, end to end, spreads the work that fills them, and adds them up. */
+tide_status td_cpu_sum_chunks(td_cpu *cpu, tide_context *ctx, const td_work *work, td_chunks chunks, char **sums);
+
 /* Who runs a stage: the context's threads, or if `ctx` is NULL, this one alone, as in td_cpu_run_alone(). */
 typedef struct td_crew {
     td_cpu *cpu;

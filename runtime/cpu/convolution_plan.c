@@ -10,13 +10,6 @@ enum {
     PIECES_PER_THREAD = 8
 };
 
-/* Into even parts of no more than about `most`. */
-static td_cut cut_to(int64_t length, int64_t most, int64_t unit)
-{
-    td_cut cut = td_cut_into(length, td_ceil_div(length, td_max(most / unit, 1) * unit), unit);
-    return (td_cut){td_min(cut.size, length), cut.count};
-}
-
 /* The taps repeat their places between the outputs with some period, and those that do can share a copy. */
 static td_copies copies_for(const td_slide *s, int64_t taps, int64_t outputs)
 {
@@ -30,9 +23,12 @@ static td_copies copies_for(const td_slide *s, int64_t taps, int64_t outputs)
 static void cut_terms(td_convolution_plan *plan)
 {
     const td_convolution *c = &plan->convolution;
-    plan->tap_columns = cut_to(c->across.taps, TD_MOST_TERMS, 1);
-    plan->tap_rows = cut_to(c->down.taps, TD_MOST_TERMS / c->across.taps, 1);
-    plan->channels = cut_to(c->channels, TD_MOST_TERMS / c->across.taps / c->down.taps, 1);
+    plan->tap_columns = td_cut_to(c->across.taps, TD_MOST_TERMS, 1);
+    plan->tap_rows = td_cut_to(c->down.taps, TD_MOST_TERMS / c->across.taps, 1);
+    /* A weight's sums run along the pixels instead, so there it is better to have room for more of those. */
+    int64_t most = TD_MOST_TERMS / c->across.taps / c->down.taps;
+    plan->channels =
+        td_cut_to(c->channels, c->unknown == TD_FIND_WEIGHT ? td_min(most, 48 / plan->tap_columns.size) : most, 1);
 }
 
 static void cut_pixels(td_convolution_plan *plan)
@@ -45,10 +41,10 @@ static void cut_pixels(td_convolution_plan *plan)
     int64_t pixels = td_min(td_max(room / planes, 8 * panel), MOST_PIXELS);
     /* Small images go side by side, to fill a few tiles, or to make a dot product worth adding up its lanes. */
     int64_t least = c->unknown == TD_FIND_WEIGHT && c->filters >= FEW_FILTERS ? pixels / 2 : 2 * panel;
-    plan->images = cut_to(c->batch, height * width <= least ? pixels / (height * width) : 1, 1);
-    plan->columns = cut_to(width, pixels, width > pixels ? panel : 1);
+    plan->images = td_cut_to(c->batch, height * width <= least ? pixels / (height * width) : 1, 1);
+    plan->columns = td_cut_to(width, pixels, width > pixels ? panel : 1);
     int64_t rows = pixels / width, unit = panel / td_gcd(width, panel);
-    plan->rows = cut_to(height, rows, rows < height && rows >= unit ? unit : 1);
+    plan->rows = td_cut_to(height, rows, rows < height && rows >= unit ? unit : 1);
 }
 
 static void lay_out_planes(td_convolution_plan *plan)
@@ -88,8 +84,8 @@ static void cut_filters(td_convolution_plan *plan, int threads)
     const td_convolution *c = &plan->convolution;
     int64_t most = plan->staged ? td_min(SECOND_LEVEL / plan->bytes / plan->staged, MOST_FILTERS) : MOST_FILTERS;
     int64_t fitting = FIRST_LEVEL / plan->bytes / plan->channel / c->channels;
-    plan->groups = cut_to(c->groups, plan->channels.count == 1 ? td_min(fitting, most / c->filters) : 1, 1);
-    plan->filters = cut_to(c->filters, most, c->filters > most ? 2 : 1);
+    plan->groups = td_cut_to(c->groups, plan->channels.count == 1 ? td_min(fitting, most / c->filters) : 1, 1);
+    plan->filters = td_cut_to(c->filters, most, c->filters > most ? 2 : 1);
     int64_t others = plan->groups.count * (c->unknown == TD_FIND_OUTPUT ? td_pixel_parts(plan) : PIECES_PER_THREAD);
     int64_t count = plan->filters.count;
     while (others < (int64_t)threads * PIECES_PER_THREAD / count && others * count % threads != 0 &&

@@ -38,7 +38,7 @@ typedef struct td_convolution_plan {
     td_term terms[TD_MOST_TERMS];
 } td_convolution_plan;
 
-/* The unknown is the output or the weight. The output may have any strides, and the weight negative ones. */
+/* The unknown is the output or the weight. Sums are staged unless the output's rows are contiguous. */
 void td_plan_convolution(td_convolution_plan *plan, const td_convolution *convolution, const td_cpu *cpu, int threads);
 
 /* One part of each cut. */

@@ -27,6 +27,13 @@ static inline td_cut td_cut_into(int64_t length, int64_t count, int64_t unit)
     return (td_cut){size, td_ceil_div(length, size)};
 }
 
+/* Into even parts of no more than about `most`. */
+static inline td_cut td_cut_to(int64_t length, int64_t most, int64_t unit)
+{
+    td_cut cut = td_cut_into(length, td_ceil_div(length, td_max(most / unit, 1) * unit), unit);
+    return (td_cut){td_min(cut.size, length), cut.count};
+}
+
 /* Takes the next digit of a piece's number. */
 static inline int64_t td_take_digit(int64_t *number, td_cut cut)
 {

@@ -115,8 +115,9 @@ typedef struct td_loops {
     const struct td_product_loops *products;
     const struct td_convolution_loops *convolutions; /* for float32, and float64 */
     const struct td_pooling_loops *poolings;         /* the same */
-    const td_scan_loops *scans;                      /* [dtype] */
-    const td_softmax_loops *softmax;                 /* [dtype] */
+    const struct td_winograd_loops *winograd;
+    const td_scan_loops *scans;      /* [dtype] */
+    const td_softmax_loops *softmax; /* [dtype] */
 } td_loops;
 
 /* The best loops that this machine can run, or those that TIDE_ISA names. */

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "cpu/algebra.h"
-#include "cpu/float_mode.h"
 #include "cpu/product_plan.h"
 
 typedef struct multiplication {
@@ -198,37 +197,17 @@ static void run_whole_products(const void *argument, int64_t first, int64_t end,
     }
 }
 
-static tide_status spread_pieces(td_cpu *cpu, tide_context *ctx, const multiplication *m)
-{
-    const td_product_plan *plan = &m->plan;
-    int64_t pieces = td_batch_count(&plan->product) * plan->chunks.count * plan->rows.count * plan->columns.count;
-    td_work work = {plan->in_series ? run_whole_products : run_pieces, m, pieces, plan->cost,
-                    plan->b_bytes + plan->a_bytes};
-    uint64_t host_mode = td_enter_float_mode();
-    tide_status status = td_cpu_spread(cpu, ctx, &work);
-    td_leave_float_mode(host_mode);
-    return status;
-}
-
 tide_status td_cpu_multiply(td_backend *self, tide_context *ctx, const td_product *product)
 {
     td_cpu *cpu = (td_cpu *)self;
     multiplication m;
     td_plan_product(&m.plan, product, cpu->loops->products->by_dtype[product->dtype], ctx->threads);
     m.copy = cpu->loops->copies->plane[m.plan.bytes == 8 ? 3 : 2];
-    m.sums = product->c.data;
     m.chunk_step = td_batch_count(product) * product->rows * product->columns;
-    if (m.plan.chunks.count == 1)
-        return spread_pieces(cpu, ctx, &m);
-
-    void *sums;
-    size_t bytes = (size_t)(m.plan.chunks.count * m.chunk_step * m.plan.bytes);
-    TD_TRY(td_allocate(ctx, bytes, 0, &sums));
-    m.sums = sums;
-    tide_status status = spread_pieces(cpu, ctx, &m);
-    if (status == TIDE_OK)
-        status =
-            td_add_up_chunks(ctx, TIDE_CPU, product->dtype, sums, m.plan.chunks.count, m.chunk_step, product->c.data);
-    td_deallocate(&ctx->allocator, sums, bytes, 0);
-    return status;
+    const td_product_plan *plan = &m.plan;
+    int64_t pieces = td_batch_count(product) * plan->chunks.count * plan->rows.count * plan->columns.count;
+    td_work work = {plan->in_series ? run_whole_products : run_pieces, &m, pieces, plan->cost,
+                    plan->b_bytes + plan->a_bytes};
+    td_chunks chunks = {product->dtype, plan->chunks.count, m.chunk_step, product->c.data};
+    return td_cpu_sum_chunks(cpu, ctx, &work, chunks, &m.sums);
 }

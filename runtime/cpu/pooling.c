@@ -1,6 +1,4 @@
 /* Pooling on the CPU: sharing the channels out. It needs no scratch memory. */
-#include <string.h>
-
 #include "cpu/library.h"
 #include "cpu/window_loops.h"
 
@@ -11,7 +9,6 @@ typedef struct pooling_job {
     const td_pooling *pooling;
     const td_pooling_loops *loops;
     int64_t rows, bands;
-    size_t channel_bytes; /* of the input, going backward */
 } pooling_job;
 
 static void run_bands(const void *argument, int64_t first, int64_t end, char *scratch)
@@ -21,8 +18,6 @@ static void run_bands(const void *argument, int64_t first, int64_t end, char *sc
     const td_pooling *p = job->pooling;
     for (int64_t number = first; number < end; number++) {
         int64_t plane = number / job->bands, row = number % job->bands * job->rows;
-        if (p->backward)
-            memset(p->input.data + (size_t)plane * job->channel_bytes, 0, job->channel_bytes);
         job->loops->rows(p, plane / p->channels, plane % p->channels, row, td_min(row + job->rows, p->down.outputs));
     }
 }
@@ -32,7 +27,7 @@ tide_status td_cpu_pool(td_backend *self, tide_context *ctx, const td_pooling *p
     td_cpu *cpu = (td_cpu *)self;
     int bytes = td_dtype_bytes((tide_dtype)p->dtype);
     int64_t pixels = p->down.inputs * p->across.inputs;
-    pooling_job job = {p, &cpu->loops->poolings[bytes == 8], p->down.outputs, 1, (size_t)pixels * (size_t)bytes};
+    pooling_job job = {p, &cpu->loops->poolings[bytes == 8], p->down.outputs, 1};
     if (!p->backward) {
         job.rows = td_ceil_div(BAND, p->across.outputs);
         job.bands = td_ceil_div(p->down.outputs, job.rows);

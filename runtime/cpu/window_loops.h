@@ -36,6 +36,15 @@ typedef struct td_unfolding {
     int64_t to_channel;
 } td_unfolding;
 
+/* Adds a rectangle of one plane to some images. */
+typedef struct td_scattering {
+    td_images to; /* at the rectangle's first element */
+    const char *from;
+    int64_t images;
+    td_stretch rows, columns;
+    int64_t width, pitch;
+} td_scattering;
+
 /* One term of a convolution's sums: where its weight is in a filter, and where its pixels are in the planes. */
 typedef struct td_term {
     int64_t weight, pixels;
@@ -56,14 +65,38 @@ typedef struct td_convolution_loops {
     int lanes; /* the elements in a vector */
     int panel; /* the pixels in a tile */
     void (*unfold)(const td_unfolding *unfolding);
+    void (*scatter)(const td_scattering *scattering);
     /* Finds the sums from the weights. */
     void (*filter)(const td_filtering *filtering);
     /* Finds the weights' gradient from that of the sums. */
     void (*correlate)(const td_filtering *filtering);
 } td_convolution_loops;
 
+/* Into Winograd's basis, and out of it. Each `TO` is the transpose of its `FROM`. */
+enum td_basis_change { TD_FROM_INPUT, TD_FROM_WEIGHT, TD_FROM_OUTPUT, TD_TO_WEIGHT, TD_TO_OUTPUT, TD_BASIS_CHANGES };
+
+enum { TD_WIDEST_BAND = 32 };
+
+/* Where the entries of some squares lie. An entry is a band of contiguous floats. */
+typedef struct td_square_places {
+    float *first;
+    int64_t next, row, column;
+} td_square_places;
+
+typedef struct td_squares {
+    td_square_places from, to;
+    int64_t count;
+    const float *bias; /* a band that is added to outputs, or NULL */
+} td_squares;
+
+typedef struct td_winograd_loops {
+    int band;
+    /* Those that leave the basis give whether all their results are finite. The others give true. */
+    bool (*change[TD_BASIS_CHANGES])(const td_squares *squares);
+} td_winograd_loops;
+
 typedef struct td_pooling_loops {
-    /* Does some rows of the output, of one channel of one image. Going backward it adds to the input. */
+    /* Does some rows of the output, of one channel of one image. Going backward they must be all its rows. */
     void (*rows)(const td_pooling *pooling, int64_t image, int64_t channel, int64_t first, int64_t end);
 } td_pooling_loops;
 

@@ -100,3 +100,20 @@ static void PER_DTYPE(unfold)(const td_unfolding *u)
     else
         PER_DTYPE(unfold_channels)(u, 0, 0);
 }
+
+/* ---- The way back ---- */
+
+static void PER_DTYPE(scatter)(const td_scattering *given)
+{
+    const td_scattering s = *given;
+    int64_t whole = s.to.column == 1 ? s.columns.count & -LANES : 0;
+    for (int64_t row = 0; row < s.rows.count; row++)
+        for (int64_t image = 0; image < s.images; image++) {
+            T *to = (T *)s.to.data + image * s.to.image + row * s.to.row;
+            const T *from = (const T *)s.from + (s.rows.zeros + row) * s.pitch + image * s.width + s.columns.zeros;
+            for (int64_t j = 0; j < whole; j += LANES)
+                PER_DTYPE(store)(to + j, PER_DTYPE(load)(to + j) + PER_DTYPE(load)(from + j));
+            for (int64_t j = whole; j < s.columns.count; j++)
+                to[j * s.to.column] += from[j];
+        }
+}

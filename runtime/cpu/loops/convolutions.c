@@ -9,15 +9,27 @@
 #define RAMP_8(first, step) RAMP_4(first, step), RAMP_4((first) + 4 * (step), step)
 #define RAMP_16(first, step) RAMP_8(first, step), RAMP_8((first) + 8 * (step), step)
 
+/* The numbers from `first` on, each twice. */
+#define TWICE_2(first) (first), (first)
+#define TWICE_4(first) TWICE_2(first), TWICE_2((first) + 1)
+#define TWICE_8(first) TWICE_4(first), TWICE_4((first) + 2)
+#define TWICE_16(first) TWICE_8(first), TWICE_8((first) + 4)
+
 #if VECTOR_BYTES == 64
 #define RAMP_f32 RAMP_16
+#define TWICE_f32 TWICE_16
 #define RAMP_f64 RAMP_8
+#define TWICE_f64 TWICE_8
 #elif VECTOR_BYTES == 32
 #define RAMP_f32 RAMP_8
+#define TWICE_f32 TWICE_8
 #define RAMP_f64 RAMP_4
+#define TWICE_f64 TWICE_4
 #else
 #define RAMP_f32 RAMP_4
+#define TWICE_f32 TWICE_4
 #define RAMP_f64 RAMP_2
+#define TWICE_f64 TWICE_2
 #endif
 
 #define DTYPE f32
@@ -32,11 +44,7 @@
 #define MULTIPLY_ADD FUSED_64
 #include "cpu/loops/convolutions_template.h"
 
-#define LOOPS(dtype, Type)                                                                                       \
-    {                                                                                                            \
-        VECTOR_BYTES / sizeof(Type), VECTOR_BYTES / sizeof(Type) * TILE_VECTORS, unfold_##dtype, filter_##dtype, \
-            correlate_##dtype                                                                                    \
-    }
-
-const td_convolution_loops PER_ISA(convolutions)[2] = {LOOPS(f32, float), LOOPS(f64, double)};
+const td_convolution_loops PER_ISA(convolutions)[2] = {
+    {VECTOR_BYTES / 4, VECTOR_BYTES / 4 * TILE_VECTORS, unfold_f32, scatter_f32, filter_f32, correlate_f32},
+    {VECTOR_BYTES / 8, VECTOR_BYTES / 8 * TILE_VECTORS, unfold_f64, scatter_f64, filter_f64, correlate_f64}};
 const td_pooling_loops PER_ISA(poolings)[2] = {{pool_rows_f32}, {pool_rows_f64}};

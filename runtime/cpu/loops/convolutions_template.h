@@ -11,7 +11,22 @@ INLINE V PER_DTYPE(load_stepping)(const T *from, const int64_t step)
 {
     if (step == 1)
         return PER_DTYPE(load)(from);
+#if VECTOR_BYTES == 32 /* GCC's own choice takes three times as long on some processors */
+    if (sizeof(T) == 4)
+        return (V)_mm256_permute4x64_pd(
+            (__m256d)_mm256_shuffle_ps((__m256)PER_DTYPE(load)(from), (__m256)PER_DTYPE(load)(from + LANES), 0x88),
+            0xd8);
+#endif
     return SHUFFLE(MASK, PER_DTYPE(load)(from), PER_DTYPE(load)(from + LANES), PER_DTYPE(RAMP)(0, 2));
+}
+
+INLINE V PER_DTYPE(choose)(MASK mask, V where_set, V elsewhere)
+{
+#if VECTOR_BYTES == 32
+    return (V)_mm256_blendv_ps((__m256)elsewhere, (__m256)where_set, (__m256)mask);
+#else
+    return (V)blend((words)mask, (words)where_set, (words)elsewhere);
+#endif
 }
 
 /* Whether elements `first` up to `end`, counted from one that is in the extent, are in it too. */

@@ -46,6 +46,7 @@ extern const td_copy_loops PER_ISA(copies);
 extern const struct td_product_loops PER_ISA(products);
 extern const td_convolution_loops PER_ISA(convolutions)[2];
 extern const td_pooling_loops PER_ISA(poolings)[2];
+extern const td_winograd_loops PER_ISA(winograd);
 extern const td_scan_loops PER_ISA(scans)[TD_DTYPES];
 extern const td_softmax_loops PER_ISA(softmax)[TD_DTYPES];
 
