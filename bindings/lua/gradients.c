@@ -30,6 +30,14 @@ static tide_status requires_grad(tl_call *c)
     return tl_return(c, 1);
 }
 
+static tide_status is_leaf(tl_call *c)
+{
+    const tide_tensor *x;
+    TD_TRY(tl_take_tensor(c, &x));
+    lua_pushboolean(c->L, tide_is_leaf(c->ctx, x));
+    return tl_return(c, 1);
+}
+
 static tide_status grad(tl_call *c)
 {
     const tide_tensor *x;
@@ -133,6 +141,7 @@ static int no_grad(lua_State *L)
 
 static const tl_entry ENTRIES[] = {
     {"grad", grad, 1, 1, .place = TL_FIELD},
+    {"is_leaf", is_leaf, 1, .place = TL_FIELD},
     {"requires_grad", requires_grad, 1, .place = TL_FIELD},
     {"requires_grad_", requires_grad_, .most = 2},
     {"detach", detach, 1, .results = 1},

@@ -28,9 +28,9 @@ static tide_status require_float(tide_context *ctx, const tide_tensor *x)
     return TIDE_OK;
 }
 
-static bool is_computed(tide_context *ctx, const tide_tensor *x)
+bool tide_is_leaf(tide_context *ctx, const tide_tensor *x)
 {
-    return ((ctx->trace ? td_traced_standing(ctx, x) : td_standing_of(x)) & (TD_TRACKED | TD_COLLECTS)) == TD_TRACKED;
+    return ((ctx->trace ? td_traced_standing(ctx, x) : td_standing_of(x)) & (TD_TRACKED | TD_COLLECTS)) != TD_TRACKED;
 }
 
 /* It starts frozen. */
@@ -51,7 +51,7 @@ tide_status tide_set_requires_grad(tide_context *ctx, const tide_tensor *x, bool
     if (requires_grad == tide_requires_grad(ctx, x))
         return TIDE_OK;
     TD_TRY(require_float(ctx, x));
-    if (is_computed(ctx, x))
+    if (!tide_is_leaf(ctx, x))
         return td_fail(ctx, TIDE_BAD_ARGUMENT,
                        "the tensor is computed from others that require a gradient; detach() gives one that does not");
     if (ctx->trace)
@@ -90,7 +90,7 @@ tide_status tide_set_grad(tide_context *ctx, const tide_tensor *x, const tide_te
     td_chain c = TD_CHAIN(ctx);
     if (gradient) {
         TD_TRY(require_float(ctx, x));
-        if (is_computed(ctx, x))
+        if (!tide_is_leaf(ctx, x))
             return td_fail(ctx, TIDE_BAD_ARGUMENT, "the tensor is computed from others, so it keeps no gradient");
         if (gradient->dtype != x->dtype || gradient->device != x->device ||
             !td_shapes_equal(ctx, td_tensor_dims(gradient), td_tensor_dims(x)))
