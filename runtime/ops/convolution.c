@@ -144,7 +144,7 @@ static tide_status run_convolution(tide_context *ctx, const td_node *node, const
 }
 
 static const td_primitive CONVOLUTION = {"convolution", infer_convolution, .run = run_convolution,
-                                         TD_SHAPED(td_convolving, shape)};
+                                         .gradient = &td_convolution_gradient, TD_SHAPED(td_convolving, shape)};
 
 tide_status td_convolve(tide_context *ctx, const td_convolving *how, const tide_tensor *first,
                         const tide_tensor *second, const tide_tensor *bias, tide_tensor **out)

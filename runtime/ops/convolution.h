@@ -18,6 +18,8 @@ typedef struct td_convolving {
     td_shape shape; /* of the unknown, unless that is the output */
 } td_convolving;
 
+extern const td_gradient td_convolution_gradient;
+
 /* `bias` may be NULL. */
 tide_status td_convolve(tide_context *ctx, const td_convolving *how, const tide_tensor *first,
                         const tide_tensor *second, const tide_tensor *bias, tide_tensor **out);

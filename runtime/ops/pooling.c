@@ -77,7 +77,7 @@ static tide_status run_pooling(tide_context *ctx, const td_node *node, const tid
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive POOLING = {"pooling", infer_pooling, .run = run_pooling,
+static const td_primitive POOLING = {"pooling", infer_pooling, .run = run_pooling, .gradient = &td_pooling_gradient,
                                      TD_SHAPED_AND_SIZED(td_pooling_how, shape, outputs, 2)};
 
 tide_status td_apply_pooling(tide_context *ctx, const td_pooling_how *how, const tide_tensor *x,

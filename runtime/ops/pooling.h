@@ -17,6 +17,8 @@ typedef struct td_pooling_how {
     td_shape shape;    /* of the result, going backward */
 } td_pooling_how;
 
+extern const td_gradient td_pooling_gradient;
+
 /* `ranks` is NULL for means, and where the input ranks itself. */
 tide_status td_apply_pooling(tide_context *ctx, const td_pooling_how *how, const tide_tensor *x,
                              const tide_tensor *ranks, tide_tensor **out);

@@ -236,7 +236,7 @@ static bool PER_DTYPE(suits_vectors)(const td_pooling *p)
 {
     enum { MOST_ADDED = 64 }; /* a longer sum is kept in float64 */
     if (p->kind == TD_POOL_ADAPTIVE || p->across.stride > 2 || p->across.outputs < LANES / 4 || p->ranks.column != 1 ||
-        p->down.dilation > 1 || p->across.dilation > 1 || p->across.taps > INT32_MAX / 2 ||
+        p->down.dilation > 1 || p->across.dilation > 1 || p->across.taps > p->across.inputs + LANES ||
         p->down.inputs * p->across.inputs > INT32_MAX / 4)
         return false;
     if (p->kind == TD_POOL_MEAN)
