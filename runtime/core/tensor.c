@@ -11,8 +11,8 @@ static size_t header_size(int rank)
     return sizeof(tide_tensor) + (size_t)rank * (sizeof(td_dim) + sizeof(int64_t));
 }
 
-static void start_tensor(tide_context *ctx, tide_tensor *x, td_storage *storage, td_family *family, tide_dtype dtype, td_dims dims,
-                         td_dim count)
+static void start_tensor(tide_context *ctx, tide_tensor *x, td_storage *storage, td_family *family, tide_dtype dtype,
+                         td_dims dims, td_dim count)
 {
     x->storage = storage;
     x->count = td_dim_value(count);

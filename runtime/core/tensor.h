@@ -13,8 +13,8 @@ typedef struct td_storage {
     tide_device device;
     int mark; /* for whoever is walking some tensors, to number their storages by. It starts at -1 */
     const struct td_trace *trace; /* of a traced tensor, which has no elements, and whose mark is its variable */
-uint64_t version; /* counts the writes, which shows when a value that a gradient needs is gone */
-    td_family family; /* of its first tensor */
+    uint64_t version;             /* counts the writes, which shows when a value that a gradient needs is gone */
+    td_family family;             /* of its first tensor */
 } td_storage;
 
 /* Where the elements of a tensor are said to start while kernels are being captured. Nothing follows it. */

@@ -114,7 +114,8 @@ static tide_status pull_primitive(tide_context *ctx, const td_walk *w, const td_
 {
     td_taped *node = visit->node;
     const td_link *links = w->links.at + visit->first_link;
-    td_pullback p = {node->primitive, node->attributes, node->input_count, node->output_count, .outputs = node->outputs};
+    td_pullback p = {node->primitive, node->attributes, node->input_count, node->output_count,
+                     .outputs = node->outputs};
     td_strided at;
     if (node->kind != TD_APPLIED) {
         at = td_strided_like(node->kind == TD_READ ? node->outputs : td_output_at(node->inputs[PART].edge));

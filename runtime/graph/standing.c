@@ -88,7 +88,8 @@ tide_status td_run_compiled(tide_context *ctx, const td_compiled *c, td_schedule
     ctx->tape.is_off = true;
     tide_status status = td_run_schedule(ctx, s, binding, out, begun);
     ctx->tape.is_off = was_off;
-    for (const td_buffer *buffer = s->buffers.at + TD_EFFECTS + 1; *begun && buffer < s->buffers.at + s->buffers.count; buffer++)
+    for (const td_buffer *buffer = s->buffers.at + TD_EFFECTS + 1; *begun && buffer < s->buffers.at + s->buffers.count;
+         buffer++)
         if (buffer->role == TD_INPUT && buffer->is_written)
             c->inputs[buffer->input]->storage->version++;
     TD_TRY(status);

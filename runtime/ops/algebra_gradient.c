@@ -63,8 +63,12 @@ static const tide_tensor *pull_matmul(td_chain *c, const td_pullback *p, int inp
         other = as_one_matrix(c, input || ranks[1] <= 2 ? other : turned(c, other));
     }
     bool is_stacked = rank <= 2 && (input || ranks[1] > 2);
-    const tide_tensor *left = input ? turned(c, other) : is_stacked ? turned(c, g) : g,
-                      *right = input ? g : is_stacked ? other : turned(c, other);
+    const tide_tensor *left = input        ? turned(c, other)
+                              : is_stacked ? turned(c, g)
+                                           : g,
+                      *right = input        ? g
+                               : is_stacked ? other
+                                            : turned(c, other);
     /* The gradient of a transposed matrix is laid out as it is, which saves a copy when it is turned back. */
     bool is_turned = rank > 1 && like->strides[rank - 2] == 1 && like->strides[rank - 1] > 1;
     g = is_turned ? turned(c, product(c, turned(c, right), turned(c, left))) : product(c, left, right);
@@ -139,8 +143,7 @@ static const tide_tensor *pull_cofactors(td_chain *c, const td_pullback *p, int 
 }
 
 static const td_primitive COFACTORS = {"det", td_infer_given, .run = run_cofactors,
-                                       TD_RULE(pull_cofactors, FIRST | RESULT),
-                                       TD_SHAPED(td_spec, shape)};
+                                       TD_RULE(pull_cofactors, FIRST | RESULT), TD_SHAPED(td_spec, shape)};
 
 static const tide_tensor *pull_det(td_chain *c, const td_pullback *p, int input)
 {
@@ -232,7 +235,8 @@ static const tide_tensor *pull_svd(td_chain *c, const td_pullback *p, int input)
 
 const td_gradient td_svd_gradient = {pull_svd, .needs = {ALL_RESULTS}};
 
-/* For a matrix that keeps its rank. No product is larger than the matrix, so a tall one costs no square of its height. */
+/* For a matrix that keeps its rank. No product is larger than the matrix, so a tall one costs no square of its height.
+ */
 static const tide_tensor *pull_pinv(td_chain *c, const td_pullback *p, int input)
 {
     const tide_tensor *a = p->inputs[input].tensor, *y = p->results[0], *g = p->gradients[0];

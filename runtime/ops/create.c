@@ -27,8 +27,8 @@ static tide_status leave_unset(tide_context *ctx, const td_node *node, const tid
 }
 
 /* Its input, if it has one, gives only the order in memory. */
-static const td_primitive EMPTY = {"empty",       td_infer_given,      .run = leave_unset,       .elementwise = true,
-                                   .moves = true, .is_composed = true, .is_flat = true, TD_SHAPED(td_spec, shape)};
+static const td_primitive EMPTY = {"empty",       td_infer_given,      .run = leave_unset, .elementwise = true,
+                                   .moves = true, .is_composed = true, .is_flat = true,    TD_SHAPED(td_spec, shape)};
 
 tide_status td_empty(tide_context *ctx, const td_spec *spec, tide_tensor **out)
 {

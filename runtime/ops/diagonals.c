@@ -1,8 +1,8 @@
 /* The ops that go by an element's neighbours or its distance from the diagonal: diff, diag, tril and triu. */
 #include "ops/chain.h"
 #include "ops/create.h"
-#include "ops/operands.h"
 #include "ops/gradient.h"
+#include "ops/operands.h"
 
 tide_status tide_diff(tide_context *ctx, const tide_tensor *x, int64_t dim, tide_tensor **out)
 {
@@ -55,7 +55,11 @@ static tide_status lower_triangle(tide_context *ctx, const td_node *node, td_low
     return TIDE_OK;
 }
 
-static const td_primitive TRIANGLE = {"triangle", td_infer_given, .lower = lower_triangle, .elementwise = true, .gradient = &td_own_gradient,
+static const td_primitive TRIANGLE = {"triangle",
+                                      td_infer_given,
+                                      .lower = lower_triangle,
+                                      .elementwise = true,
+                                      .gradient = &td_own_gradient,
                                       TD_SHAPED(triangle, spec.shape)};
 
 static tide_status keep_triangle(tide_context *ctx, const tide_tensor *x, int64_t offset, td_op keeps,

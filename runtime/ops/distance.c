@@ -55,7 +55,8 @@ static tide_status lower_distance(tide_context *ctx, const td_node *node, td_low
     return TIDE_OK;
 }
 
-static const td_primitive DISTANCE = {"cdist", infer_distance, .lower = lower_distance, .gradient = &td_distance_gradient, TD_PLAIN(double)};
+static const td_primitive DISTANCE = {"cdist", infer_distance, .lower = lower_distance,
+                                      .gradient = &td_distance_gradient, TD_PLAIN(double)};
 
 static tide_status between_rows(tide_context *ctx, td_held *held, const tide_tensor *a, const tide_tensor *b, double p,
                                 tide_tensor **out)

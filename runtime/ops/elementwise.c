@@ -64,8 +64,13 @@ static bool map_directly(tide_context *ctx, const td_node *node, const tide_tens
     return td_cpu_run_loop(ctx, typed->op, typed->operands, result->data, in, result->count);
 }
 
-static const td_primitive MAP = {
-    "map", infer_map, .lower = lower_map, .shortcut = map_directly, .elementwise = true, .gradient = &td_map_gradient, TD_PLAIN(td_typed_op)};
+static const td_primitive MAP = {"map",
+                                 infer_map,
+                                 .lower = lower_map,
+                                 .shortcut = map_directly,
+                                 .elementwise = true,
+                                 .gradient = &td_map_gradient,
+                                 TD_PLAIN(td_typed_op)};
 
 static tide_status map(tide_context *ctx, const tide_op *op, const tide_value *operands,
                        const tide_tensor *const *destination, tide_tensor **out)

@@ -1,7 +1,7 @@
 /* The primitives whose results are factors: cholesky, eigh and svd. */
+#include "ops/algebra_gradient.h"
 #include "ops/factoring.h"
 #include "record/transfer.h"
-#include "ops/algebra_gradient.h"
 
 /* The attribute of cholesky and eigh is whether to read the upper triangle. A back end reads the lower. */
 static int triangle_reading(const td_node *node)
@@ -31,7 +31,8 @@ static tide_status run_cholesky(tide_context *ctx, const td_node *node, const ti
     return td_run_factoring(ctx, node, results, cholesky);
 }
 
-static const td_primitive CHOLESKY = {"cholesky", td_infer_square, .run = run_cholesky, .gradient = &td_cholesky_gradient, TD_PLAIN(bool)};
+static const td_primitive CHOLESKY = {"cholesky", td_infer_square, .run = run_cholesky,
+                                      .gradient = &td_cholesky_gradient, TD_PLAIN(bool)};
 
 tide_status tide_cholesky(tide_context *ctx, const tide_tensor *a, bool upper, tide_tensor **out)
 {

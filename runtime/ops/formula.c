@@ -68,7 +68,8 @@ static td_value emit(emitter *e, const td_term *term)
         value = td_emit_apply(e->kernel, op->id, arguments);
     } else if (term->what <= TD_TERM_LEAF) {
         tide_value leaf = *leaf_of(e->node, term);
-        value = td_emit_value(e->kernel, leaf, leaf.tensor && leaf.tensor->dtype == TIDE_BOOL ? TIDE_BOOL : how->working);
+        value =
+            td_emit_value(e->kernel, leaf, leaf.tensor && leaf.tensor->dtype == TIDE_BOOL ? TIDE_BOOL : how->working);
     } else {
         value = td_emit_constant(e->kernel, number_of(how, term), how->working);
     }
@@ -103,7 +104,8 @@ static tide_status apply(tide_context *ctx, const td_node *node, const td_term *
 {
     const computation *how = node->attributes;
     if (term->what < 0) {
-        tide_value leaf = term->what <= TD_TERM_LEAF ? *leaf_of(node, term) : (tide_value){.number = number_of(how, term)};
+        tide_value leaf =
+            term->what <= TD_TERM_LEAF ? *leaf_of(node, term) : (tide_value){.number = number_of(how, term)};
         return leaf.tensor ? tide_to(ctx, leaf.tensor, dtype, how->result.device, out)
                            : tide_full(ctx, &(tide_list){0}, leaf.number, dtype, TIDE_CPU, out);
     }
@@ -120,8 +122,11 @@ static tide_status apply(tide_context *ctx, const td_node *node, const td_term *
 
 tide_status td_compute(tide_context *ctx, const td_formula *formula, const td_spec *like, tide_tensor **out)
 {
-    computation how = {{like->dtype, formula->leaves[0].tensor->device, {0}}, formula->term,
-                       td_arithmetic_dtype(like->dtype), td_leaves_of(formula->term), formula->parameter};
+    computation how = {{like->dtype, formula->leaves[0].tensor->device, {0}},
+                       formula->term,
+                       td_arithmetic_dtype(like->dtype),
+                       td_leaves_of(formula->term),
+                       formula->parameter};
     tide_value inputs[TD_MAX_INPUTS];
     td_node node = {&FORMULA, inputs, 0, 1, &how};
     bool is_tracked = false;

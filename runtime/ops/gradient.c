@@ -165,8 +165,7 @@ static const tide_tensor *pull_strided(td_chain *c, const td_pullback *p, int in
     return sum;
 }
 
-const td_primitive td_strided_view = {"view", infer_strided, .place = place_strided,
-                                      TD_RULE(pull_strided, 0),
+const td_primitive td_strided_view = {"view", infer_strided, .place = place_strided, TD_RULE(pull_strided, 0),
                                       TD_SHAPED(td_strided, shape)};
 
 td_strided td_strided_like(const td_taped_output *like)

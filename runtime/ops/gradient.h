@@ -1,7 +1,7 @@
 /*
  * Writing a gradient rule. A rule is asked for one input at a time, and only for those that need a gradient. It calls
- * ordinary ops, so it runs on both devices, fuses and has a gradient of its own. It sees plain sizes, also in a compiled
- * function, but must read no values.
+ * ordinary ops, so it runs on both devices, fuses and has a gradient of its own. It sees plain sizes, also in a
+ * compiled function, but must read no values.
  *
  * What it gives is summed or broadcast to the input's shape, and converted to its dtype and device.
  */
@@ -25,7 +25,11 @@ typedef struct td_pullback {
 } td_pullback;
 
 /* In a primitive: its rule, and what that needs for each input. */
-#define TD_RULE(function, ...) .gradient = &(const td_gradient){function, .needs = {__VA_ARGS__}}
+#define TD_RULE(function, ...)             \
+    .gradient = &(const td_gradient)       \
+    {                                      \
+        function, .needs = { __VA_ARGS__ } \
+    }
 
 /* The rule of a copy, a conversion or a broadcast. */
 extern const td_gradient td_same_gradient;

@@ -7,8 +7,8 @@
 #include <float.h>
 #include <math.h>
 
-#include "ops/factoring.h"
 #include "ops/algebra_gradient.h"
+#include "ops/factoring.h"
 
 /* ---- The reciprocals of singular values, or 0 for the negligible ones. The second input is their matrix. ---- */
 
@@ -82,11 +82,13 @@ static tide_status run_pinv(tide_context *ctx, const td_node *node, const tide_t
 {
     td_held held = {0};
     tide_tensor **left = td_hold(&held), **right = td_hold(&held);
-    tide_status status = split_inverse(ctx, &held, node->inputs[0].tensor, *(const double *)node->attributes, left, right);
+    tide_status status =
+        split_inverse(ctx, &held, node->inputs[0].tensor, *(const double *)node->attributes, left, right);
     return td_let_go(ctx, &held, status == TIDE_OK ? tide_matmul_into(ctx, *left, *right, results[0]) : status);
 }
 
-static const td_primitive PINV = {"pinv", infer_pinv, .run = run_pinv, .is_composed = true, .gradient = &td_pinv_gradient, TD_PLAIN(double)};
+static const td_primitive PINV = {
+    "pinv", infer_pinv, .run = run_pinv, .is_composed = true, .gradient = &td_pinv_gradient, TD_PLAIN(double)};
 
 /* The pseudo-inverse of `a`, times `b` unless that is NULL. It is formed whole only if it, or a gradient, is wanted. */
 static tide_status apply_inverse(tide_context *ctx, td_held *held, const tide_tensor *a, const tide_tensor *b,
@@ -103,7 +105,8 @@ static tide_status apply_inverse(tide_context *ctx, td_held *held, const tide_te
     }
     if (b)
         TD_TRY(tide_matmul(ctx, *left, *projected ? *projected : b, x));
-    return tide_to(ctx, b ? *x : *left, td_float_dtype(ctx, td_promote(a->dtype, b ? b->dtype : TIDE_AUTO)), a->device, out);
+    return tide_to(ctx, b ? *x : *left, td_float_dtype(ctx, td_promote(a->dtype, b ? b->dtype : TIDE_AUTO)), a->device,
+                   out);
 }
 
 static tide_status fit_matrices(tide_context *ctx, const tide_tensor *a, const tide_tensor *b, const void *rcond,

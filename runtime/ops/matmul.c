@@ -1,10 +1,10 @@
 /* The matmul primitive. It brings its operands to a dtype that the back end multiplies, and describes them to it. */
 #include "core/layout.h"
 #include "kernel/product.h"
+#include "ops/algebra_gradient.h"
 #include "ops/held.h"
 #include "ops/matrices.h"
 #include "record/transfer.h"
-#include "ops/algebra_gradient.h"
 
 static int depth_axis_of_right(const tide_tensor *b)
 {

@@ -4,9 +4,9 @@
 #include "core/context.h"
 #include "ops/chain.h"
 #include "ops/create.h"
+#include "ops/gradient.h"
 #include "ops/operands.h"
 #include "ops/sort.h"
-#include "ops/gradient.h"
 
 /* ---- Between two neighbours. Its inputs are those, the largest element, and the fraction. ---- */
 
@@ -138,15 +138,18 @@ static const tide_tensor *pull_quantile(td_chain *c, const td_pullback *p, int i
         return TD_MAP(c, mul, TD_TENSOR(rise), TD_TENSOR(g));
     }
     const tide_tensor *fraction = TD_MAP(c, sub, TD_TENSOR(place), TD_TENSOR(low));
-    const tide_tensor *upper = TD_MAP(c, mul, TD_TENSOR(g), TD_TENSOR(fraction)), *lower = TD_MAP(c, sub, TD_TENSOR(g), TD_TENSOR(upper));
-    const tide_tensor *sum = TD_STEP(c, tide_full, (&(tide_list){2, {td_size(rows, 0), td_size(rows, 1)}}), td_integer(0), x->dtype, x->device);
+    const tide_tensor *upper = TD_MAP(c, mul, TD_TENSOR(g), TD_TENSOR(fraction)),
+                      *lower = TD_MAP(c, sub, TD_TENSOR(g), TD_TENSOR(upper));
+    const tide_tensor *sum = TD_STEP(c, tide_full, (&(tide_list){2, {td_size(rows, 0), td_size(rows, 1)}}),
+                                     td_integer(0), x->dtype, x->device);
     for (int i = 0; i < 2; i++)
         TD_DO(c, tide_scatter, sum, 2, ends[i], td_tensor_value(i == 0 ? lower : upper), TIDE_COMBINE_SUM, true);
     return TD_STEP(c, td_from_rows, sum, td_tensor_dims(x), axes);
 }
 
 enum { BOTH = TD_NEEDS_INPUT(0) | TD_NEEDS_INPUT(1) };
-static const td_primitive QUANTILE = {"quantile", infer_quantile, .run = run_quantile, TD_RULE(pull_quantile, BOTH, BOTH), TD_PLAIN(quantile)};
+static const td_primitive QUANTILE = {"quantile", infer_quantile, .run = run_quantile,
+                                      TD_RULE(pull_quantile, BOTH, BOTH), TD_PLAIN(quantile)};
 
 tide_status tide_quantile(tide_context *ctx, const tide_tensor *x, tide_value q, const tide_list *dims, bool keepdim,
                           tide_tensor **out)

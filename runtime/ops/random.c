@@ -148,7 +148,8 @@ static tide_status lower_random(tide_context *ctx, const td_node *node, td_lower
     return TIDE_OK;
 }
 
-static const td_primitive RANDOM = {"random", td_infer_given, .lower = lower_random, .is_flat = true, TD_SHAPED(draw, spec.shape)};
+static const td_primitive RANDOM = {"random", td_infer_given, .lower = lower_random, .is_flat = true,
+                                    TD_SHAPED(draw, spec.shape)};
 
 /* Draws a tensor of the shape of `x`: over it, or with `out`, from its probabilities. */
 static tide_status run_draw(tide_context *ctx, tide_generator *generator, draw *d, const tide_tensor *x,

@@ -41,7 +41,8 @@ static tide_status lower_reduce(tide_context *ctx, const td_node *node, td_lower
     return td_lower_reduction(ctx, node->attributes, node->inputs[0].tensor, lowering);
 }
 
-static const td_primitive REDUCE = {"reduce", infer_reduce, .lower = lower_reduce, .gradient = &td_reduce_gradient, TD_PLAIN(td_reduction)};
+static const td_primitive REDUCE = {"reduce", infer_reduce, .lower = lower_reduce, .gradient = &td_reduce_gradient,
+                                    TD_PLAIN(td_reduction)};
 
 static tide_dtype usual_dtype(const tide_context *ctx, tide_reduction which, tide_dtype input)
 {

@@ -5,7 +5,8 @@
 #include "ops/formula.h"
 #include "ops/reduce.h"
 
-/* The result's gradient and the result, both with the reduced axes kept; the input; and two more that a rule chooses. */
+/* The result's gradient and the result, both with the reduced axes kept; the input; and two more that a rule chooses.
+ */
 enum { GRADIENT, RESULT, INPUT, CENTRE, COUNT };
 #define G TD_LEAF_TERM(GRADIENT)
 #define Y TD_LEAF_TERM(RESULT)
@@ -17,19 +18,22 @@ enum { GRADIENT, RESULT, INPUT, CENTRE, COUNT };
 #define IS_RESULT(a) TD_OF(logical_or, TD_OF(eq, a, Y), TD_OF(isnan, a))
 #define OVER_RESULT(a) UNLESS(IS_ZERO(Y), DIV(a, WHERE(IS_ZERO(Y), N(1), Y)))
 
-static const td_term *const SCALED = MUL(G, P), *const BY_GAP = MUL(G, GAP), *const BY_SHARE = MUL(G, TD_OF(exp, SUB(X, Y)));
+static const td_term *const SCALED = MUL(G, P), *const BY_GAP = MUL(G, GAP),
+                            *const BY_SHARE = MUL(G, TD_OF(exp, SUB(X, Y)));
 static const td_term *const IF_NUMBER = SKIPPING_NAN(G), *const BY_GAP_IF_NUMBER = SKIPPING_NAN(MUL(G, GAP));
 static const td_term *const IS_NUMBER = SKIPPING_NAN(N(1)), *const PER_COUNT = DIV(G, TD_LEAF_TERM(COUNT));
 /* By the variance or the deviation, for each gap; the parameter is the correction. */
 #define FREEDOM WHERE(TD_OF(gt, TD_LEAF_TERM(COUNT), P), SUB(TD_LEAF_TERM(COUNT), P), N(__builtin_nan("")))
-static const td_term *const VARIANCE_RATE = DIV(ADD(G, G), FREEDOM), *const DEVIATION_RATE = OVER_RESULT(DIV(G, FREEDOM));
+static const td_term *const VARIANCE_RATE = DIV(ADD(G, G), FREEDOM), *const DEVIATION_RATE =
+                                                                         OVER_RESULT(DIV(G, FREEDOM));
 static const td_term *const TIES = IS_RESULT(X), *const IF_TIED = ONLY_IF(IS_RESULT(X), G);
 static const td_term *const SIZE_TIES = IS_RESULT(TD_OF(abs, GAP));
 static const td_term *const IF_SIZE_TIED = ONLY_IF(IS_RESULT(TD_OF(abs, GAP)), MUL(G, TD_OF(sign, GAP)));
 static const td_term *const NOTHING = N(0), *const BY_SIGN = MUL(G, TD_OF(sign, GAP));
 static const td_term *const PER_RESULT = OVER_RESULT(G);
-static const td_term *const BY_POWER = UNLESS(TD_OF(logical_or, IS_ZERO(GAP), IS_ZERO(Y)),
-                                              MUL(MUL(G, TD_OF(sign, GAP)), TD_OF(pow, DIV(TD_OF(abs, GAP), Y), SUB(P, N(1)))));
+static const td_term *const BY_POWER =
+    UNLESS(TD_OF(logical_or, IS_ZERO(GAP), IS_ZERO(Y)),
+           MUL(MUL(G, TD_OF(sign, GAP)), TD_OF(pow, DIV(TD_OF(abs, GAP), Y), SUB(P, N(1)))));
 
 /* Computes a term over the same leaves, at the shape of the result, and makes it a leaf. */
 static void set_leaf(td_chain *c, td_formula *f, int leaf, const td_term *term)
@@ -130,7 +134,8 @@ static const tide_tensor *pull_reduce(td_chain *c, const td_pullback *p, int inp
         values[i] = values[i] ? TD_STEP(c, td_reshape_to, values[i], td_shape_dims(&kept)) : NULL;
     if (how->which == TIDE_SUM)
         return values[0];
-    td_formula f = {NULL, {TD_TENSOR(values[0]), TD_TENSOR(values[1]), p->inputs[0], TD_REAL(0), TD_REAL(count)}, 1 / count};
+    td_formula f = {
+        NULL, {TD_TENSOR(values[0]), TD_TENSOR(values[1]), p->inputs[0], TD_REAL(0), TD_REAL(count)}, 1 / count};
     if (values[0]) {
         f.term = slope(c, &f, how);
         total = td_formula_for(c, p, input, &f);
@@ -150,9 +155,9 @@ static unsigned needs_for(const td_node *node, int input)
 
 static const char *name_of(const void *attributes)
 {
-    static const char *const names[] = {"sum",    "prod",    "mean",   "var", "std", "var_mean",      "max",       "min",
-                                        "argmax", "argmin",  "any",    "all", "count_nonzero", "logsumexp", "norm",
-                                        "nansum", "nanmean", "nanvar", "nanstd"};
+    static const char *const names[] = {"sum",  "prod",   "mean",    "var",    "std",   "var_mean",      "max",
+                                        "min",  "argmax", "argmin",  "any",    "all",   "count_nonzero", "logsumexp",
+                                        "norm", "nansum", "nanmean", "nanvar", "nanstd"};
     return names[((const td_reduction *)attributes)->which];
 }
 

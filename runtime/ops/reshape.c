@@ -1,7 +1,7 @@
 /* Views that keep every element: reshape, permute and broadcast, and the ops made of them. */
 #include "core/layout.h"
-#include "ops/view.h"
 #include "ops/gradient.h"
+#include "ops/view.h"
 
 /* ---- reshape ---- */
 
@@ -69,7 +69,8 @@ static const tide_tensor *pull_reshape(td_chain *c, const td_pullback *p, int in
     return TD_STEP(c, td_reshape_to, p->gradients[0], p->like[input]->dims);
 }
 
-static const td_primitive RESHAPE = {"reshape", infer_reshape, .place = place_reshape, TD_RULE(pull_reshape, 0), TD_SHAPED(new_shape, shape)};
+static const td_primitive RESHAPE = {"reshape", infer_reshape, .place = place_reshape, TD_RULE(pull_reshape, 0),
+                                     TD_SHAPED(new_shape, shape)};
 
 tide_status tide_reshape(tide_context *ctx, const tide_tensor *x, const tide_list *shape, tide_tensor **out)
 {
@@ -157,7 +158,8 @@ static const tide_tensor *pull_permute(td_chain *c, const td_pullback *p, int in
     return TD_STEP(c, tide_permute, p->gradients[0], &back);
 }
 
-static const td_primitive PERMUTE = {"permute", infer_permute, .place = place_permute, TD_RULE(pull_permute, 0), TD_PLAIN(int[TIDE_MAX_DIMS])};
+static const td_primitive PERMUTE = {"permute", infer_permute, .place = place_permute, TD_RULE(pull_permute, 0),
+                                     TD_PLAIN(int[TIDE_MAX_DIMS])};
 
 tide_status tide_permute(tide_context *ctx, const tide_tensor *x, const tide_list *dims, tide_tensor **out)
 {
@@ -200,8 +202,8 @@ static bool place_broadcast(const td_node *node, const tide_tensor *x, td_dims r
     return true;
 }
 
-static const td_primitive BROADCAST = {"broadcast", infer_broadcast, .place = place_broadcast, .gradient = &td_same_gradient,
-                                       TD_SHAPED(new_shape, shape)};
+static const td_primitive BROADCAST = {"broadcast", infer_broadcast, .place = place_broadcast,
+                                       .gradient = &td_same_gradient, TD_SHAPED(new_shape, shape)};
 
 tide_status tide_broadcast_to(tide_context *ctx, const tide_tensor *x, const tide_list *shape, tide_tensor **out)
 {

@@ -1,10 +1,10 @@
 /* Running sums and products, and softmax: the ops whose result has their input's shape, but depends on a whole line. */
+#include "ops/scan.h"
 #include "core/context.h"
 #include "kernel/lines.h"
 #include "ops/chain.h"
 #include "ops/create.h"
 #include "ops/operands.h"
-#include "ops/scan.h"
 
 /* A back end's softmax takes a row on one core, or one block of threads, so a few long ones go better as folds. */
 enum { FEW_ROWS = 16, LONG_ROW = 16384 };
@@ -45,13 +45,14 @@ static tide_status lower_softmax(tide_context *ctx, const td_node *node, td_lowe
     TD_TRY(hand_on(ctx, lowering, how, fold(k, how, TD_FOLD_max, load_float(k, x, how)), &largest));
     td_value element = load_float(k, x, how), shifted = TD_EMIT(k, sub, element, td_emit_load(k, largest));
     td_value sum = fold(k, how, TD_FOLD_sum, TD_EMIT(k, exp, shifted));
-    TD_TRY(
-        hand_on(ctx, lowering, how, td_emit_apply(k, how->op == TD_SOFTMAX ? TD_OP_reciprocal : TD_OP_log, &sum), &total));
+    TD_TRY(hand_on(ctx, lowering, how, td_emit_apply(k, how->op == TD_SOFTMAX ? TD_OP_reciprocal : TD_OP_log, &sum),
+                   &total));
     element = load_float(k, x, how);
     shifted = TD_EMIT(k, sub, element, td_emit_load(k, largest));
     td_value by = td_emit_load(k, total);
     td_store_result(lowering, 0, 0,
-                    how->op == TD_SOFTMAX ? TD_EMIT(k, mul, TD_EMIT(k, exp, shifted), by) : TD_EMIT(k, sub, shifted, by));
+                    how->op == TD_SOFTMAX ? TD_EMIT(k, mul, TD_EMIT(k, exp, shifted), by)
+                                          : TD_EMIT(k, sub, shifted, by));
     return TIDE_OK;
 }
 
@@ -81,13 +82,14 @@ static tide_status run_lines(tide_context *ctx, const td_node *node, const tide_
         lines.in = in->data;
         lines.out = out->data;
         c.status = how->op >= TD_SOFTMAX ? backend->softmax(backend, ctx, &lines, how->op == TD_LOG_SOFTMAX)
-                                      : backend->scan(backend, ctx, &lines, how->op == TD_CUMPROD);
+                                         : backend->scan(backend, ctx, &lines, how->op == TD_CUMPROD);
     }
     td_fill_from_room(&c, result, out);
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive LINES = {"lines", td_infer_given, .run = run_lines, .gradient = &td_lines_gradient, TD_SHAPED(td_along, spec.shape)};
+static const td_primitive LINES = {"lines", td_infer_given, .run = run_lines, .gradient = &td_lines_gradient,
+                                   TD_SHAPED(td_along, spec.shape)};
 
 static tide_status apply_along(tide_context *ctx, td_line_op op, const tide_tensor *x, int64_t dim, tide_dtype dtype,
                                tide_tensor **out)

@@ -9,7 +9,8 @@ enum { GRADIENT, RESULT, TOTAL };
 
 /* By whether it is the logarithm: what is summed along a line, and then the slope. */
 static const td_term *const SUMMED[] = {MUL(G, Y), G};
-static const td_term *const SLOPES[] = {MUL(Y, SUB(G, TD_LEAF_TERM(TOTAL))), SUB(G, MUL(TD_OF(exp, Y), TD_LEAF_TERM(TOTAL)))};
+static const td_term *const SLOPES[] = {MUL(Y, SUB(G, TD_LEAF_TERM(TOTAL))),
+                                        SUB(G, MUL(TD_OF(exp, Y), TD_LEAF_TERM(TOTAL)))};
 
 static const tide_tensor *pull_softmax(td_chain *c, const td_pullback *p, const td_along *how)
 {

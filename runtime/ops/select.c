@@ -166,7 +166,8 @@ static tide_status run_gather(tide_context *ctx, const td_node *node, const tide
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive GATHER = {"gather", infer_gather, .run = run_gather, .gradient = &td_gather_gradient, TD_PLAIN(td_selection)};
+static const td_primitive GATHER = {"gather", infer_gather, .run = run_gather, .gradient = &td_gather_gradient,
+                                    TD_PLAIN(td_selection)};
 
 tide_status td_gather(tide_context *ctx, const tide_tensor *table, td_selection selection, const tide_tensor *index,
                       tide_tensor **out)
@@ -209,7 +210,12 @@ static tide_status run_scatter(tide_context *ctx, const td_node *node, const tid
     return td_end_chain(&c, NULL, NULL);
 }
 
-static const td_primitive SCATTER = {"scatter", infer_scatter, .run = run_scatter, .updates = true, .gradient = &td_scatter_gradient, TD_SHAPED(td_scattering, table.shape)};
+static const td_primitive SCATTER = {"scatter",
+                                     infer_scatter,
+                                     .run = run_scatter,
+                                     .updates = true,
+                                     .gradient = &td_scatter_gradient,
+                                     TD_SHAPED(td_scattering, table.shape)};
 
 tide_status td_scatter(tide_context *ctx, const tide_tensor *table, td_selection selection, const tide_tensor *index,
                        tide_value source, td_move how)

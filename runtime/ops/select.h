@@ -41,6 +41,7 @@ tide_status td_compact(tide_context *ctx, const tide_tensor *x, const tide_tenso
 /* In select_gradient.c. */
 extern const td_gradient td_gather_gradient, td_scatter_gradient, td_compact_gradient;
 /* The rule for a result that has the elements of an input which an index picks. */
-const tide_tensor *td_scatter_back(td_chain *c, const td_pullback *p, int input, td_selection selection, const tide_tensor *index);
+const tide_tensor *td_scatter_back(td_chain *c, const td_pullback *p, int input, td_selection selection,
+                                   const tide_tensor *index);
 
 #endif

@@ -93,7 +93,8 @@ static const tide_tensor *pull_extreme(scatter s, const td_pullback *p, int inpu
     const tide_tensor *y = p->results[0], *reached = picked(s, y);
     const tide_tensor *sent = TD_MAP(c, eq, TD_TENSOR(source), TD_TENSOR(reached)),
                       *stayed = TD_MAP(c, eq, p->inputs[TABLE], TD_TENSOR(y));
-    const tide_tensor *own = as_ones(c, stayed, y), *others = as_ones(c, sent, y), *ties = combined(s, own, others, TD_ADD);
+    const tide_tensor *own = as_ones(c, stayed, y), *others = as_ones(c, sent, y),
+                      *ties = combined(s, own, others, TD_ADD);
     const tide_tensor *share = TD_MAP(c, div, TD_TENSOR(p->gradients[0]), TD_TENSOR(ties));
     share = input == TABLE ? share : picked(s, share);
     return TD_MAP(c, where, TD_TENSOR(input == TABLE ? stayed : sent), TD_TENSOR(share), TD_INTEGER(0));
@@ -109,7 +110,8 @@ static const tide_tensor *pull_product(scatter s, const td_pullback *p, int inpu
         zeros[i] = as_ones(c, is_zero, g);
         factors[i] = TD_MAP(c, where, TD_TENSOR(is_zero), TD_INTEGER(1), TD_TENSOR(factors[i]));
     }
-    const tide_tensor *all = combined(s, factors[1], factors[0], TD_MULTIPLY), *count = combined(s, zeros[1], zeros[0], TD_ADD);
+    const tide_tensor *all = combined(s, factors[1], factors[0], TD_MULTIPLY),
+                      *count = combined(s, zeros[1], zeros[0], TD_ADD);
     all = TD_MAP(c, mul, TD_TENSOR(all), TD_TENSOR(g));
     if (input == SOURCE) {
         all = picked(s, all);

@@ -1,8 +1,8 @@
 /* Views that choose among the elements: slice, diagonal and unfold, and the ops made of them. */
 #include <inttypes.h>
 
-#include "ops/view.h"
 #include "ops/gradient.h"
+#include "ops/view.h"
 
 /* A caller's number, held to where sums of two cannot overflow. Beyond that it is out of every range anyway. */
 static td_dim bounded(int64_t number)
@@ -58,7 +58,8 @@ static bool place_slice(const td_node *node, const tide_tensor *x, td_dims resul
     return true;
 }
 
-static const td_primitive SLICE = {"slice", infer_slice, .place = place_slice, TD_RULE(pull_part, 0), TD_SIZED(window, offset, 2)};
+static const td_primitive SLICE = {"slice", infer_slice, .place = place_slice, TD_RULE(pull_part, 0),
+                                   TD_SIZED(window, offset, 2)};
 
 tide_status td_window(tide_context *ctx, const tide_tensor *x, int axis, td_dim offset, td_dim length, bool drop,
                       tide_tensor **out)
@@ -163,7 +164,8 @@ static bool place_diagonal(const td_node *node, const tide_tensor *x, td_dims re
     return true;
 }
 
-static const td_primitive DIAGONAL = {"diagonal", infer_diagonal, .place = place_diagonal, TD_RULE(pull_part, 0), TD_PLAIN(diagonal)};
+static const td_primitive DIAGONAL = {"diagonal", infer_diagonal, .place = place_diagonal, TD_RULE(pull_part, 0),
+                                      TD_PLAIN(diagonal)};
 
 tide_status tide_diagonal(tide_context *ctx, const tide_tensor *x, int64_t offset, int64_t a, int64_t b,
                           tide_tensor **out)
@@ -200,7 +202,8 @@ static bool place_unfold(const td_node *node, const tide_tensor *x, td_dims resu
     return true;
 }
 
-static const td_primitive UNFOLD = {"unfold", infer_unfold, .place = place_unfold, TD_RULE(pull_part, 0), TD_SIZED(window, offset, 2)};
+static const td_primitive UNFOLD = {"unfold", infer_unfold, .place = place_unfold, TD_RULE(pull_part, 0),
+                                    TD_SIZED(window, offset, 2)};
 
 tide_status tide_unfold(tide_context *ctx, const tide_tensor *x, int64_t dim, int64_t size, int64_t step,
                         tide_tensor **out)

@@ -13,12 +13,13 @@ enum { GRADIENT, RESULT, OPERANDS };
 
 #define LN_2 0.69314718055994531
 #define LN_10 2.3025850929940457
-#define UNLESS_LOSING(order, own, other) WHERE(TD_OF(eq, own, other), MUL(G, N(0.5)), UNLESS(TD_OF(order, own, other), G))
+#define UNLESS_LOSING(order, own, other) \
+    WHERE(TD_OF(eq, own, other), MUL(G, N(0.5)), UNLESS(TD_OF(order, own, other), G))
 #define OVER_SQUARES(a) DIV(DIV(a, TD_OF(hypot, A, B)), TD_OF(hypot, A, B))
 #define ARCSINE MUL(G, TD_OF(rsqrt, MUL(SUB(N(1), A), ADD(N(1), A))))
 /* Of a * sigmoid(u), where a * du/da is `rate`. */
 #define GATED(u, rate) MUL(MUL(G, TD_OF(sigmoid, u)), ADD(N(1), MUL(rate, SUB(N(1), TD_OF(sigmoid, u)))))
-#define CUBIC(k) MUL(A, ADD(N(1.5957691216057308), MUL(N((k) * 0.07135481627260025), SQUARE(A))))
+#define CUBIC(k) MUL(A, ADD(N(1.5957691216057308), MUL(N((k)*0.07135481627260025), SQUARE(A))))
 
 /* clang-format off */
 static const td_term *const SLOPES[TD_OP_COUNT][TIDE_MAX_ARITY] = {

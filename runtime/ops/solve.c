@@ -1,8 +1,8 @@
 /* The primitives that rest on an LU factorisation: solve, with inv, and det, with slogdet. */
 #include <math.h>
 
-#include "ops/factoring.h"
 #include "ops/algebra_gradient.h"
+#include "ops/factoring.h"
 
 static tide_status load_for_lu(td_factoring *f, const tide_tensor **pivots)
 {

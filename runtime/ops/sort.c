@@ -62,7 +62,8 @@ static const tide_tensor *pull_sort(td_chain *c, const td_pullback *p, int input
     return p->like[input]->dims.rank == 0 ? p->gradients[0] : td_scatter_back(c, p, input, along, p->results[1]);
 }
 
-static const td_primitive SORT = {"sort", infer_sort, .run = run_sort, TD_RULE(pull_sort, TD_NEEDS_RESULT(1)), TD_SIZED(ordering, first, 2)};
+static const td_primitive SORT = {"sort", infer_sort, .run = run_sort, TD_RULE(pull_sort, TD_NEEDS_RESULT(1)),
+                                  TD_SIZED(ordering, first, 2)};
 
 tide_status td_sort_window(tide_context *ctx, const tide_tensor *x, int axis, td_dim first, td_dim count,
                            bool descending, tide_tensor **out)

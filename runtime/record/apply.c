@@ -2,9 +2,9 @@
 
 #include "core/context.h"
 #include "core/layout.h"
+#include "record/tape.h"
 #include "record/trace.h"
 #include "record/transfer.h"
-#include "record/tape.h"
 
 int td_attribute_dims(const td_primitive *primitive, void *attributes, td_dim **dims)
 {
@@ -199,7 +199,8 @@ static tide_status run_on_safe_inputs(tide_context *ctx, const td_node *node, co
     return status;
 }
 
-tide_status td_apply_plainly(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out)
+tide_status td_apply_plainly(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations,
+                             tide_tensor **out)
 {
     td_spec specs[TD_MAX_RESULTS];
     specs->device = TIDE_CPU;

@@ -92,7 +92,8 @@ tide_status td_run_kernel(tide_context *ctx, const td_kernel *kernel);
 tide_status td_apply(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out);
 
 /* The same, unseen by the tape. */
-tide_status td_apply_plainly(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out);
+tide_status td_apply_plainly(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations,
+                             tide_tensor **out);
 
 /* Starts the lowering's kernel over a space, on the results' device. */
 static inline td_kernel *td_start_lowering(td_lowering *lowering, td_dims space)
