@@ -5,11 +5,17 @@
  * digits while the centre is near the mean. So the centre starts at the first element, and a back end moves it to the
  * mean whenever the count has grown a few times over. The sums keep what the centre cannot, so a mean that dwarfs the
  * spread costs nothing, and each element is read once.
+ *
+ * Until the centre moves, the squares may be hundreds of times the spread. So the state is that of the elements times
+ * TD_SHRINK, a power of two, which keeps them finite wherever the spread is. It costs digits only of a spread below
+ * 1e-304.
  */
 #ifndef TD_MOMENTS_H
 #define TD_MOMENTS_H
 
 #include "core/half.h"
+
+#define TD_SHRINK 0x1p-6
 
 typedef struct td_moments {
     double squares, sum, centre, count;
@@ -20,7 +26,7 @@ TD_SCALAR double td_finite_or_zero(double x)
     return x - x == 0 ? x : 0;
 }
 
-/* The centre to use when `element` comes next. */
+/* The centre to use when `element`, already shrunk, comes next. */
 TD_SCALAR double td_centre_for(double centre, double count, double element)
 {
     return count == 0 ? td_finite_or_zero(element) : centre;
@@ -52,12 +58,12 @@ TD_SCALAR double td_spread_of(td_moments m)
 {
     int overflowed = (m.squares == (double)INFINITY) & (m.sum - m.sum == 0);
     double spread = overflowed ? m.squares : m.squares - m.sum * (m.sum / m.count);
-    return spread < 0 ? 0 : spread;
+    return spread < 0 ? 0 : spread / (TD_SHRINK * TD_SHRINK);
 }
 
 TD_SCALAR double td_mean_of(td_moments m)
 {
-    return m.centre + m.sum / m.count;
+    return (m.centre + m.sum / m.count) / TD_SHRINK;
 }
 
 #endif

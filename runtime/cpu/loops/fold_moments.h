@@ -5,9 +5,9 @@
 enum { SQUARES, SUM, CENTRE, COUNT, MOMENTS_FIELDS };
 
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
-#define ADD_SQUARE(total, x) fma(x, x, total)
+#define MULTIPLY_ADD(a, b, c) fma(a, b, c)
 #else
-#define ADD_SQUARE(total, x) ((total) + (x) * (x))
+#define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 #endif
 
 INLINE td_moments get_moments(td_lanes lanes, size_t i)
@@ -57,7 +57,7 @@ static void move_centres(td_lanes lanes, size_t count)
 INLINE double centre_for(td_lanes lanes, size_t i, double first)
 {
     double *centre = &FIELD(double, lanes, CENTRE)[i];
-    return *centre = td_centre_for(*centre, FIELD(double, lanes, COUNT)[i], first);
+    return *centre = td_centre_for(*centre, FIELD(double, lanes, COUNT)[i], first * TD_SHRINK);
 }
 
 static void start_moments(td_lanes lanes, size_t count, int64_t position)
@@ -103,12 +103,12 @@ static void finish_moments(td_lanes lanes, size_t count)
 /* Adds `count` elements, `gap` apart, to a lane's sums. */
 INLINE void PER_DTYPE(add_few)(td_lanes lanes, size_t lane, double centre, const T *x, const size_t count, size_t gap)
 {
-    double sum = (double)x[0] - centre, squares = sum * sum;
+    double sum = MULTIPLY_ADD((double)x[0], TD_SHRINK, -centre), squares = sum * sum;
     UNROLL
     for (size_t i = 1; i < count; i++) {
-        double deviation = (double)x[i * gap] - centre;
+        double deviation = MULTIPLY_ADD((double)x[i * gap], TD_SHRINK, -centre);
         sum += deviation;
-        squares = ADD_SQUARE(squares, deviation);
+        squares = MULTIPLY_ADD(deviation, deviation, squares);
     }
     FIELD(double, lanes, SUM)[lane] += sum;
     FIELD(double, lanes, SQUARES)[lane] += squares;
@@ -116,9 +116,10 @@ INLINE void PER_DTYPE(add_few)(td_lanes lanes, size_t lane, double centre, const
 
 INLINE void PER_DTYPE(add_vector)(doubles *sums, doubles *squares, double centre, const T *x, size_t seen)
 {
-    doubles deviations = PER_DTYPE(load_partials)(x, seen, centre) - centre;
+    doubles deviations = multiply_add(PER_DTYPE(load_partials)(x, seen, centre / TD_SHRINK), TD_SHRINK - (doubles){0},
+                                      -centre - (doubles){0});
     *sums += deviations;
-    *squares = add_squares(*squares, deviations);
+    *squares = multiply_add(deviations, deviations, *squares);
 }
 
 INLINE void PER_DTYPE(add_run)(td_lanes lanes, size_t lane, const T *x, size_t count, bool streaming)

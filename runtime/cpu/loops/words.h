@@ -82,15 +82,15 @@ INLINE doubles widen_floats(const float *x)
 #endif
 }
 
-/* total + x * x, in one step where that is no slower. */
-INLINE doubles add_squares(doubles total, doubles x)
+/* a * b + c, in one step where that is no slower. */
+INLINE doubles multiply_add(doubles a, doubles b, doubles c)
 {
 #if VECTOR_BYTES == 64
-    return _mm512_fmadd_pd(x, x, total);
+    return _mm512_fmadd_pd(a, b, c);
 #elif VECTOR_BYTES == 32
-    return _mm256_fmadd_pd(x, x, total);
+    return _mm256_fmadd_pd(a, b, c);
 #else
-    return total + x * x;
+    return a * b + c;
 #endif
 }
 

@@ -74,8 +74,8 @@ struct Moments {
 
     TD_SCALAR void add(double x, Index)
     {
-        m.centre = td_centre_for(m.centre, m.count, x);
-        const double deviation = x - m.centre;
+        m.centre = td_centre_for(m.centre, m.count, x * TD_SHRINK);
+        const double deviation = fma(x, TD_SHRINK, -m.centre);
         m.sum += deviation;
         m.squares = fma(deviation, deviation, m.squares);
         m.count += 1;
