@@ -7,6 +7,7 @@
 
 #include "core/context.h"
 #include "graph/align.h"
+#include "graph/cheap.h"
 #include "graph/rewrite.h"
 #include "graph/schedule.h"
 
@@ -15,7 +16,7 @@ enum { WINDOW = 16, MOST_UNROLLED = 2 }; /* of a stage's short axes, how many ar
 typedef struct fusing {
     const tide_context *ctx;
     td_buffer *buffers;
-    td_draft merged, rewritten, unrolled[2];
+    td_draft merged, rewritten, cheap, unrolled[2];
     td_aligned aligned[2];
 } fusing;
 
@@ -145,6 +146,75 @@ static bool merge_back(fusing *f, td_step **steps, int *count, int *at)
     return false;
 }
 
+/* ---- Computing a cheap value again in each stage that reads it ---- */
+
+static int count_reaches(const td_step *step, int buffer, bool written)
+{
+    int count = 0;
+    TD_EACH_REACH (reach, step)
+        count += reach->buffer == buffer && (written ? reach->is_written : reach->is_read);
+    return count;
+}
+
+static bool changes_sources(const td_step *step, const td_step *map)
+{
+    TD_EACH_REACH (reach, map)
+        if (reach->is_read && count_reaches(step, reach->buffer, true) > 0)
+            return true;
+    return false;
+}
+
+/* The reader with `f->cheap` merged into it, or NULL. The buffer must seem to have no readers, so that its store goes.
+ */
+static td_step *with_own_copy(fusing *f, const td_step *reader, int buffer)
+{
+    bool merges = can_fuse(reader) && reader->device == f->cheap.step.device &&
+                  merge_as_they_are(f, (const td_step *[]){&f->cheap.step, reader});
+    return merges && count_reaches(&f->merged.step, buffer, false) == 0 ? td_copy_step(&f->merged.step) : NULL;
+}
+
+/* The first step stores `f->cheap` in the buffer. All its readers take that up, or none does. */
+static bool hand_to_readers(fusing *f, td_step **steps, int count, int buffer)
+{
+    td_step *changed[WINDOW + 1] = {NULL};
+    int readers = f->buffers[buffer].readers, left = readers;
+    f->buffers[buffer].readers = 0;
+    for (int i = 1; left > 0 && i < count && i <= WINDOW; i++) {
+        int reads = count_reaches(steps[i], buffer, false);
+        if (changes_sources(steps[i - 1], &f->cheap.step) || count_reaches(steps[i], buffer, true) > 0 ||
+            (reads > 0 && !(changed[i] = with_own_copy(f, steps[i], buffer))))
+            break;
+        left -= reads;
+    }
+    f->buffers[buffer].readers = readers;
+    for (int i = 1; i <= WINDOW; i++) {
+        td_step *unused = changed[i];
+        if (changed[i] && left == 0) {
+            td_count_readers(unused = steps[i], f->buffers, -1);
+            td_count_readers(steps[i] = changed[i], f->buffers, 1);
+        }
+        free(unused);
+    }
+    return left == 0 && readers > 0;
+}
+
+/* The stores that this leaves without readers are dead code. False if there are none. */
+static bool recompute_cheap_values(fusing *f, td_step **steps, int count)
+{
+    bool any = false;
+    for (int at = 0; at < count; at++)
+        for (int i = 0; can_fuse(steps[at]) && i < steps[at]->finish; i++) {
+            const td_instruction *store = &steps[at]->instructions[i];
+            int buffer = store->code == TD_STORE ? steps[at]->reaches[store->what].buffer : TD_NO_BUFFER;
+            if (buffer != TD_NO_BUFFER && f->buffers[buffer].role == TD_TEMPORARY &&
+                count_reaches(steps[at], buffer, true) == 1 && td_isolate_cheap_store(&f->cheap, f->ctx, steps[at], i))
+                any |= hand_to_readers(f, steps + at, count - at, buffer);
+        }
+    return any;
+}
+
+/* ---- The pass ---- */
+
 /* A fold along no axis, which a dim of size 1 leaves, is a map. */
 static td_step *without_idle_folds(fusing *f, td_step *step)
 {
@@ -186,13 +256,8 @@ static void drop_dead_steps(td_schedule *s)
         steps[i] = steps[first + i];
 }
 
-tide_status td_fuse(tide_context *ctx, td_schedule *s)
+static void merge_all(fusing *f, td_schedule *s)
 {
-    fusing *f = malloc(sizeof *f);
-    if (!f)
-        return td_fail_memory(ctx);
-    f->ctx = ctx;
-    f->buffers = s->buffers.at;
     drop_dead_steps(s);
     int count = 0;
     for (int next = 0; next < s->steps.count; next++) {
@@ -203,6 +268,18 @@ tide_status td_fuse(tide_context *ctx, td_schedule *s)
     }
     s->steps.count = count;
     drop_dead_steps(s);
+}
+
+tide_status td_fuse(tide_context *ctx, td_schedule *s)
+{
+    fusing *f = malloc(sizeof *f);
+    if (!f)
+        return td_fail_memory(ctx);
+    f->ctx = ctx;
+    f->buffers = s->buffers.at;
+    merge_all(f, s);
+    if (recompute_cheap_values(f, s->steps.at, s->steps.count))
+        merge_all(f, s);
     free(f);
     return TIDE_OK;
 }

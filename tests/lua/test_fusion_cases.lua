@@ -57,4 +57,47 @@ function suite.test_a_check_that_waits_for_nothing_fails_before_any_write()
   check.tensor(x, { 3, 3 })
 end
 
+local function normalize(x)
+  local centred = x - x:mean(2, { keepdim = true })
+  return centred * (centred * centred):mean(2, { keepdim = true }):rsqrt()
+end
+
+function suite.test_a_centred_input_is_computed_again_rather_than_stored()
+  local step, x = tide.compile(normalize), device.tensor { { 1, 5, 1, 5, 1, 5 }, { 9, 9, 9, 1, 1, 1 } }
+  check.tensor(step(x), { { -1, 1, -1, 1, -1, 1 }, { 1, 1, 1, -1, -1, -1 } })
+  lu.assertEquals(step:stats().kernels, 2)
+  lu.assertStrContains(step:explain(x), "(moments)")
+end
+
+function suite.test_a_value_is_not_computed_again_from_an_input_that_has_changed()
+  local step = tide.compile(function(x)
+    local doubled = x * 2
+    x:sub_(doubled:sum())
+    return doubled - x:max()
+  end)
+  check.tensor(step(device.tensor { 1, 2, 3, 4, 5 }), { 27, 29, 31, 33, 35 })
+end
+
+function suite.test_a_value_that_is_updated_in_place_is_not_computed_again()
+  local step = tide.compile(function(x)
+    local doubled = x * 2
+    doubled:sub_(doubled:sum())
+    return doubled - doubled:max()
+  end)
+  check.tensor(step(device.tensor { 1, 2, 3, 4, 5 }), { -8, -6, -4, -2, 0 })
+end
+
+function suite.test_a_spread_just_within_float64_does_not_overflow_in_one_pass()
+  local spread = tide.compile(function(x, dim) return (x - x:mean(dim, { keepdim = true })):square():sum(dim) end)
+  for _, length in ipairs { 5, 31, 1000, device.scaled(70000, 3000) } do
+    for dim = 1, 2 do
+      local x = device.zeros(dim == 1 and { length, 2 } or { 2, length }, "float64")
+      x:select(dim, 1):fill_(1.3e154)
+      local wanted = 1.3e154 * 1.3e154 * (1 - 1 / length)
+      check.near(spread(x, dim):get(2), wanted, 1e-12, "the composed spread")
+      check.near(x:var(dim):get(2), wanted / (length - 1), 1e-12, "var")
+    end
+  end
+end
+
 return suite
