@@ -1,5 +1,5 @@
 -- Tide's side of first_call.py, which describes the method.
--- usage: tide first_call.lua DEVICE NAME      prints seconds: first call, later call, on fresh memory, trace and plan
+-- usage: tide first_call.lua DEVICE NAME      prints seconds: first call, later call, and the other columns
 package.path = (arg[0]:match "^(.*)/" or ".") .. "/?.lua;" .. package.path
 local tide = require "tide"
 local workloads = require "workloads"
@@ -36,7 +36,10 @@ local function report(run, ...)
   tide.empty_cache()
   local planning = seconds(run.explain, run, ...)
   local first = planning + seconds(run, ...)
-  print(first, median(tide.synchronize, run, ...), median(tide.empty_cache, run, ...), planning)
+  local later, fresh = median(tide.synchronize, run, ...), median(tide.empty_cache, run, ...)
+  local result = run(...)
+  local eager = median(tide.empty_cache, tide.ones_like, result) - median(tide.synchronize, tide.ones_like, result)
+  print(first, later, fresh, planning, eager)
 end
 
 report(assert(workloads[arg[2]], "no such workload")())

@@ -7,9 +7,9 @@ Each workload and side gets a new process and empty caches of compiled code. The
 imported and the inputs are made. The first call is one sample, and a later call is the median of five.
 
 A first call also pays page faults for the fresh memory of its result, which has nothing to do with compiling. So Tide
-has two more columns: a later call after tide.empty_cache(), which pays those faults again, and the part of the first
-call that traces and plans. That part is timed as explain(), which does all but run; the first call is the sum of it
-and of the call that follows.
+has three more columns: a later call after tide.empty_cache(), which pays those faults again; the part of the first
+call that traces and plans; and how much longer an eager ones_like() of the result takes on fresh memory than on cached.
+Tracing is timed as explain(), which does all but run; the first call is the sum of it and of the call that follows.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from statistics import median
 HERE = Path(__file__).resolve().parent
 NAMES = ["fused_var_7d", "fused_gelu", "fused_layer_norm", "fused_particles", "fused_tiny", "fused_nbody"]
 SIDES = {"tide": "Tide", "inductor": "torch.compile", "jax": "JAX"}
-COLUMNS = ["first call", "later call", "fresh memory", "trace, plan"]
+COLUMNS = ["first call", "later call", "fresh memory", "trace, plan", "eager faults"]
 CACHES = ["TIDE_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH"]
 ROUNDS = 5
 
