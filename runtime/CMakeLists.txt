@@ -34,7 +34,7 @@ file(GLOB loop_sources CONFIGURE_DEPENDS cpu/loops/*.c)
 function(add_loops isa)
   add_library(tide_${isa} OBJECT ${loop_sources})
   target_link_libraries(tide_${isa} PRIVATE tide_headers)
-  target_compile_definitions(tide_${isa} PRIVATE TD_ISA=${isa})
+  target_compile_definitions(tide_${isa} PRIVATE TD_ISA=${isa} $<$<BOOL:${TIDE_SANITIZE}>:TD_SANITIZED>)
   target_compile_options(tide_${isa} PRIVATE -fopenmp-simd ${ARGN} $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
   set_target_properties(tide_${isa} PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
   # GCC's -O3 unrolls every loop's tail, which doubles the code for no gain; what must be unrolled says so.

@@ -312,7 +312,7 @@ static bool would_sweep_cache(const td_program *program, const td_kernel *kernel
 static int streamed_bytes(const td_program *program, const td_kernel *kernel, const td_tile *whole, const td_turn *turn)
 {
     bool loads = turn->action == TD_DO_READ || turn->action == TD_DO_PACK || turn->action == TD_DO_SPLIT;
-    if (!loads && (turn->action < TD_DO_WRITE || program->bypasses_cache))
+    if (!loads && turn->action != TD_DO_WEAVE && (turn->action != TD_DO_WRITE || program->bypasses_cache))
         return 0;
     const td_operand *operand = &kernel->operands[turn->operand];
     const int64_t *strides = program->nest->strides[turn->operand];
@@ -328,6 +328,8 @@ static int streamed_bytes(const td_program *program, const td_kernel *kernel, co
 /* Only the first loop to use an operand would wait for memory, and the rest leave it idle, so all share the asking. */
 static void plan_fetches(td_program *program, const td_kernel *kernel, const td_tile *whole)
 {
+    /* Stores ask for their own tile and loads for the next; but in a block, an earlier stage has read that already. */
+    int64_t lead = kernel->blocks > 1 ? td_nest_count(program->nest, td_all_axes(whole->rank)) : program->capacity;
     int pieces = 0;
     for (td_turn *turn = program->turns; turn < program->turns + program->turn_count; turn++)
         if (turn->action == TD_DO_COMPUTE || turn->action == TD_DO_DELIVER)
@@ -337,7 +339,8 @@ static void plan_fetches(td_program *program, const td_kernel *kernel, const td_
         size_t share = td_round_up((size_t)td_ceil_div(program->capacity * bytes, pieces), TD_CACHE_LINE);
         if (bytes > 0 && program->stream_count < TD_MOST_STREAMS)
             program->streams[program->stream_count++] =
-                (struct td_stream){turn->operand, (uint8_t)bytes, turn->action < TD_DO_WRITE, (uint32_t)share};
+                (struct td_stream){turn->operand, (uint8_t)bytes, (uint32_t)share,
+                                   (uint32_t)(turn->action < TD_DO_WRITE ? lead * bytes : 0)};
     }
 }
 

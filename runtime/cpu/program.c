@@ -67,7 +67,7 @@ static bool has_records(const running *r, const td_turn *turn, const td_share *s
 {
     const td_kernel *kernel = r->frame->kernel;
     bool has = td_tile_is_dense(r->tile, share->strides, turn->count);
-    for (int field = 1; field < turn->count; field++)
+    for (int field = 0; field < turn->count; field++)
         has &= (uintptr_t)kernel->operands[kernel->instructions[turn->inputs[field]].what].data ==
                (uintptr_t)kernel->operands[turn->operand].data + (uintptr_t)(field * share->element_bytes);
     return has;
@@ -111,13 +111,12 @@ static void move(const running *r, const td_turn *turn)
 
 /* ---- Loops ---- */
 
-/* The loads' next tile, and the stores' share of this one. */
 static void find_upcoming(running *r)
 {
     for (int s = 0; s < r->program->stream_count; s++) {
         const struct td_stream *stream = &r->program->streams[s];
         uintptr_t bytes = r->count * stream->bytes;
-        uintptr_t start = (uintptr_t)share_of(r, stream->operand).data + (stream->is_load ? bytes : 0);
+        uintptr_t start = (uintptr_t)share_of(r, stream->operand).data + stream->ahead;
         r->upcoming[s] = (struct upcoming){start, start + bytes};
     }
 }

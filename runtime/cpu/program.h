@@ -42,8 +42,7 @@ typedef struct td_program {
     int stream_count, turn_count, constant_count;
     struct td_stream {          /* an operand that is asked for ahead of time, a little before each loop */
         uint8_t operand, bytes; /* for each position */
-        bool is_load;
-        uint32_t share; /* in bytes */
+        uint32_t share, ahead;  /* bytes: asked for at a time, and from the tile's start to those */
     } streams[TD_MOST_STREAMS];
     uint8_t constants[TD_MAX_INSTRUCTIONS];
     uint32_t places[TD_MAX_INSTRUCTIONS]; /* of the values' registers */

@@ -1,8 +1,8 @@
 #include "kernel/plan.h"
 
 enum {
+    OWN_TILE_ROW = 512, /* a fused row this long pays for a tile of its own, over which a number needs no register */
     /* Maps */
-
     CROSS_RUN_BYTES = 256,    /* where orders disagree, the unbroken run of each operand within a tile */
     CROSS_TILE_BYTES = 65536, /* such a tile lives in the second level of cache */
     /* Folds */
@@ -10,6 +10,7 @@ enum {
     DIRECT_TILE = TD_LONGEST_RUN,
     MOST_ROWS_ACROSS = 1024,
     MOST_PACKED_COLUMNS = 512,
+    MOST_FUSED_COLUMNS = 1024,
     MOST_COLUMNS = 4096,
     LONG_ROW = 24,     /* from here on, a row fills enough vectors to be folded across */
     NARROW_ROW = 4,    /* up to here, dense rows have loops of their own */
@@ -108,14 +109,14 @@ static bool orders_disagree(const td_kernel *kernel, const td_plan *plan)
     return false;
 }
 
-/* The most bytes of one element that a long body has in use at once. A load's are in use all through. */
+/* The most bytes of one element that a long body has in use at once. Operands are in use all through. */
 static int64_t live_bytes(const td_kernel *kernel, int first, int end)
 {
     bool is_live[TD_MAX_INSTRUCTIONS] = {false};
-    int64_t loaded = 0, computed = 0, most = 0;
+    int64_t operands = 0, computed = 0, most = 0;
     for (td_value value = end - 1; value >= first; value--) {
         const td_instruction *at = &kernel->instructions[value];
-        loaded += at->code == TD_LOAD ? td_dtype_bytes(td_value_dtype(kernel, value)) : 0;
+        operands += at->code == TD_LOAD || at->code == TD_STORE ? td_dtype_bytes(td_value_dtype(kernel, value)) : 0;
         computed -= is_live[value] ? td_dtype_bytes(td_value_dtype(kernel, value)) : 0;
         for (int a = 0; at->code >= TD_CAST && a < TIDE_MAX_ARITY; a++) {
             const td_instruction *used = &kernel->instructions[at->arguments[a]];
@@ -126,7 +127,7 @@ static int64_t live_bytes(const td_kernel *kernel, int first, int end)
         }
         most = td_max(most, computed);
     }
-    return loaded + most;
+    return operands + most;
 }
 
 /* The most elements, as a power of two, for which all the values of a body fit in the registers. */
@@ -147,7 +148,7 @@ static void plan_map(const td_kernel *kernel, const td_stage *stage, td_plan *pl
     int width = widest_value(kernel, stage->first, stage->end);
     int64_t room = register_room(kernel, stage->first, stage->end);
     /* A long row has a tile to itself, so that an operand with gaps between its rows needs no packing. */
-    fill_tile(plan, nest->sizes[0] < room / 4 ? all : 1, room);
+    fill_tile(plan, nest->sizes[0] < (kernel->is_fused ? td_min(room / 4, OWN_TILE_ROW) : room / 4) ? all : 1, room);
     if (nest->rank == 1 || !orders_disagree(kernel, plan))
         return;
 
@@ -187,16 +188,17 @@ static td_axes innermost(td_axes axes)
     return axes & (0u - axes);
 }
 
-static void tile_across(td_plan *plan, td_axes kept, int64_t room)
+static void tile_across(td_plan *plan, td_axes kept, int64_t room, bool is_fused)
 {
     td_axes folded = plan->nest.folded;
     plan->pattern = TD_FOLD_ACROSS;
     fill_tile(plan, plan->direct ? innermost(folded) : folded, room);
-    fill_tile(plan, plan->direct ? innermost(kept) : kept,
-              td_min(room / td_tile_count(plan, folded), MOST_ROWS_ACROSS));
+    if (!is_fused || plan->tile[0] < OWN_TILE_ROW)
+        fill_tile(plan, plan->direct ? innermost(kept) : kept,
+                  td_min(room / td_tile_count(plan, folded), MOST_ROWS_ACROSS));
 }
 
-static void tile_down(td_plan *plan, td_axes kept, int64_t room)
+static void tile_down(td_plan *plan, td_axes kept, int64_t room, bool is_fused)
 {
     const td_nest *nest = &plan->nest;
     td_axes folded = nest->folded;
@@ -204,6 +206,11 @@ static void tile_down(td_plan *plan, td_axes kept, int64_t room)
     if (plan->direct) {
         fill_tile(plan, 1, MOST_COLUMNS);
         fill_tile(plan, innermost(folded), td_max(room / plan->tile[0], 4 * (int64_t)ROWS_DOWN));
+    } else if (is_fused && !td_has_axis(folded, 0) && nest->sizes[0] >= WIDE_ROW) {
+        /* Packing each operand would cost more than visiting the states more often, so the tile has no gaps. */
+        fill_tile(plan, 1, td_min(room, MOST_FUSED_COLUMNS));
+        if (plan->tile[0] == nest->sizes[0] && rows_are_dense(nest))
+            fill_tile(plan, innermost(folded), room / plan->tile[0]);
     } else {
         /* Short inner axes go into the tile whole, whatever their sort, so that it reads whole cache lines. */
         int64_t rows = td_has_axis(folded, 0) ? td_max(nest->sizes[0], ROWS_DOWN) : ROWS_DOWN;
@@ -237,9 +244,10 @@ static void choose_pattern(const td_kernel *kernel, const td_stage *stage, td_pl
         plan->direct = in_place && (row >= LONG_ROW || many_rows || (nest->rank <= 2 && inputs <= WIDE_ROW));
     }
     int64_t room = plan->direct ? DIRECT_TILE : FOLD_REGISTER_BYTES / widest_value(kernel, stage->first, stage->finish);
-    if (kernel->is_fused && !plan->direct)
+    bool is_fused = kernel->is_fused && !plan->direct;
+    if (is_fused)
         room = td_min(room, register_room(kernel, stage->first, stage->finish));
-    (across ? tile_across : tile_down)(plan, kept, room);
+    (across ? tile_across : tile_down)(plan, kept, room, is_fused);
 }
 
 /* Moves the axes of the rows' sort inside, keeping the order within each sort. */
@@ -258,8 +266,9 @@ static void plan_fold(const td_kernel *kernel, const td_stage *stage, td_plan *p
     choose_pattern(kernel, stage, plan, kept);
 
     int64_t inputs = td_nest_count(nest, nest->folded);
-    if (inputs >= 2 * (int64_t)LEAST_CHUNK_ROWS) {
-        int64_t rows = td_max(LEAST_CHUNK / td_tile_count(plan, kept), LEAST_CHUNK_ROWS);
+    int64_t least_rows = kernel->is_fused && !plan->direct ? LEAST_CHUNK_ROWS / 4 : LEAST_CHUNK_ROWS;
+    if (inputs >= 2 * least_rows) {
+        int64_t rows = td_max(LEAST_CHUNK / td_tile_count(plan, kept), least_rows);
         int64_t most = td_min(inputs / rows, td_tiles_along(plan, nest->folded));
         plan->chunks = td_max(td_min(ENOUGH_TASKS / td_max(td_tiles_along(plan, kept), 1), most), 1);
     }

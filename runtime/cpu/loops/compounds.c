@@ -4,15 +4,25 @@
  */
 #include "cpu/loops/words.h"
 
+/* Vectors go four at a time, except under a sanitizer, which takes far too long to compile so many. */
+#ifdef TD_SANITIZED
+enum { IN_FOURS = false };
+#else
+enum { IN_FOURS = true };
+#endif
+
 /* An input is EACH, with an element for every position, or ONE. */
 #define IS_ONE_EACH 0
 #define IS_ONE_ONE 1
 
 /* Taking away 0 spreads a number over a vector and keeps its sign. */
-#define OPEN(name, position, kind)         \
-    const element *name##s = in[position]; \
-    const element one_##name = *name##s;   \
-    const vector ones_##name = one_##name - (vector){0};
+#define OPEN(name, position)                         \
+    const element *name##s = in[position];           \
+    const element one_##name = *name##s;             \
+    const vector ones_##name = one_##name - (vector) \
+    {                                                \
+        0                                            \
+    }
 #define SCALAR(name, kind, i) name = IS_ONE_##kind ? one_##name : name##s[i]
 #define VECTOR(name, kind, i) name = IS_ONE_##kind ? ones_##name : *(const vector *)(name##s + (i))
 
@@ -28,9 +38,13 @@
         typedef T element;                                                                          \
         typedef T vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T)), may_alias)); \
         const size_t lanes = VECTOR_BYTES / sizeof(T);                                              \
-        OPEN(a, 0, EACH) OPEN(b, 1, B) OPEN(c, 2, C) OPEN(d, 3, D) element *out = to;               \
+        OPEN(a, 0);                                                                                 \
+        OPEN(b, 1);                                                                                 \
+        OPEN(c, 2);                                                                                 \
+        OPEN(d, 3);                                                                                 \
+        element *out = to;                                                                          \
         size_t i = 0;                                                                               \
-        for (; i < count / (4 * lanes) * (4 * lanes); i += 4 * lanes) {                             \
+        for (; IN_FOURS && i < count / (4 * lanes) * (4 * lanes); i += 4 * lanes) {                 \
             UNROLL                                                                                  \
             for (size_t v = 0; v < 4; v++)                                                          \
                 STEP(vector, VECTOR, i + v * lanes, B, C, D, of_vectors)                            \
