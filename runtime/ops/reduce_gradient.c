@@ -17,23 +17,32 @@ enum { GRADIENT, RESULT, INPUT, CENTRE, COUNT };
 #define SKIPPING_NAN(a) UNLESS(TD_OF(isnan, X), a)
 #define IS_RESULT(a) TD_OF(logical_or, TD_OF(eq, a, Y), TD_OF(isnan, a))
 #define OVER_RESULT(a) UNLESS(IS_ZERO(Y), DIV(a, WHERE(IS_ZERO(Y), N(1), Y)))
+#define COUNTED TD_LEAF_TERM(COUNT)
+#define FREEDOM \
+    WHERE(TD_OF(gt, COUNTED, P), SUB(COUNTED, P), N(__builtin_nan(""))) /* the parameter is the correction */
+#define BY_ITS_SIGN MUL(G, TD_OF(sign, GAP))
 
-static const td_term *const SCALED = MUL(G, P), *const BY_GAP = MUL(G, GAP),
-                            *const BY_SHARE = MUL(G, TD_OF(exp, SUB(X, Y)));
-static const td_term *const IF_NUMBER = SKIPPING_NAN(G), *const BY_GAP_IF_NUMBER = SKIPPING_NAN(MUL(G, GAP));
-static const td_term *const IS_NUMBER = SKIPPING_NAN(N(1)), *const PER_COUNT = DIV(G, TD_LEAF_TERM(COUNT));
-/* By the variance or the deviation, for each gap; the parameter is the correction. */
-#define FREEDOM WHERE(TD_OF(gt, TD_LEAF_TERM(COUNT), P), SUB(TD_LEAF_TERM(COUNT), P), N(__builtin_nan("")))
-static const td_term *const VARIANCE_RATE = DIV(ADD(G, G), FREEDOM), *const DEVIATION_RATE =
-                                                                         OVER_RESULT(DIV(G, FREEDOM));
-static const td_term *const TIES = IS_RESULT(X), *const IF_TIED = ONLY_IF(IS_RESULT(X), G);
+/* At the shape of the result. */
+static const td_term *const IS_NUMBER = SKIPPING_NAN(N(1));
+static const td_term *const TIES = IS_RESULT(X);
 static const td_term *const SIZE_TIES = IS_RESULT(TD_OF(abs, GAP));
-static const td_term *const IF_SIZE_TIED = ONLY_IF(IS_RESULT(TD_OF(abs, GAP)), MUL(G, TD_OF(sign, GAP)));
-static const td_term *const NOTHING = N(0), *const BY_SIGN = MUL(G, TD_OF(sign, GAP));
+static const td_term *const PER_COUNT = DIV(G, COUNTED);
 static const td_term *const PER_RESULT = OVER_RESULT(G);
-static const td_term *const BY_POWER =
-    UNLESS(TD_OF(logical_or, IS_ZERO(GAP), IS_ZERO(Y)),
-           MUL(MUL(G, TD_OF(sign, GAP)), TD_OF(pow, DIV(TD_OF(abs, GAP), Y), SUB(P, N(1)))));
+static const td_term *const VARIANCE_RATE = DIV(ADD(G, G), FREEDOM);
+static const td_term *const DEVIATION_RATE = OVER_RESULT(DIV(G, FREEDOM));
+
+/* The slopes. */
+static const td_term *const NOTHING = N(0);
+static const td_term *const SCALED = MUL(G, P);
+static const td_term *const BY_GAP = MUL(G, GAP);
+static const td_term *const BY_SIGN = BY_ITS_SIGN;
+static const td_term *const BY_SHARE = MUL(G, TD_OF(exp, SUB(X, Y)));
+static const td_term *const IF_NUMBER = SKIPPING_NAN(G);
+static const td_term *const IF_TIED = ONLY_IF(IS_RESULT(X), G);
+static const td_term *const IF_SIZE_TIED = ONLY_IF(IS_RESULT(TD_OF(abs, GAP)), BY_ITS_SIGN);
+static const td_term *const BY_GAP_IF_NUMBER = SKIPPING_NAN(MUL(G, SKIPPING_NAN(GAP)));
+static const td_term *const BY_POWER = UNLESS(TD_OF(logical_or, IS_ZERO(GAP), IS_ZERO(Y)),
+                                              MUL(BY_ITS_SIGN, TD_OF(pow, DIV(TD_OF(abs, GAP), Y), SUB(P, N(1)))));
 
 /* Computes a term over the same leaves, at the shape of the result, and makes it a leaf. */
 static void set_leaf(td_chain *c, td_formula *f, int leaf, const td_term *term)
@@ -121,6 +130,8 @@ static const td_term *slope(td_chain *c, td_formula *f, const td_reduction *how)
 static const tide_tensor *pull_reduce(td_chain *c, const td_pullback *p, int input)
 {
     const td_reduction *how = p->attributes;
+    if (!td_is_float(how->dtype)) /* a count or a position that is written into floats */
+        return TD_STEP(c, td_constant, 0, p->like[input]->dtype);
     td_shape kept;
     double count = 1;
     td_shape_set(&kept, p->like[input]->dims);

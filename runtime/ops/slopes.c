@@ -84,6 +84,8 @@ static const td_term *const SLOPES[TD_OP_COUNT][TIDE_MAX_ARITY] = {
     [TD_OP_masked_fill] = {UNLESS(B, G), NULL, ONLY_IF(B, G)},
 };
 
+static const td_term *const ZERO = N(0);
+
 /* Powers whose slopes need no pow. */
 static const struct { double exponent; const td_term *slope; } SMALL_POWERS[] = {
     {1, G},
@@ -96,6 +98,8 @@ static const struct { double exponent; const td_term *slope; } SMALL_POWERS[] = 
 
 static const td_term *slope_of(const td_typed_op *typed, int input)
 {
+    if (!td_is_float(typed->result)) /* a truth that is written into floats */
+        return ZERO;
     const tide_value *exponent = &typed->values[1];
     for (int i = 0; typed->op->id == TD_OP_pow && !exponent->tensor && i < TD_COUNT(SMALL_POWERS); i++)
         if (td_as_real(exponent->number) == SMALL_POWERS[i].exponent)
