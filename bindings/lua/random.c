@@ -116,6 +116,35 @@ static tide_status seed(tl_call *c)
     return td_seed(c->ctx, generator, number);
 }
 
+/* tide.get_rng_state(), and generator:get_state(). */
+static tide_status get_state(tl_call *c)
+{
+    tide_generator *generator = NULL;
+    if (c->function->entry.most == 1)
+        TD_TRY(read_generator(c, tl_take(c), &generator));
+    tide_generator_state state = tide_get_generator_state(c->ctx, generator);
+    const int64_t words[] = {state.seed, state.counter};
+    return tide_from_bytes(c->ctx, words, sizeof words, TIDE_INT64, &(tide_list){1, {2}}, tl_result(c, 0));
+}
+
+/* tide.set_rng_state(state), and generator:set_state(state). */
+static tide_status set_state(tl_call *c)
+{
+    tide_generator *generator = NULL;
+    const tide_tensor *x;
+    tide_scalar words[2];
+    if (c->function->entry.most == 2)
+        TD_TRY(read_generator(c, tl_take(c), &generator));
+    TD_TRY(tl_take_tensor(c, &x));
+    if (tide_dtype_of(x) != TIDE_INT64 || tide_ndim(x) != 1 || tide_numel(x) != 2)
+        return tl_refuse(c, "the state is %s %s, not the int64 [2] that a generator gives",
+                         tide_dtype_name(tide_dtype_of(x)), td_dims_text(td_tensor_dims(x)).chars);
+    for (int i = 0; i < 2; i++)
+        TD_TRY(tide_get(c->ctx, x, &(tide_list){1, {i + 1}}, &words[i]));
+    tide_set_generator_state(c->ctx, generator, (tide_generator_state){words[0].integer, words[1].integer});
+    return tl_return(c, 0);
+}
+
 static tide_status new_generator(tl_call *c)
 {
     const tl_state *state = c->function->state;
@@ -145,8 +174,10 @@ void tl_add_generators(const tl_module *m)
 {
     lua_State *L = m->L;
     tl_push_class(m, "generator", collect_generator);
-    lua_createtable(L, 0, 1);
+    lua_createtable(L, 0, 3);
     tl_add_to_class(m, "seed", &(tl_entry){"seed", seed, .most = 2});
+    tl_add_to_class(m, "get_state", &(tl_entry){"get_state", get_state, 1, 1, .options = TL_EAGER});
+    tl_add_to_class(m, "set_state", &(tl_entry){"set_state", set_state, 2, .options = TL_EAGER});
     lua_setfield(L, -2, "__index");
     lua_rawsetp(L, LUA_REGISTRYINDEX, &m->state->generator_tag);
 }
@@ -155,6 +186,8 @@ void tl_add_generators(const tl_module *m)
 
 const tl_entry tl_random_entries[] = {
     {"seed", seed, 1, .place = TL_MODULE},
+    {"get_rng_state", get_state, 0, 1, TL_EAGER, .place = TL_MODULE},
+    {"set_rng_state", set_state, 1, 0, TL_EAGER, .place = TL_MODULE},
     {"Generator", new_generator, 1, .place = TL_MODULE},
     {"rand", fresh, TL_ANY, 1, DRAWN, TL_MODULE, UNIFORM},
     {"randn", fresh, TL_ANY, 1, DRAWN, TL_MODULE, NORMAL},

@@ -22,7 +22,18 @@ void tide_generator_free(tide_context *ctx, tide_generator *generator)
 
 void tide_seed(tide_context *ctx, tide_generator *generator, int64_t seed)
 {
+    tide_set_generator_state(ctx, generator, (tide_generator_state){seed, 0});
+}
+
+tide_generator_state tide_get_generator_state(tide_context *ctx, tide_generator *generator)
+{
     generator = td_generator_or_own(ctx, generator);
-    generator->key = (uint64_t)seed;
-    generator->counter = 0;
+    return (tide_generator_state){(int64_t)generator->key, (int64_t)generator->counter};
+}
+
+void tide_set_generator_state(tide_context *ctx, tide_generator *generator, tide_generator_state state)
+{
+    generator = td_generator_or_own(ctx, generator);
+    generator->key = (uint64_t)state.seed;
+    generator->counter = (uint64_t)state.counter;
 }

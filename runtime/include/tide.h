@@ -224,6 +224,14 @@ tide_status tide_generator_new(tide_context *ctx, int64_t seed, tide_generator *
 void tide_generator_free(tide_context *ctx, tide_generator *generator);
 /* Starts the generator's stream again from a seed. */
 void tide_seed(tide_context *ctx, tide_generator *generator, int64_t seed);
+/* All that a generator is: its seed, and a counter that each draw moves on. */
+typedef struct tide_generator_state {
+    int64_t seed, counter;
+} tide_generator_state;
+/* Gives the place that a generator has reached in its stream. */
+tide_generator_state tide_get_generator_state(tide_context *ctx, tide_generator *generator);
+/* Makes a generator go on from a place that any generator once gave. */
+void tide_set_generator_state(tide_context *ctx, tide_generator *generator, tide_generator_state state);
 /* Fills a float tensor from the uniform distribution on [low, high). */
 tide_status tide_fill_uniform(tide_context *ctx, tide_generator *generator, const tide_tensor *x, double low,
                               double high);

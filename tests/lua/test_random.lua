@@ -166,4 +166,21 @@ function suite.test_bernoulli_refuses_a_result_too_large_before_it_reads_the_pro
   check.fails(function() device.tensor({ 0.5 }):expand(2 ^ 50):bernoulli() end, "bernoulli", "out of memory")
 end
 
+function suite.test_a_state_makes_any_generator_go_on_from_that_place()
+  tide.seed(-7)
+  device.rand(5)
+  local state, other = tide.get_rng_state(), tide.Generator(1)
+  local wanted = device.rand(9)
+  check.form(state, "int64", { 2 })
+  other:set_state(state:to(device.name))
+  lu.assertTrue(device.rand(9, { generator = other }):equal(wanted))
+  lu.assertTrue(other:get_state():equal(tide.get_rng_state()))
+  tide.set_rng_state(state)
+  lu.assertTrue(tide.compile(function() return device.rand(9) end)():equal(wanted))
+  check.fails(function() other:set_state(state:to "float64") end, "set_state: ", "float64 [2], not the int64 [2]")
+  check.fails(function() tide.set_rng_state(tide.range(3)) end, "int64 [3]")
+  check.fails(function() tide.compile(function() tide.get_rng_state() end)() end, "call this outside")
+  lu.assertTrue(other:get_state():equal(tide.get_rng_state()))
+end
+
 return suite
