@@ -12,7 +12,7 @@ static const td_format FORMATS[] = {
     [TIDE_FORMAT_CSV] = {"csv", {".csv"}, td_read_csv, td_write_csv, .delimiter = ','},
     [TIDE_FORMAT_TSV] = {"tsv", {".tsv"}, td_read_tsv, td_write_csv, .delimiter = '\t'},
     [TIDE_FORMAT_IDX] = {"idx", {".idx", ".idx.gz", "-ubyte", "-ubyte.gz"}, .read = td_read_idx},
-    [TIDE_FORMAT_PNG] = {"png", {".png"}, .read = td_read_image},
+    [TIDE_FORMAT_PNG] = {"png", {".png"}, td_read_image, .write = td_write_png},
     [TIDE_FORMAT_JPEG] = {"jpeg", {".jpeg", ".jpg"}, .read = td_read_image},
 };
 

@@ -9,7 +9,7 @@ typedef tide_status td_reader(const td_source *source, const tide_load_options *
 typedef tide_status td_writer(td_sink *sink, const tide_contents *contents, const tide_save_options *options);
 
 td_reader td_read_npy, td_read_npz, td_read_safetensors, td_read_csv, td_read_tsv, td_read_idx, td_read_image;
-td_writer td_write_npy, td_write_npz, td_write_safetensors, td_write_csv;
+td_writer td_write_npy, td_write_npz, td_write_safetensors, td_write_csv, td_write_png;
 
 typedef struct td_format {
     const char *name;

@@ -17,7 +17,7 @@ static tide_status check_options(tide_context *ctx, const td_format *format, con
     if (options->struct_size < sizeof *options)
         return refuse(ctx, "the options were not started from TIDE_SAVE_DEFAULTS");
     if (!format->write)
-        return refuse(ctx, "%s files only load; Tide writes npy, npz, safetensors, csv and tsv", format->name);
+        return refuse(ctx, "%s files only load; Tide writes npy, npz, safetensors, csv, tsv and png", format->name);
     if (TD_BIG_ENDIAN_HOST && !format->delimiter)
         return td_fail(ctx, TIDE_UNAVAILABLE, "Tide writes %s only on little-endian machines", format->name);
     if (options->compress && format->write != td_write_npz)

@@ -38,6 +38,20 @@ local function png(width, height, depth, colour, rows, more)
   return "\x89PNG\r\n\26\n" .. header .. (more or "") .. chunk("IDAT", stored(rows)) .. chunk("IEND", "")
 end
 
+function suite.test_a_saved_png_loads_with_the_same_pixels()
+  files.need "png"
+  for channels = 1, 4 do
+    local pixels = tide.randint(0, 255, { channels, 150, 70 }, { dtype = "uint8" }):permute { 3, 2, 1 }
+    tide.save(shell.path "saved.png", pixels)
+    lu.assertTrue(tide.load(shell.path "saved.png"):equal(pixels))
+  end
+  check.tensor(tide.decode(tide.encode(tide.tensor { { 7 }, dtype = "uint8" }, "png"), "png"), { { { 7 } } }, "uint8")
+  check.fails(function() tide.encode(tide.ones(2, 2), "png") end, "holds uint8, not float32")
+  for _, shape in ipairs { {}, { 3 }, { 0, 2 }, { 2, 2, 0 }, { 2, 2, 5 }, { 1, 1, 1, 1 } } do
+    check.fails(function() tide.encode(tide.ones(shape, { dtype = "uint8" }), "png") end, "not " .. arrays.text(shape))
+  end
+end
+
 function suite.test_every_kind_of_png_gives_bytes_in_its_own_channels()
   local function is(pixels, ...) check.tensor(tide.decode(png(2, 1, ...), "png"), { pixels }, "uint8") end
   is({ { 1 }, { 2 } }, 8, 0, "\0\1\2")
