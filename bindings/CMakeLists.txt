@@ -1,7 +1,7 @@
 find_package(Lua 5.4 EXACT REQUIRED)
 
 file(GLOB_RECURSE lua_sources CONFIGURE_DEPENDS lua/tide/*.lua)
-set(embedded ${CMAKE_CURRENT_BINARY_DIR}/lua/sources.h)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_sources.h)
 add_custom_command(
   OUTPUT ${embedded}
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/lua -DOUTPUT=${embedded} -P lua/embed.cmake

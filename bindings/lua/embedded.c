@@ -1,9 +1,11 @@
 /* The part of Tide that is written in Lua. Its sources are built in, and each is loaded when it is first asked for. */
+#include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "core/context.h"
 #include "core/util.h"
-#include "lua/sources.h"
+#include "embedded_sources.h"
 #include "module.h"
 #include "suggest.h"
 #include "tide_lua.h"
@@ -30,7 +32,7 @@ static int run_source(lua_State *L, const unsigned char *source, size_t size, co
 EMBEDDED_MODULES(X)
 #undef X
 
-/* ---- What the library needs from C, so that its errors read like all the others ---- */
+/* ---- What the library needs from C ---- */
 
 static int raise_error(lua_State *L)
 {
@@ -53,6 +55,18 @@ static int is_tracing(lua_State *L)
 {
     const tl_state *state = lua_touserdata(L, lua_upvalueindex(1));
     lua_pushboolean(L, state->ctx && state->ctx->trace);
+    return 1;
+}
+
+/* The width of the terminal that a Lua file writes to, or nothing if it is no terminal. */
+static int terminal_width(lua_State *L)
+{
+    enum { USUAL_WIDTH = 80 };
+    const luaL_Stream *stream = luaL_testudata(L, 1, LUA_FILEHANDLE);
+    struct winsize size;
+    if (!stream || !stream->closef || ioctl(fileno(stream->f), TIOCGWINSZ, &size) != 0)
+        return 0;
+    lua_pushinteger(L, size.ws_col > 0 ? size.ws_col : USUAL_WIDTH);
     return 1;
 }
 
@@ -116,10 +130,11 @@ void tl_add_embedded(const tl_module *m)
 {
     lua_State *L = m->L;
     preload_modules(L);
-    lua_createtable(L, 0, 3);
+    lua_createtable(L, 0, 4);
     tl_set_raw_function(m, -1, "raise", raise_error);
     tl_set_raw_function(m, -1, "suggest", suggest);
     tl_set_raw_function(m, -1, "is_tracing", is_tracing);
+    tl_set_raw_function(m, -1, "terminal_width", terminal_width);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &NATIVE_KEY);
     lua_createtable(L, 0, 1);
     tl_set_raw_function(m, -1, "__index", find_field);

@@ -1,7 +1,8 @@
 -- Reads and checks a function's arguments by its signature, such as
 --   "input: tensor, weight: tensor?; eps: amount = 1e-5, reduction: mean|sum = mean"
 -- Those before the semicolon come in order or by name, and the rest by name only. Names are keys in a last table, or
--- ride in a list. A kind is one of those below or a choice of words, and with "?" it may be left out.
+-- ride in a list. A kind is one of those below or a choice of words. With "?" it may be left out, or be false, which
+-- stands for Python's None.
 local tide = require "tide"
 local errors = require "tide.private.errors"
 local native = require "tide.private.native"
@@ -77,8 +78,14 @@ kind("size", "an integer, 0 or more", integer_from(0))
 kind("count", "an integer, 1 or more", integer_from(1))
 kind("sizes", "an integer, 0 or more, or a list of them", one_or_list_of(integer_from(0)))
 kind("counts", "an integer, 1 or more, or a list of them", one_or_list_of(integer_from(1)))
+kind("padding", "an integer, 0 or more, a list of them, 'same' or 'valid'", function(value)
+  return (value == "same" or value == "valid") and value or KINDS.sizes.read(value)
+end)
 kind("tensor", "a tensor", tensor_of(nil))
 kind("index", "a tensor", tensor_of "int64")
+kind("output", "an open file, or a table with a write method", function(value)
+  if io.type(value) == "file" or type(value) == "table" and type(value.write) == "function" then return value end
+end)
 kind("generator", "made by tide.Generator(seed)", function(value)
   if getmetatable(value) == "generator" then return value end
 end)
@@ -104,7 +111,7 @@ local function parse(signature)
   end
   for name, text, optional, default in signature:gmatch "([%w_]+): ([%w_|]+)(%??)[ =]*([^,;]*)" do
     local entry = { name = name, kind = KINDS[text] or choice_of(text), default = literal(default) }
-    entry.is_needed = optional == "" and default == ""
+    entry.is_needed, entry.may_be_none = optional == "" and default == "", optional == "?"
     parsed[#parsed + 1], parsed.by_name[name] = entry, entry
   end
   return parsed
@@ -127,7 +134,7 @@ local function put(name, given, key, value)
 end
 
 ---Moves a table's named keys to `given`, and gives its list alone, or nil if it was nothing but options.
-local function take_options(name, parsed, given, list, is_last)
+local function take_options(name, parsed, given, list, may_be_options)
   local has_names = false
   for key, value in next, list do
     if type(key) == "string" then
@@ -136,7 +143,7 @@ local function take_options(name, parsed, given, list, is_last)
       has_names = true
     end
   end
-  if #list == 0 and (has_names or is_last) then return nil end
+  if #list == 0 and (has_names or may_be_options) then return nil end
   if not has_names then return list end
   local alone = {}
   for i = 1, #list do
@@ -146,15 +153,15 @@ local function take_options(name, parsed, given, list, is_last)
 end
 
 local function gather(name, parsed, ...)
-  local given, count = {}, select("#", ...)
-  for i = 1, count do
+  local given = {}
+  for i = 1, select("#", ...) do
     local value, entry = select(i, ...), i <= parsed.in_order and parsed[i] or nil
     if type(value) == "table" and not (entry and entry.kind == KINDS.table) then
-      value = take_options(name, parsed, given, value, i == count and not (entry and entry.is_needed))
+      value = take_options(name, parsed, given, value, not (entry and entry.is_needed))
     end
     if value ~= nil and not entry then
-      errors.fail(name, "it takes at most %d argument%s, but got %d; options are named keys in a last table",
-        parsed.in_order, parsed.in_order == 1 and "" or "s", i)
+      errors.fail(name, "it has no place for the argument %s; options are named keys in a last table",
+        errors.describe(value))
     elseif value ~= nil and entry then
       put(name, given, entry.name, value)
     end
@@ -176,12 +183,42 @@ function arguments.read(name, signature, ...)
       given[entry.name] = entry.default
     else
       given[entry.name] = entry.kind.read(value)
-      if given[entry.name] == nil then
+      if given[entry.name] == nil and not (value == false and entry.may_be_none) then
         errors.fail(name, "%s must be %s, not %s", entry.name, entry.kind.wanted, errors.describe(value))
       end
     end
   end
   return given
+end
+
+---The named keys of a list that `read` will not see, as a table of options.
+---@param list any
+---@return table?
+function arguments.riding_in(list)
+  local options = {}
+  for key, value in pairs(type(list) == "table" and not getmetatable(list) and list or {}) do
+    if type(key) == "string" then options[key] = value end
+  end
+  return next(options) and options or nil
+end
+
+---The arguments as a script would write them, without those that have their default values.
+---@param signature string which `read` has seen
+---@param given table<string, any> as `read` gave them
+---@return string
+function arguments.text(signature, given)
+  local words, options = {}, {}
+  for _, entry in ipairs(signatures[signature]) do
+    local value = given[entry.name]
+    local text = type(value) == "string" and ("%q"):format(value) or errors.describe(value or false)
+    if entry.is_needed then
+      words[#words + 1] = text
+    elseif value ~= entry.default then
+      options[#options + 1] = entry.name .. " = " .. text
+    end
+  end
+  if #options > 0 then words[#words + 1] = "{ " .. table.concat(options, ", ") .. " }" end
+  return table.concat(words, ", ")
 end
 
 return arguments

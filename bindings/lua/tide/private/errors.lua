@@ -43,6 +43,35 @@ end
 ---@return boolean
 function errors.differ(a, b) return a ~= b and type(a) == "number" and type(b) == "number" end
 
+---Whether a tensor may have this shape, in the sense of `differ`.
+---@param x tide.Tensor
+---@param shape tide.Dim[]
+---@return boolean
+function errors.has_shape(x, shape)
+  if x.ndim ~= #shape then return false end
+  for dim, size in ipairs(shape) do
+    if errors.differ(x:sym_size(dim), size) then return false end
+  end
+  return true
+end
+
+---Makes each method that a class has so far say so when it is called with a dot.
+---@param class table
+---@param is_instance fun(value: any): boolean
+---@param example string a name for an instance
+function errors.require_colon(class, is_instance, example)
+  for name, method in pairs(class) do
+    if type(method) == "function" and not name:find "^_" then
+      class[name] = function(self, ...)
+        if not is_instance(self) then
+          errors.fail(name, "a method is called with a colon, as in %s:%s()", example, name)
+        end
+        return method(self, ...)
+      end
+    end
+  end
+end
+
 ---Makes an unknown field of a module an error that suggests the nearest.
 ---@generic T
 ---@param module T
