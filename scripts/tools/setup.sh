@@ -126,13 +126,18 @@ from_conda() {
   }
 }
 
-# Finds a Python with NumPy, safetensors and Pillow for the tests. Debian has no safetensors, so where conda-forge is out
-# of reach, the test that needs it counts a skip.
+# Finds a Python with NumPy, safetensors, Pillow and PyTorch for the tests. Debian has no safetensors, so where
+# conda-forge is out of reach, the tests that need it count skips. PyTorch comes apart from the rest, so that failing to
+# get it costs only its own tests; the build without MKL is smaller, and is the one that aarch64 has.
 need_python_peers() {
   [[ -z ${TIDE_TEST_PYTHON:-} ]] || return 0
   export TIDE_TEST_PYTHON=$tools/peers/bin/python
-  [[ -x $TIDE_TEST_PYTHON ]] && return 0
-  micromamba create -q -y -p "$tools/peers" -c conda-forge numpy safetensors pillow >/dev/null 2>&1 && return 0
+  local conda=(-q -y -p "$tools/peers" -c conda-forge)
+  if [[ -x $TIDE_TEST_PYTHON ]] || micromamba create "${conda[@]}" numpy safetensors pillow nomkl >/dev/null 2>&1; then
+    compgen -G "$tools/peers/conda-meta/pytorch-cpu-*" >/dev/null ||
+      micromamba install "${conda[@]}" pytorch-cpu packaging nomkl >/dev/null 2>&1 || true
+    return 0
+  fi
   need python3-numpy python3-pil
   TIDE_TEST_PYTHON=/usr/bin/python3
 }

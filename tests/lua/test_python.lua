@@ -7,16 +7,10 @@ local shell = require "support.shell"
 
 local suite = { cpu_only = true }
 
-local PYTHON = os.getenv "TIDE_TEST_PYTHON" or "python3"
 local SAMPLES = 12 * 5 -- dtypes and shapes
 
 local function peer(action, package)
-  local child = shell.run { PYTHON, files.kept "python/peer.py", action, package, shell.path(package) }
-  if child.status == 127 then lu.skip(PYTHON .. " is not installed") end
-  local missing = child.errors:match "ModuleNotFoundError: (.-)\n"
-  if missing then lu.skip(PYTHON .. ": " .. missing) end
-  lu.assertEquals(child.status, 0, child.errors)
-  return tonumber(child.output)
+  return tonumber(files.require_python(files.run_python("peer.py", action, package, shell.path(package))))
 end
 
 --- Has Python write its files, and gives their names and folder.

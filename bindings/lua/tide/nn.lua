@@ -2,8 +2,14 @@
 local errors = require "tide.private.errors"
 
 ---@class tide.nn
-local nn = {
-  functional = require "tide.nn.functional",
-}
+---@field Module tide.Module
+---@field [string] any
+local nn = { functional = require "tide.nn.functional", init = require "tide.nn.init" }
+
+for _, family in ipairs { "module", "basic", "convolution", "normalization", "recurrent", "attention" } do
+  for name, class in pairs((require("tide.nn." .. family))) do
+    nn[name] = class
+  end
+end
 
 return errors.refuse_unknown(nn, "tide.nn")

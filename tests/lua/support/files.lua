@@ -73,4 +73,18 @@ function files.refused_when_cut(format, bytes)
   end
 end
 
+local PYTHON = os.getenv "TIDE_TEST_PYTHON" or "python3"
+
+--- Runs a script in tests/python.
+function files.run_python(script, ...) return shell.run { PYTHON, files.kept("python/" .. script), ... } end
+
+--- Gives what such a run printed. It skips the test if Python or a package was missing.
+function files.require_python(child)
+  if child.status == 127 then lu.skip(PYTHON .. " is not installed") end
+  local missing = child.errors:match "ModuleNotFoundError: (.-)\n"
+  if missing then lu.skip(PYTHON .. ": " .. missing) end
+  lu.assertEquals(child.status, 0, child.errors)
+  return child.output
+end
+
 return files

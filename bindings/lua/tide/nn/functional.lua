@@ -17,6 +17,11 @@ local F = {
   softmax = tide.softmax,
   log_softmax = tide.log_softmax,
   one_hot = tide.one_hot,
+  conv1d = tide.conv1d,
+  conv2d = tide.conv2d,
+  max_pool2d = tide.max_pool2d,
+  avg_pool2d = tide.avg_pool2d,
+  adaptive_avg_pool2d = tide.adaptive_avg_pool2d,
   layer_norm = norms.layer_norm,
   rms_norm = norms.rms_norm,
   batch_norm = norms.batch_norm,
@@ -32,10 +37,6 @@ local F = {
   dropout = attention.dropout,
   scaled_dot_product_attention = attention.scaled_dot_product_attention,
 }
-
-for _, name in ipairs { "conv1d", "conv2d", "max_pool2d", "avg_pool2d", "adaptive_avg_pool2d" } do
-  F[name] = function(...) return tide[name](...) end
-end
 
 ---@type fun(input: tide.Operand, weight: tide.Operand, bias?: tide.Operand): tide.Tensor
 function F.linear(...)

@@ -35,17 +35,6 @@ function losses.look_up(name, labels, gather, x, dim, index)
   error(result, 0)
 end
 
----Whether `target` has the shape of `x`, but for the dim `skipped`.
-local function fits(target, x, skipped)
-  if target.ndim ~= x.ndim - (skipped and 1 or 0) then return false end
-  for dim = 1, target.ndim do
-    if errors.differ(target:sym_size(dim), x:sym_size(skipped and dim >= skipped and dim + 1 or dim)) then
-      return false
-    end
-  end
-  return true
-end
-
 ---The dim of the classes, and their weights shaped to broadcast along it.
 local function classes_of(name, a)
   local x, weight = a.input, a.weight
@@ -62,13 +51,14 @@ end
 
 local function loss_of_labels(name, a, log_p, dim, class_weight)
   local labels, smoothing = a.target, a.label_smoothing or 0
-  if not fits(labels, log_p, dim) then
-    errors.fail(name, "the labels are %s, but the input %s needs its own shape without the classes in dim %d",
-      errors.shape_of(labels), errors.shape_of(log_p), dim)
-  end
-  -- In a trace this makes the sizes a constraint, since gather alone would take fewer labels than rows.
   local shape = log_p:sym_shape()
-  shape[dim] = 1
+  table.remove(shape, dim)
+  if not errors.has_shape(labels, shape) then
+    errors.fail(name, "the labels are %s, but the input %s needs %s", errors.shape_of(labels), errors.shape_of(log_p),
+      errors.shape_text(shape))
+  end
+  -- In a trace, reshaping to this makes the sizes a constraint: gather alone would take fewer labels than rows.
+  table.insert(shape, dim, 1)
   local counts = a.ignore_index and labels:ne(a.ignore_index)
   if counts then labels = tide.where(counts, labels, 1) end
   local each = losses.look_up(name, labels, tide.gather, log_p, dim, labels:reshape(shape)):select(dim, 1):neg()
@@ -86,7 +76,7 @@ end
 
 local function loss_of_probabilities(a, log_p, dim, class_weight)
   local p = a.target
-  if not fits(p, log_p) then
+  if not errors.has_shape(p, log_p:sym_shape()) then
     errors.fail("cross_entropy", "the target is %s %s: labels must be integers, and probabilities must be %s", p.dtype,
       errors.shape_of(p), errors.shape_of(log_p))
   end
@@ -123,7 +113,7 @@ local function read_pair(name, options, ...)
     local dtype = a.input.dtype:find "float" and a.input.dtype or nil
     a.target = tide.tensor(a.target, { dtype = dtype, device = a.input.device })
   end
-  if a.target.ndim > 0 and not fits(a.target, a.input) then
+  if a.target.ndim > 0 and not errors.has_shape(a.target, a.input:sym_shape()) then
     errors.fail(name, "the input is %s, but the target is %s; give them one shape", errors.shape_of(a.input),
       errors.shape_of(a.target))
   end

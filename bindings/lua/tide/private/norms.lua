@@ -29,7 +29,7 @@ end
 
 local function require_shape(name, a, keys, shape)
   for _, key in ipairs(keys) do
-    if a[key] and not (a[key].ndim == #shape and ends_with(a[key], shape)) then
+    if a[key] and not errors.has_shape(a[key], shape) then
       errors.fail(name, "the %s is %s, not %s", key, errors.shape_of(a[key]), errors.shape_text(shape))
     end
   end
@@ -86,11 +86,10 @@ local function batch_statistics(a, x)
   return mean, variance
 end
 
----Normalises each channel, which is dim 2: in training by the batch's statistics, and otherwise by the running ones.
----@type fun(input: tide.Operand, mean?: any, variance?: any, weight?: any, bias?: any, options?: table): tide.Tensor
-function norms.batch_norm(...)
-  local a = read("batch_norm", "input: tensor, running_mean: tensor?, running_var: tensor?, weight: tensor?, " ..
-    "bias: tensor?; training: boolean = false, momentum: fraction = 0.1, eps: amount = 1e-5", ...)
+---`batch_norm` on arguments that have been read. Here the momentum may be a tensor.
+---@param a table
+---@return tide.Tensor
+function norms.by_channel(a)
   local x, mean, variance = widened("batch_norm", a.input), a.running_mean, a.running_var
   if x.ndim < 2 then errors.fail("batch_norm", "the input is %s, not [batch, channels, ...]", errors.shape_of(x)) end
   require_shape("batch_norm", a, { "running_mean", "running_var", "weight", "bias" }, { x:sym_size(2) })
@@ -105,6 +104,13 @@ function norms.batch_norm(...)
   local scale = (variance + a.eps):rsqrt()
   if a.weight then scale = scale * a.weight end
   return scale_and_shift(x - mean:reshape(shape), scale:reshape(shape), a.bias and a.bias:reshape(shape), a.input.dtype)
+end
+
+---Normalises each channel, which is dim 2: in training by the batch's statistics, and otherwise by the running ones.
+---@type fun(input: tide.Operand, mean?: any, variance?: any, weight?: any, bias?: any, options?: table): tide.Tensor
+function norms.batch_norm(...)
+  return norms.by_channel(read("batch_norm", "input: tensor, running_mean: tensor?, running_var: tensor?, " ..
+    "weight: tensor?, bias: tensor?; training: boolean = false, momentum: fraction = 0.1, eps: amount = 1e-5", ...))
 end
 
 local function unit(x, dim, p, eps) return x / x:norm { dim = dim, p = p, keepdim = true }:clamp(eps) end

@@ -1,0 +1,73 @@
+-- tide.data: walking through a data set in batches.
+local tide = require "tide"
+local errors = require "tide.private.errors"
+local read = require "tide.private.arguments".read
+
+local unpack = table.unpack or rawget(_G, "unpack")
+
+---@class tide.data
+local data = {}
+
+local function count_rows(tensors)
+  local rows, entries = nil, 0
+  for key, x in pairs(tensors) do
+    entries = entries + 1
+    if not tide.is_tensor(x) or x.ndim == 0 then
+      errors.fail("batches", "entry %s is %s, not a tensor with rows", errors.describe(key), errors.describe(x))
+    end
+    if rows and #x ~= rows then
+      errors.fail("batches", "the tensors have %d and %d rows, but need the same", rows, #x)
+    end
+    rows = #x
+  end
+  if entries == 0 then errors.fail("batches", "it needs a tensor, or a table of them") end
+  return rows, entries == #tensors
+end
+
+local Batches = { __name = "batches" }
+
+function Batches:__len() return (self.drop_last and math.floor or math.ceil)(self.rows / self.batch_size) end
+
+local function take(self)
+  local first, batch = self.taken * self.batch_size + 1, {}
+  local count = math.min(self.batch_size, self.rows - first + 1)
+  local rows = self.order and self.order:narrow(1, first, count)
+  for key, x in pairs(self.tensors) do
+    local part = rows and x:index_select(1, rows:to(x.device)) or x:narrow(1, first, count)
+    batch[key] = self.device and part:to(self.device) or part
+  end
+  self.taken = self.taken + 1
+  return batch
+end
+
+---A `for` loop calls this with two nils at first, and that starts a new pass. So does a call after the last batch.
+function Batches:__call(...)
+  if not self.taken or select("#", ...) == 2 and select(2, ...) == nil then
+    local options = { generator = self.generator, device = select(2, next(self.tensors)).device }
+    self.order, self.taken = self.shuffle and tide.keep(tide.randperm(self.rows, options)), 0
+  end
+  if self.taken == Batches.__len(self) then
+    self.order, self.taken = nil, nil
+    return nil
+  end
+  if self.is_list then return unpack(take(self)) end
+  return take(self)
+end
+
+---An iterator over the rows of some tensors, `batch_size` at a time: `for x, y in batches({ x, y }, 64) do`. A table
+---of tensors by name gives such a table at each turn. `#` gives the number of batches, and each loop shuffles anew.
+---@param tensors any a tensor, or a table of them
+---@param ... any `batch_size`, and `{ shuffle, drop_last, generator, device }`
+---@return fun(): any, any
+function data.batches(tensors, ...)
+  if tide.is_tensor(tensors) then tensors = { tensors } end
+  if type(tensors) ~= "table" then
+    errors.fail("batches", "it takes a table of tensors first, not %s", errors.describe(tensors))
+  end
+  local self = read("batches", "batch_size: count; shuffle: boolean = false, drop_last: boolean = false, " ..
+    "generator: generator?, device: string?", ...)
+  self.tensors, self.rows, self.is_list = tensors, count_rows(tensors)
+  return setmetatable(self, Batches) --[[@as function]]
+end
+
+return errors.refuse_unknown(data, "tide.data")
