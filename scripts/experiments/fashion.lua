@@ -1,5 +1,5 @@
 -- What the experiments on Fashion-MNIST (Xiao, Rasul and Vollgraf, Zalando Research, 2017) share: their command line,
--- the training set, and a way to look at images. The default data is the Debian package dataset-fashion-mnist.
+-- the data, and a way to look at images. The default data is the Debian package dataset-fashion-mnist.
 local tide = require "tide"
 
 local SHADES, SIDE = " .:-=+*#%@", 28
@@ -10,25 +10,38 @@ fashion.CLASSES =
 { "T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot" }
 
 ---@param message string
-local function quit(message)
+function fashion.quit(message)
   io.stderr:write(message, "\n")
   os.exit(1)
 end
 
+---@param least integer
+---@return fun(word: string): integer?
+function fashion.integer_from(least)
+  return function(word)
+    local number = math.tointeger(tonumber(word) or 0.5)
+    return number and number >= least and number or nil
+  end
+end
+
 ---@param words string[]
----@return { folder: string, device: string, images: integer? }
-local function parse(words)
-  local options, i = { folder = "/usr/share/datasets/fashion-mnist", device = "cpu" }, 1
+---@param more table[]? the script's own flags: each a name, what follows it, and a reader that may give nil
+---@return { folder: string, device: string, images: integer?, [string]: any }
+function fashion.parse(words, more)
+  local flags = { { "device", "NAME", tostring }, { "images", "COUNT, at least 100", fashion.integer_from(100) } }
+  local options, readers, usage, i = { folder = "/usr/share/datasets/fashion-mnist", device = "cpu" }, {}, words[0], 1
+  for _, flag in ipairs(table.move(more or {}, 1, #(more or {}), #flags + 1, flags)) do
+    readers["--" .. flag[1]], usage = flag[3], ("%s [--%s %s]"):format(usage, flag[1], flag[2])
+  end
   while words[i] do
-    local count = math.tointeger(tonumber(words[i + 1]) or 0) or 0
-    if words[i] == "--device" and words[i + 1] then
-      options.device, i = words[i + 1], i + 2
-    elseif words[i] == "--images" and count >= 100 then
-      options.images, i = count, i + 2
+    local value = readers[words[i]] and words[i + 1] and readers[words[i]](words[i + 1])
+    if value then
+      options[words[i]:sub(3)], i = value, i + 2
     elseif not words[i]:find "^%-" then
       options.folder, i = words[i], i + 1
     else
-      quit(("usage: %s [--device NAME] [--images COUNT, at least 100] [FOLDER]"):format(words[0]))
+      local fault = readers[words[i]] and ("%s cannot be '%s'\n"):format(words[i], words[i + 1] or "") or ""
+      fashion.quit(("%susage: %s [FOLDER]"):format(fault, usage))
     end
   end
   return options
@@ -40,21 +53,30 @@ local function load(path)
   local packed <close>, plain = io.open(path .. ".gz"), io.open(path)
   if plain then plain:close() end
   if not packed and not plain then
-    quit(("There is no %s[.gz]. Install Debian's dataset-fashion-mnist, or give its folder."):format(path))
+    fashion.quit(("There is no %s[.gz]. Install Debian's dataset-fashion-mnist, or give its folder."):format(path))
   end
   return tide.load(packed and path .. ".gz" or path)
 end
 
----Loads the training set that a command line asks for, onto its device.
+---Loads as much of a set as the options ask for, onto their device.
+---@param options table as `parse` gives them
+---@param set "train"|"t10k"
+---@return tide.Tensor pixels [count, 28, 28] of uint8
+---@return tide.Tensor classes from 1
+function fashion.read(options, set)
+  local pixels = load(("%s/%s-images-idx3-ubyte"):format(options.folder, set))
+  local labels = load(("%s/%s-labels-idx1-ubyte"):format(options.folder, set))
+  local first = { { 1, math.min(options.images or #pixels, #pixels) } }
+  return pixels[first]:to(options.device), labels[first]:to(options.device):to "int64" + 1
+end
+
+---Loads the training set that a command line asks for.
 ---@param words string[]
 ---@return tide.Tensor images one to a row, from 0 to 1
 ---@return tide.Tensor classes from 1
 function fashion.load(words)
-  local options = parse(words)
-  local pixels = load(options.folder .. "/train-images-idx3-ubyte")
-  local labels = load(options.folder .. "/train-labels-idx1-ubyte")
-  local first = { { 1, math.min(options.images or #pixels, #pixels) } }
-  return pixels[first]:flatten(2):to(options.device) / 255, labels[first]:to(options.device):to "int64" + 1
+  local pixels, classes = fashion.read(fashion.parse(words), "train")
+  return pixels:flatten(2) / 255, classes
 end
 
 ---Draws images side by side at half their size, each scaled to its own range.
