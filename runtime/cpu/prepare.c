@@ -5,7 +5,7 @@
 #include "cpu/program.h"
 
 enum {
-    FAR_BYTES = 1 << 20, /* more than the nearer caches hold */
+    FAR_BYTES = 4 << 20, /* a smaller operand is likely in some cache, and asking for it costs more than it saves */
     WORTH_CARE = 512,    /* elements in a tile, below which an eager op would spend more on choices than they save */
     COSTLY_PIECES = 8
 };

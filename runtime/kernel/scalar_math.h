@@ -49,8 +49,7 @@ TD_SCALAR float td_logf(float x)
     return x <= 0.0f ? outside : result;
 }
 
-/* Splits x into n * ln(2) / 2 + r. The first part's tanh is (2^n - 1) / (2^n + 1), and the sum formula does the rest.
- */
+/* Splits x into n * ln(2) / 2, whose tanh is (2^n - 1) / (2^n + 1), and r; the sum formula joins the two. */
 TD_SCALAR float td_tanhf(float x)
 {
     const float round_off = 0x1.8p23f + 127; /* with the bias of an exponent */

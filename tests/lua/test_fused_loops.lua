@@ -123,7 +123,7 @@ suite.test_rows_that_are_read_again_and_numbers_for_each_row = on_cpu(function()
 end)
 
 suite.test_an_op_goes_in_pieces_while_far_memory_is_fetched = on_cpu(function()
-  local a, b = mixed({ 300007 }, "float32", 1), mixed({ 300007 }, "float32", 2)
+  local a, b = mixed({ 1100009 }, "float32", 1), mixed({ 1100009 }, "float32", 2)
   check_same("tanh and exp", parse "return (a * 2):tanh() * b + a:exp()", a, b)
 end)
 
