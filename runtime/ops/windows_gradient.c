@@ -8,9 +8,11 @@ static const tide_tensor *pull_convolution(td_chain *c, const td_pullback *p, in
     td_convolving how = *(const td_convolving *)p->attributes;
     const tide_tensor *g = p->gradients[0];
     if (input == 2) {
-        td_axes filters = (td_axes)1 << (g->rank - how.axes - 1);
-        g = TD_STEP(c, td_reduce_axes, TIDE_SUM, g, td_all_axes(g->rank) & ~filters);
-        return TD_STEP(c, td_reshape_to, g, p->like[2]->dims);
+        /* Each image is summed alone, so that what fuses with the sum has long rows. The walk sums the batch. */
+        int kept = g->rank - how.axes;
+        g = TD_STEP(c, td_convert, g, td_arithmetic_dtype(g->dtype), g->device);
+        g = TD_STEP(c, td_reduce_axes, TIDE_SUM, g, td_all_axes(g->rank) & ~td_all_axes(kept));
+        return TD_STEP(c, td_reshape_to, g, ((td_dims){kept, g->sizes}));
     }
     /* Which of the three each unknown is found from, in order. */
     static const enum td_unknown knowns[3][2] = {[TD_FIND_OUTPUT] = {TD_FIND_INPUT, TD_FIND_WEIGHT},
