@@ -125,6 +125,24 @@ function suite.test_norms_of_16_bit_floats_do_not_overflow()
   check.tensor(F.batch_norm(x.T, { training = true }), { { 1 }, { -1 } }, "float16")
 end
 
+function suite.test_a_weighted_loss_of_many_16_bit_scores_does_not_overflow()
+  local scores, labels = tide.zeros(70000, 2, { dtype = "float16" }), tide.ones(70000, { dtype = "int64" })
+  check.tensor(F.cross_entropy(scores, labels, { 1, 1 }), math.log(2), "float16", 1e-3)
+  check.tensor(F.cross_entropy(scores, labels, { ignore_index = 2 }), math.log(2), "float16", 1e-3)
+end
+
+function suite.test_a_list_takes_the_dtype_and_device_of_the_tensor_beside_it()
+  check.tensor(F.mse_loss(device.tensor({ 0.1 }, "float64"), { 0.1 }), 0, "float64")
+  check.tensor(F.linear({ 0.1 }, tide.ones(1, 1, { dtype = "float64" })), { 0.1 }, "float64")
+end
+
+function suite.test_infer_gives_the_shapes_of_a_model_in_training()
+  local model = nn.Sequential { nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.MaxPool2d(2), nn.Dropout(), nn.Flatten() }
+  local shape = tide.infer(model, tide.spec { "B", 1, "H", 28 })[1]
+  lu.assertEquals({ tostring(shape[1]), tide.evaluate(shape[2], { B = 1, H = 10 }) }, { "B", 2 * 4 * 13 })
+  check.fails(function() tide.compile(nn.BatchNorm1d(2))(tide.ones(1, 2)) end, "more than one value")
+end
+
 function suite.test_an_empty_batch_leaves_the_running_statistics()
   local norm = nn.BatchNorm1d(2)
   check.form(norm(tide.ones(0, 2)), "float32", { 0, 2 })
@@ -168,6 +186,11 @@ end
 function suite.test_bad_inputs_are_named()
   local x, attention = tide.ones(5, 3, 4), nn.MultiheadAttention(4, 2)
   check.fails(function() F.mse_loss(tide.ones(4, 1), tide.ones(4)) end, "the input is [4, 1], but the target is [4]")
+  check.fails(function() F.mse_loss(tide.range(2), 1) end, "the input is int64, not a float")
+  check.fails(function() F.mse_loss(attention, 1) end, "input must be a tensor, not a module (MultiheadAttention)")
+  check.fails(function() F.linear(x, x[1], { 1, 2 }) end, "the bias is [2], but the weight is [3, 4]")
+  check.fails(function() nn:Linear(1, 1) end, "the functions of tide.nn are called with a dot")
+  check.fails(function() tide.optim:SGD { x } end, "the functions of tide.optim are called with a dot")
   check.fails(function() F.cross_entropy(x[1], { 1, 1 }) end, "the labels are [2], but the input [3, 4] needs [3]")
   check.fails(function() F.cross_entropy(x[1], tide.ones(3)) end, "float32 [3]: labels must be integers")
   check.fails(function() F.cross_entropy(x[1], { 1, 1, 1 }, { 1, 1 }) end, "the weight is [2], but there are 4 classes")

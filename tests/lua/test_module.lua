@@ -160,6 +160,13 @@ function suite.test_a_loose_load_gives_the_keys_that_it_passed_over()
   check.tensor(weight, { { 3 } }, "float32")
 end
 
+function suite.test_a_buffer_made_from_an_expanded_view_loads()
+  local module = nn.Module()
+  module.positions = nn.Buffer(tide.zeros(1):expand(2))
+  module:load_state_dict { positions = tide.tensor { 1, 2 } }
+  check.tensor(module.positions, { 1, 2 })
+end
+
 function suite.test_a_compiled_function_follows_the_mode_and_a_move()
   local model = nn.Sequential { nn.Linear(1, 1), nn.Dropout(1) }
   model:load_state_dict { ["0.weight"] = tide.ones(1, 1), ["0.bias"] = tide.ones(1) }
@@ -195,6 +202,7 @@ function suite.test_mistakes_are_named_at_the_callers_line()
   check.fails(function() tide.compile(function() model:to "float64" end)() end, "move it outside")
   check.fails(function() tide.compile(function() nn.Linear(1, 1) end)() end, "make the layer outside")
   check.fails(function() model:load_state_dict "model.safetensors" end, "state_dict must be a table")
+  check.fails(function() model:load_state_dict(model) end, "must be a table, not a module (Sequential)")
   check.fails(function() nn.Sequential { nn.ReLU } end, "entry 1 is the class ReLU (call it, as in ReLU())")
   check.fails(function() nn.Sequential { nn.ReLU(), nil, nn.ReLU() } end, "entry 2 is nil")
   check.fails(function() nn.Sequential { first = nn.ReLU() } end, "the key 'first'")

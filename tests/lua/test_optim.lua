@@ -85,6 +85,23 @@ function suite.test_a_parameter_with_no_gradient_is_left_alone()
   check.tensor(optim.clip_grad_norm_(b, 1), 0)
 end
 
+function suite.test_compiled_functions_accumulate_gradients_and_notice_a_frozen_parameter()
+  local model, optimizer = descent(function(parameters) return optim.SGD(parameters, 1) end)
+  local bias = nn.Parameter { 0 }
+  local backward = tide.compile(function() tide.sum(model.weight + bias):backward() end)
+  local step = tide.compile(function()
+    optimizer:step()
+    optimizer:zero_grad { set_to_none = false }
+  end)
+  for round = 1, 3 do
+    model:requires_grad_(round ~= 2)
+    backward()
+    backward()
+    step()
+  end
+  check.tensor(model.weight, { { -4 } })
+end
+
 function suite.test_a_group_that_is_added_later_joins_a_compiled_step()
   local a, b = nn.Parameter { 0 }, nn.Parameter { 0 }
   local optimizer = optim.SGD({ a }, 1)

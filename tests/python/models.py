@@ -30,7 +30,8 @@ def loss_of(outputs: list[torch.Tensor]) -> torch.Tensor:
     return sum((x.flatten() * torch.arange(1, x.numel() + 1, dtype=x.dtype).cos()).sum() for x in outputs)
 
 
-def answer(case: dict[str, str], given: Tensors) -> Tensors:
+def answer(case: dict[str, str], given: Tensors) -> tuple[Tensors, str]:
+    """Gives what PyTorch finds, and the names of the parameters in their order."""
     torch.manual_seed(1)
     torch.set_default_dtype(getattr(torch, case["dtype"]))
     found: Tensors = {}
@@ -73,7 +74,7 @@ def answer(case: dict[str, str], given: Tensors) -> Tensors:
     note("trained", model.state_dict())
     model.eval()
     note("evaluated", dict(enumerate(run(), 1)))
-    return found
+    return found, " ".join(name for name, _ in model.named_parameters())
 
 
 def train(case: dict[str, str], names: dict[str, Any], run: Any) -> None:
@@ -96,10 +97,9 @@ def main(folder: Path) -> None:
         with safe_open(path, "pt") as file:
             case = file.metadata()
         try:
-            found = answer(case, load_file(path))
+            found, order = answer(case, load_file(path))
         except Exception as problem:
             raise SystemExit(f"{case}: {problem!r}") from problem
-        order = " ".join(name for name, _ in eval(case["model"], {"nn": torch.nn}).named_parameters())
         save_file(found, str(path).replace(".case.", ".answer."), {"parameters": order})
 
 

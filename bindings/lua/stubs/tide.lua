@@ -37,6 +37,11 @@
 
 ---@class tide
 ---@field version string
+---@field nn tide.nn
+---@field optim tide.optim
+---@field data tide.data
+---@field checkpoint tide.checkpoint
+---@field plot tide.plot
 ---@field clock fun(): number
 ---@field load fun(path: string, options?: table): any, table?
 ---@field decode fun(bytes: string, format: string, options?: table): any, table?

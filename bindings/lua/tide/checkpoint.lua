@@ -38,7 +38,9 @@ local function read_parts(name, a)
   if not a.path:lower():find "%.safetensors$" then
     errors.fail(name, "the path '%s' must end in .safetensors", a.path)
   end
-  if getmetatable(a.parts) then errors.fail(name, "it takes a table of parts by name, such as { model = model }") end
+  if type(a.parts) ~= "table" or getmetatable(a.parts) then
+    errors.fail(name, "it takes a table of parts by name, such as { model = model }")
+  end
   local parts = { ["tide.generator."] = not a.partial and DEFAULT_GENERATOR or nil }
   for key, value in pairs(a.parts) do
     if type(key) ~= "string" or not key:find "^[%w_]+$" or key == "tide" then
@@ -86,7 +88,7 @@ end
 ---Saves the parts and the default generator. The file is replaced whole or not at all.
 ---@type fun(path: string, parts: table<string, any>, options?: { values: table<string, any> })
 function checkpoint.save(...)
-  local a = read("checkpoint.save", "path: string, parts: table; values: table?", ...)
+  local a = read("checkpoint.save", "path: string, parts: as_is; values: table?", ...)
   local tensors, metadata = tensors_of(read_parts("checkpoint.save", a)), { [VERSION_KEY] = VERSION }
   for key, value in pairs(a.values or {}) do
     add_value(tensors, metadata, key, value)
@@ -149,7 +151,7 @@ end
 ---other parts, and the default generator is left alone.
 ---@type fun(path: string, parts: table<string, any>, options?: { partial: boolean }): table<string, any>
 function checkpoint.load(...)
-  local a = read("checkpoint.load", "path: string, parts: table; partial: boolean = false", ...)
+  local a = read("checkpoint.load", "path: string, parts: as_is; partial: boolean = false", ...)
   local parts = read_parts("checkpoint.load", a)
   local tensors, metadata = open(a.path)
   local values, targets, dicts = take_values(tensors, metadata), tensors_of(parts)

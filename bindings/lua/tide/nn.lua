@@ -6,7 +6,7 @@ local errors = require "tide.private.errors"
 ---@field [string] any
 local nn = { functional = require "tide.nn.functional", init = require "tide.nn.init" }
 
-for _, family in ipairs { "module", "basic", "convolution", "normalization", "recurrent", "attention" } do
+for _, family in ipairs { "module", "basic", "convolution", "normalization", "recurrent", "attention", "loss" } do
   for name, class in pairs((require("tide.nn." .. family))) do
     nn[name] = class
   end

@@ -112,7 +112,8 @@ end
 ---@param ... table options
 function plot.line(x, y, ...)
   local has_x = is_data(y) or type(y) == "table" and next(y) == nil and not is_data(x) or x == nil
-  local a = read("plot.line", "; " .. OF_SERIES, riding_in(x), has_x and riding_in(y) or not has_x and y or nil, ...)
+  local second = has_x and riding_in("plot.line", y) or not has_x and y or nil
+  local a = read("plot.line", "; " .. OF_SERIES, riding_in("plot.line", x), second, ...)
   local xs = has_x and x and vectors_of("plot.line", "x", x) or nil
   local ys = vectors_of("plot.line", "y", has_x and y or x)
   show_series("plot.line", "line", series_of("plot.line", xs, ys, a), a, not xs)
@@ -122,7 +123,8 @@ end
 ---@param y tide.Operand
 ---@param ... table options
 function plot.scatter(x, y, ...)
-  local a, name = read("plot.scatter", "; " .. OF_SERIES, riding_in(x), riding_in(y), ...), "plot.scatter"
+  local name = "plot.scatter"
+  local a = read(name, "; " .. OF_SERIES, riding_in(name, x), riding_in(name, y), ...)
   show_series(name, "scatter", series_of(name, vectors_of(name, "x", x), vectors_of(name, "y", y), a), a)
 end
 
@@ -131,7 +133,7 @@ end
 ---@param bins integer|table?
 ---@param ... table options
 function plot.hist(x, bins, ...)
-  local a = read("plot.hist", "bins: count = 30; labels: any?, " .. OPTIONS, bins, riding_in(x), ...)
+  local a = read("plot.hist", "bins: count = 30; labels: any?, " .. OPTIONS, bins, riding_in("plot.hist", x), ...)
   local samples, heights = vectors_of("plot.hist", "x", tide.is_tensor(x) and x:detach():flatten() or x), {}
   if a.bins > MOST_SIDE then errors.fail("plot.hist", "bins is %d, but at most %d fit", a.bins, MOST_SIDE) end
   local span = axes.spanning(samples)

@@ -24,6 +24,7 @@ cases.dense = {
   layer("nn.Linear(4, 3)", { 4 }),
   layer("nn.Embedding(6, 3)", { 4, 5, labels = 6 }),
   layer("nn.Embedding(6, 3, { padding_idx = -2 })", { 20, labels = 6 }),
+  layer("nn.Embedding(9, 3, { max_norm = 2, norm_type = 1, scale_grad_by_freq = true })", { 3, 3, labels = 9 }),
   layer("nn.Sequential(nn.Flatten(), nn.Linear(12, 5), nn.ReLU(), nn.Sequential(nn.Linear(5, 2), nn.Tanh()))", STEPS),
   layer("nn.Flatten(1, 2)", STEPS, { python = { model = "nn.Flatten(0, 1)" } }),
   layer("nn.Dropout(0)", STEPS),
@@ -123,6 +124,17 @@ cases.functions = {
   call("F.cosine_similarity(x, y)", PAIR),
   call("F.logsigmoid(x * 50)", PAIR),
 }
+for loss, inputs in pairs {
+  ["CrossEntropyLoss({ weight = w, label_smoothing = 0.1 })"] = CLASSES,
+  ['NLLLoss({ reduction = "none" })'] = CLASSES,
+  ["MSELoss()"] = PAIR,
+  ["L1Loss()"] = PAIR,
+  ["HuberLoss({ delta = 0.5 })"] = PAIR,
+  ["SmoothL1Loss({ beta = 0 })"] = PAIR,
+  ["BCEWithLogitsLoss({ pos_weight = w })"] = ODDS,
+} do
+  table.insert(cases.functions, { model = "nn." .. loss, call = "m(x, y)", inputs = inputs })
+end
 for _, options in ipairs { "", ", weight = w, label_smoothing = 0.3" } do
   local case = call("F.cross_entropy(x, y, { ignore_index = 2" .. options .. " })", CLASSES)
   case.python = { call = "F.cross_entropy(x, y, ignore_index=1" .. options .. ")" }

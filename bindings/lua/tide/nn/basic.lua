@@ -62,8 +62,8 @@ function Linear:forward(x) return F.linear(x, self.weight, self.bias) end
 local Embedding = Module:extend "Embedding"
 
 function Embedding:init(...)
-  local a = layer.configure(self,
-    "num_embeddings: size, embedding_dim: size; padding_idx: integer?" .. layer.PLACEMENT, ...)
+  local a = layer.configure(self, "num_embeddings: size, embedding_dim: size; padding_idx: integer?, " ..
+    "max_norm: positive?, norm_type: positive = 2, scale_grad_by_freq: boolean = false" .. layer.PLACEMENT, ...)
   if a.padding_idx and (a.padding_idx == 0 or math.abs(a.padding_idx) > a.num_embeddings) then
     errors.fail(self._name, "padding_idx is %d, but the rows run from 1 to %d", a.padding_idx, a.num_embeddings)
   end
@@ -77,7 +77,14 @@ end
 
 ---@param index tide.Operand
 ---@return tide.Tensor
-function Embedding:forward(index) return F.embedding(index, self.weight, { padding_idx = self.padding_idx }) end
+function Embedding:forward(index)
+  return F.embedding(index, self.weight, {
+    padding_idx = self.padding_idx,
+    max_norm = self.max_norm,
+    norm_type = self.norm_type,
+    scale_grad_by_freq = self.scale_grad_by_freq,
+  })
+end
 
 ---A class with no tensors of its own.
 ---@param name string

@@ -49,20 +49,39 @@ function F.linear(...)
     errors.fail("linear", "the input is %s, but the weight %s takes a last dim of %s", errors.shape_of(x),
       errors.shape_of(weight), weight:sym_size(-1))
   end
+  if a.bias and a.bias.ndim == 1 and weight.ndim == 2 and errors.differ(a.bias:sym_size(1), weight:sym_size(1)) then
+    errors.fail("linear", "the bias is %s, but the weight is %s", errors.shape_of(a.bias), errors.shape_of(weight))
+  end
   local y = x:matmul(weight.T)
   return a.bias and y + a.bias or y
 end
 
+---Scales down, in place, the rows at `index` that are longer than max_norm.
+local function limit_rows(a, index)
+  local rows = losses.look_up("embedding", a.input, tide.index_select, a.weight, 1, index)
+  local lengths = rows:norm { dim = -1, p = a.norm_type, keepdim = true }
+  a.weight[index] = tide.where(lengths:gt(a.max_norm), rows * (a.max_norm / (lengths + 1e-7)), rows)
+end
+
+---The same rows, but the gradient of each is divided by the times that it occurs.
+local function averaged(rows, index, size)
+  local counts = tide.bincount(index:flatten(), { size = size }):index_select(1, index):unsqueeze(-1)
+  return rows:detach() + (rows - rows:detach()) / counts
+end
+
 ---The rows of `weight` at positions that count from 1. The row at `padding_idx` gets no gradient.
----@type fun(input: tide.Operand, weight: tide.Operand, options?: { padding_idx: integer }): tide.Tensor
+---@type fun(input: tide.Operand, weight: tide.Operand, options?: table): tide.Tensor
 function F.embedding(...)
-  local a = read("embedding", "input: index, weight: tensor; padding_idx: count?", ...)
+  local a = read("embedding", "input: index, weight: tensor; padding_idx: count?, max_norm: positive?, " ..
+    "norm_type: positive = 2, scale_grad_by_freq: boolean = false", ...)
   if a.weight.ndim ~= 2 then
     errors.fail("embedding", "the weight is %s, not [num_embeddings, embedding_dim]", errors.shape_of(a.weight))
   end
   -- index_select would count a negative entry from the end, so those become 0, which it refuses.
   local index = a.input.dtype == "bool" and a.input or a.input:relu()
+  if a.max_norm then tide.no_grad(limit_rows, a, index) end
   local rows = losses.look_up("embedding", a.input, tide.index_select, a.weight, 1, index)
+  if a.scale_grad_by_freq then rows = averaged(rows, index, a.weight:sym_size(1)) end
   if not a.padding_idx then return rows end
   return tide.where(a.input:eq(a.padding_idx):unsqueeze(-1), rows:detach(), rows)
 end

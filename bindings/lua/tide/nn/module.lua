@@ -15,11 +15,19 @@ local traced = require "tide.private.traced"
 ---@overload fun(...: any): any, any
 local Module = { _name = "Module" }
 
+---A leaf that can be written to: an expanded view, which repeats its elements, is copied.
+local function leaf_of(x)
+  for dim = 1, native.is_tracing() and 0 or x.ndim do
+    if x:stride(dim) == 0 and x:size(dim) > 1 then return tide.keep(x:detach():contiguous()) end
+  end
+  return tide.keep(x:detach())
+end
+
 ---A leaf with the elements of `data`. A module that holds it trains it, saves it and moves it.
 ---@type fun(data: tide.Operand, options?: { requires_grad: boolean }): tide.Tensor
 local function Parameter(...)
   local a = read("Parameter", "data: tensor; requires_grad: boolean = true", ...)
-  local x = tide.keep(a.data:detach():requires_grad_(a.requires_grad))
+  local x = leaf_of(a.data):requires_grad_(a.requires_grad)
   members.roles[x] = "parameter"
   return x
 end
@@ -28,7 +36,7 @@ end
 ---@type fun(data: tide.Operand, options?: { persistent: boolean }): tide.Tensor
 local function Buffer(...)
   local a = read("Buffer", "data: tensor; persistent: boolean = true", ...)
-  local x = tide.keep(a.data:detach())
+  local x = leaf_of(a.data)
   members.roles[x] = a.persistent and "buffer" or "unsaved buffer"
   return x
 end

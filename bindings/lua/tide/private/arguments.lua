@@ -12,7 +12,7 @@ local arguments = {}
 local function is_symbol(value) return getmetatable(value) == "symbolic dim" end
 
 ---Each `read` gives the value as the function will have it, or nil if it is not of the kind.
----@type table<string, { wanted: string, read: fun(value: any): any }>
+---@type table<string, { wanted: string, read: fun(value: any, signature?: table, given?: table): any }>
 local KINDS = {}
 
 local function kind(name, wanted, read) KINDS[name] = { wanted = wanted, read = read } end
@@ -52,22 +52,35 @@ local function of_type(name)
   end
 end
 
----A number or a list stands for a tensor, of the given dtype if it can be.
+local function first_float(signature, given)
+  for _, entry in ipairs(signature) do
+    local x = given[entry.name]
+    if tide.is_tensor(x) and x.dtype:find "float" then return x end
+  end
+end
+
+---A number or a list stands for a tensor, which is like the float tensor beside it unless it can be of `dtype`.
 local function tensor_of(dtype)
-  return function(value)
+  return function(value, signature, given)
     if tide.is_tensor(value) then return value end
-    if type(value) ~= "table" and type(value) ~= "number" then return nil end
-    local made, x = pcall(tide.tensor, value, { dtype = dtype })
-    return made and x or tide.tensor(value)
+    if type(value) ~= "table" and type(value) ~= "number" or errors.is_module(value) then return nil end
+    local beside = first_float(signature, given) or {}
+    local x = tide.tensor(value, { device = beside.device })
+    if x.dtype == "bool" then return x end
+    local fits, exact = pcall(tide.tensor, value, { dtype = dtype, device = beside.device })
+    return dtype and fits and exact or tide.tensor(value, { dtype = beside.dtype, device = beside.device })
   end
 end
 
 local LARGEST = 1.7976931348623157e308
 
 kind("any", "given", function(value) return value end)
+kind("as_is", "given", function(value) return value end)
 kind("boolean", "true or false", of_type "boolean")
 kind("string", "a string", of_type "string")
-kind("table", "a table", of_type "table")
+kind("table", "a table", function(value)
+  if type(value) == "table" and not errors.is_module(value) then return value end
+end)
 kind("number", "a number", number_from(-math.huge, math.huge))
 kind("amount", "a finite number, 0 or more", number_from(0, LARGEST))
 kind("positive", "a number above 0", number_from(5e-324, math.huge))
@@ -89,6 +102,9 @@ end)
 kind("generator", "made by tide.Generator(seed)", function(value)
   if getmetatable(value) == "generator" then return value end
 end)
+
+---The keys of these are the caller's own, and not options.
+local HAS_OWN_KEYS = { [KINDS.table] = true, [KINDS.as_is] = true }
 
 local function choice_of(text)
   local words = {}
@@ -154,9 +170,10 @@ end
 
 local function gather(name, parsed, ...)
   local given = {}
+  errors.require_dot(name, (...))
   for i = 1, select("#", ...) do
     local value, entry = select(i, ...), i <= parsed.in_order and parsed[i] or nil
-    if type(value) == "table" and not (entry and entry.kind == KINDS.table) then
+    if type(value) == "table" and not errors.is_module(value) and not (entry and HAS_OWN_KEYS[entry.kind]) then
       value = take_options(name, parsed, given, value, not (entry and entry.is_needed))
     end
     if value ~= nil and not entry then
@@ -182,7 +199,7 @@ function arguments.read(name, signature, ...)
     if value == nil and not entry.is_needed then
       given[entry.name] = entry.default
     else
-      given[entry.name] = entry.kind.read(value)
+      given[entry.name] = entry.kind.read(value, parsed, given)
       if given[entry.name] == nil and not (value == false and entry.may_be_none) then
         errors.fail(name, "%s must be %s, not %s", entry.name, entry.kind.wanted, errors.describe(value))
       end
@@ -192,10 +209,12 @@ function arguments.read(name, signature, ...)
 end
 
 ---The named keys of a list that `read` will not see, as a table of options.
+---@param name string for errors
 ---@param list any
 ---@return table?
-function arguments.riding_in(list)
+function arguments.riding_in(name, list)
   local options = {}
+  errors.require_dot(name, list)
   for key, value in pairs(type(list) == "table" and not getmetatable(list) and list or {}) do
     if type(key) == "string" then options[key] = value end
   end

@@ -24,11 +24,16 @@ end
 function errors.shape_of(x) return errors.shape_text(x:sym_shape()) end
 
 ---@param value any
+---@return boolean
+function errors.is_module(value) return type(value) == "table" and rawget(value, "_keys") ~= nil end
+
+---@param value any
 ---@return string
 function errors.describe(value)
   if tide.is_tensor(value) then return ("a tensor (%s %s)"):format(value.dtype, errors.shape_of(value)) end
   if type(value) == "string" then return ("'%s'"):format(value:sub(1, 40)) end
   if type(value) == "number" or type(value) == "boolean" or value == nil then return tostring(value) end
+  if errors.is_module(value) then return ("a module (%s)"):format(value._name) end
   if type(value) ~= "table" or #value == 0 or #value > 8 then return "a " .. type(value) end
   local words = {}
   for i = 1, #value do
@@ -72,6 +77,17 @@ function errors.require_colon(class, is_instance, example)
   end
 end
 
+local libraries = {}
+
+---Raises if the first argument of a function is the table that the function is in.
+---@param name string
+---@param first any
+function errors.require_dot(name, first)
+  if libraries[first] then
+    errors.fail(name, "the functions of %s are called with a dot, not a colon", libraries[first])
+  end
+end
+
 ---Makes an unknown field of a module an error that suggests the nearest.
 ---@generic T
 ---@param module T
@@ -81,6 +97,7 @@ function errors.refuse_unknown(module, name)
   local function refuse(_, key)
     if type(key) == "string" then errors.fail(name, "there is no '%s'%s", key, native.suggest(key, module)) end
   end
+  libraries[module] = name
   return setmetatable(module, { __index = refuse })
 end
 

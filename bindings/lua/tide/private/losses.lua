@@ -71,7 +71,7 @@ local function loss_of_labels(name, a, log_p, dim, class_weight)
     each, weight = tide.where(counts, each, 0), weight and tide.where(counts, weight, 0) or counts
   end
   if not weight or a.reduction ~= "mean" then return reduce(each, a.reduction) end
-  return each:sum() / weight:sum()
+  return each:mean() / weight:to(each.dtype):mean() -- sums would soon overflow a 16-bit float
 end
 
 local function loss_of_probabilities(a, log_p, dim, class_weight)
@@ -108,11 +108,8 @@ end
 
 ---Reads an input and a target that is no larger. [N, 1] against [N] would broadcast to a wrong loss that still falls.
 local function read_pair(name, options, ...)
-  local a = read(name, "input: tensor, target: any; " .. REDUCTION .. options, ...)
-  if not tide.is_tensor(a.target) then
-    local dtype = a.input.dtype:find "float" and a.input.dtype or nil
-    a.target = tide.tensor(a.target, { dtype = dtype, device = a.input.device })
-  end
+  local a = read(name, "input: tensor, target: tensor; " .. REDUCTION .. options, ...)
+  if not a.input.dtype:find "float" then errors.fail(name, "the input is %s, not a float", a.input.dtype) end
   if a.target.ndim > 0 and not errors.has_shape(a.target, a.input:sym_shape()) then
     errors.fail(name, "the input is %s, but the target is %s; give them one shape", errors.shape_of(a.input),
       errors.shape_of(a.target))

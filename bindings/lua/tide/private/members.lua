@@ -1,5 +1,6 @@
 -- Finds the parameters, buffers and modules that a module holds, in PyTorch's order and under PyTorch's names.
 local tide = require "tide"
+local errors = require "tide.private.errors"
 
 local members = {}
 
@@ -9,9 +10,7 @@ local members = {}
 ---@type table<tide.Tensor, tide.Role>
 members.roles = setmetatable({}, { __mode = "k" })
 
----@param value any
----@return boolean
-function members.is_module(value) return type(value) == "table" and rawget(value, "_keys") ~= nil end
+members.is_module = errors.is_module
 
 ---A module's __newindex. Lua's tables have no order, so it notes the order in which fields are first set.
 ---@param module tide.Module

@@ -71,18 +71,24 @@ local function update_running(a, mean, variance, count)
   a.running_var:lerp_(variance * (count / (count - 1)), a.momentum)
 end
 
+---A symbol is never == a number, but a trace can order it. `tide.infer` cannot, and needs no answer.
+local function is_exactly(count, number)
+  local is_known, answer = pcall(function() return count <= number and count >= number end)
+  return is_known and answer
+end
+
 ---The mean and variance of each channel, which the running ones move towards.
 local function batch_statistics(a, x)
   local dims, count = { 1 }, x:sym_size(1)
   for dim = 3, x.ndim do
     dims[#dims + 1], count = dim, count * x:sym_size(dim)
   end
-  if count <= 1 and count >= 1 then -- a symbol is never == 1
+  if is_exactly(count, 1) then
     errors.fail("batch_norm", "in training it needs more than one value for each channel, but the input is %s",
       errors.shape_of(x))
   end
   local variance, mean = x:var_mean(dims, { correction = 0 })
-  if a.running_mean and count > 0 then tide.no_grad(update_running, a, mean, variance, count) end
+  if a.running_mean and not is_exactly(count, 0) then tide.no_grad(update_running, a, mean, variance, count) end
   return mean, variance
 end
 

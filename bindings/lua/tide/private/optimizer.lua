@@ -193,7 +193,7 @@ errors.require_colon(Optimizer, optimizer.is_optimizer, "optimizer")
 ---@return fun(parameters: table, options?: table|number, ...: table): tide.Optimizer
 function optimizer.define(rule)
   return function(parameters, options, ...)
-    local defaults = read(rule.name, rule.signature, options, arguments.riding_in(parameters), ...)
+    local defaults = read(rule.name, rule.signature, options, arguments.riding_in(rule.name, parameters), ...)
     local self = { _rule = rule, _defaults = defaults, _slots = {}, param_groups = {}, state = {} }
     setmetatable(self, metatable)
     local has_groups = type(parameters) == "table" and not getmetatable(parameters) and type(parameters[1]) == "table"
