@@ -213,6 +213,16 @@ function suite.test_each_pass_shuffles_anew_and_keeps_rows_together()
   lu.assertTrue(batches(x, 50, { shuffle = true, generator = tide.Generator(1) })():equal(passes[1]))
 end
 
+function suite.test_a_pass_lets_go_of_its_order_without_the_collector()
+  local shuffled = batches(tide.zeros(1):expand(100000), 10, { shuffle = true })
+  local before = memory.live()
+  collectgarbage "stop"
+  for _ = 1, 5 do
+    shuffled(nil, nil)
+  end
+  check.at_most(tide.memory().live - before, 8 * 100000 + 1000)
+end
+
 function suite.test_mistakes_with_batches_are_named()
   local x = tide.range(5)
   check.fails(function() batches({ x, tide.ones(4, 5) }, 2) end, "batches: the tensors have 5 and 4 rows")

@@ -33,21 +33,30 @@ local function take(self)
   local count = math.min(self.batch_size, self.rows - first + 1)
   local rows = self.order and self.order:narrow(1, first, count)
   for key, x in pairs(self.tensors) do
-    local part = rows and x:index_select(1, rows:to(x.device)) or x:narrow(1, first, count)
+    local index = rows and rows.device ~= x.device and rows:to(x.device) or rows
+    local part = index and x:index_select(1, index) or x:narrow(1, first, count)
     batch[key] = self.device and part:to(self.device) or part
   end
+  if rows then rows:free() end -- it would keep the whole order
   self.taken = self.taken + 1
   return batch
+end
+
+---An order has outlived many collections, so a generational collector would be slow to take it.
+local function end_pass(self)
+  if self.order then self.order:free() end
+  self.order, self.taken = nil, nil
 end
 
 ---A `for` loop calls this with two nils at first, and that starts a new pass. So does a call after the last batch.
 function Batches:__call(...)
   if not self.taken or select("#", ...) == 2 and select(2, ...) == nil then
+    end_pass(self)
     local options = { generator = self.generator, device = select(2, next(self.tensors)).device }
     self.order, self.taken = self.shuffle and tide.keep(tide.randperm(self.rows, options)), 0
   end
   if self.taken == Batches.__len(self) then
-    self.order, self.taken = nil, nil
+    end_pass(self)
     return nil
   end
   if self.is_list then return unpack(take(self)) end
