@@ -4,7 +4,9 @@ enum {
     FIRST_LEVEL = 16 << 10,   /* the bytes of planes that may count on staying in the first level of cache */
     SECOND_LEVEL = 128 << 10, /* and in the second, beside the weights and the sums */
     MOST_PIXELS = 1024,
-    FEW_FILTERS = 8, /* with fewer, a pixel is used too seldom to pay for a trip to the second level */
+    USUAL_ROWS = 8,     /* of a block, to guess how many planes it takes before it is cut */
+    WEIGHT_PLANES = 48, /* at a time, for a weight's gradient */
+    FEW_FILTERS = 8,    /* with fewer, a pixel is used too seldom to pay for a trip to the second level */
     MOST_FILTERS = 256,
     FEWEST_SHARED_FILTERS = 16,
     PIECES_PER_THREAD = 8
@@ -27,8 +29,8 @@ static void cut_terms(td_convolution_plan *plan)
     plan->tap_rows = td_cut_to(c->down.taps, TD_MOST_TERMS / c->across.taps, 1);
     /* A weight's sums run along the pixels instead, so there it is better to have room for more of those. */
     int64_t most = TD_MOST_TERMS / c->across.taps / c->down.taps;
-    plan->channels =
-        td_cut_to(c->channels, c->unknown == TD_FIND_WEIGHT ? td_min(most, 48 / plan->tap_columns.size) : most, 1);
+    plan->channels = td_cut_to(
+        c->channels, c->unknown == TD_FIND_WEIGHT ? td_min(most, WEIGHT_PLANES / plan->tap_columns.size) : most, 1);
 }
 
 static void cut_pixels(td_convolution_plan *plan)
@@ -37,7 +39,7 @@ static void cut_pixels(td_convolution_plan *plan)
     int64_t height = c->down.outputs, width = c->across.outputs, panel = plan->loops->panel;
     int64_t room = (c->filters < FEW_FILTERS ? FIRST_LEVEL : SECOND_LEVEL) / plan->bytes;
     int64_t planes = plan->channels.size * plan->tap_columns.size;
-    planes *= copies_for(&c->down, plan->tap_rows.size, td_min(height, FEW_FILTERS)).count;
+    planes *= copies_for(&c->down, plan->tap_rows.size, td_min(height, USUAL_ROWS)).count;
     int64_t pixels = td_min(td_max(room / planes, 8 * panel), MOST_PIXELS);
     /* Small images go side by side, to fill a few tiles, or to make a dot product worth adding up its lanes. */
     int64_t least = c->unknown == TD_FIND_WEIGHT && c->filters >= FEW_FILTERS ? pixels / 2 : 2 * panel;

@@ -5,7 +5,7 @@
 #include "cpu/library.h"
 #include "cpu/winograd.h"
 
-enum { MOST_PARTIAL_SUMS = 1 << 20, MOST_CHUNKS = 64 };
+enum { MOST_PARTIAL_SUMS = 1 << 20, MOST_CHUNKS = 64, FEWEST_PIXELS = 512 };
 
 /* ---- The output ---- */
 
@@ -89,7 +89,7 @@ static tide_status find_weight(td_cpu *cpu, tide_context *ctx, const td_convolut
     plan->weight_group = c->filters * c->weight.image;
     job.weights = c->groups * c->filters * c->channels * c->down.taps * c->across.taps;
     /* A chunk must have enough pixels to pay for adding its sums up. */
-    int64_t worthwhile = c->batch * c->down.outputs * c->across.outputs / 512;
+    int64_t worthwhile = c->batch * c->down.outputs * c->across.outputs / FEWEST_PIXELS;
     job.chunks =
         td_cut_into(td_pixel_parts(plan), td_min(td_min(MOST_PARTIAL_SUMS / job.weights, MOST_CHUNKS), worthwhile), 1);
     int64_t pieces = job.chunks.count * plan->groups.count * plan->filters.count;

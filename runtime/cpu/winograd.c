@@ -62,18 +62,17 @@ static block block_at(const job *j, int64_t number)
     return b;
 }
 
-/* Takes room from scratch. The points are an odd number of cache lines apart, lest they compete for the same sets. */
-static matrices take_matrices(const job *j, float **scratch, int64_t rows, int64_t columns)
-{
-    matrices m = {*scratch, td_next_multiple(columns, j->band), 0};
-    m.point = (td_ceil_div(rows * m.row, LINE) | 1) * LINE;
-    *scratch = m.data ? m.data + POINTS * m.point : NULL;
-    return m;
-}
-
+/* The points are an odd number of cache lines apart, lest they compete for the same sets. */
 static int64_t floats_in(const job *j, int64_t rows, int64_t columns)
 {
-    return POINTS * take_matrices(j, &(float *){NULL}, rows, columns).point;
+    return POINTS * (td_ceil_div(rows * td_next_multiple(columns, j->band), LINE) | 1) * LINE;
+}
+
+static matrices take_matrices(const job *j, float **scratch, int64_t rows, int64_t columns)
+{
+    matrices m = {*scratch, td_next_multiple(columns, j->band), floats_in(j, rows, columns) / POINTS};
+    *scratch += POINTS * m.point;
+    return m;
 }
 
 static td_square_places points_of(const matrices *m, int64_t row, int64_t column)
@@ -152,8 +151,8 @@ static void multiply_points(const job *j, td_gemm g, const matrices *a, const ma
 static matrices kernels_from(const job *j, int64_t filter)
 {
     int64_t panel = j->products->panel, within = filter % panel;
-    matrices m = take_matrices(j, &(float *){NULL}, j->c.channels, td_next_multiple(j->c.filters, panel));
-    return (matrices){j->kernels + (filter - within) * j->c.channels + within, panel, m.point};
+    int64_t point = floats_in(j, j->c.channels, td_next_multiple(j->c.filters, panel)) / POINTS;
+    return (matrices){j->kernels + (filter - within) * j->c.channels + within, panel, point};
 }
 
 static void change_kernels(const void *argument, int64_t first, int64_t end, char *scratch)
@@ -214,6 +213,7 @@ static tide_status find_output(td_cpu *cpu, tide_context *ctx, job *j)
 {
     const td_convolution *c = &j->c;
     int64_t panel = j->products->panel, filters = td_next_multiple(c->filters, panel), parts = 1;
+    /* A few blocks are cut by filters too, until the threads have even shares. */
     while (j->blocks < 8 * ctx->threads / parts && j->blocks * parts % ctx->threads != 0 && filters / (parts + 1) >= 32)
         parts++;
     j->filters = td_cut_into(c->filters, parts, panel);

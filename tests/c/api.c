@@ -49,7 +49,24 @@ static void a_view_outlives_the_tensor_that_it_was_made_from(tide_context *ctx)
     CHECK(number_in(ctx, third) == 3);
 }
 
-const test api_tests[] = {TEST(dims_count_from_one_as_in_lua),
+static void a_convolution_has_gradients_without_a_tape(tide_context *ctx)
+{
+    const tide_list sequence = {2, {1, 5}}, filter = {3, {1, 1, 2}};
+    tide_tensor *x = counting(ctx, sequence), *weight = counting(ctx, filter), *by_x, *by_weight;
+    tide_tensor *g = counting(ctx, (tide_list){2, {1, 2}});
+    tide_conv_options options = TIDE_CONV_DEFAULTS;
+    options.stride[0] = 2;
+    CHECK_OK(tide_conv_input_gradient(ctx, g, weight, &sequence, &options, &by_x));
+    CHECK_OK(tide_conv_weight_gradient(ctx, g, x, &filter, &options, &by_weight));
+    const double *dx = tide_data(by_x), *dw = tide_data(by_weight);
+    CHECK(dx[0] == 1 && dx[1] == 2 && dx[2] == 2 && dx[3] == 4 && dx[4] == 0 && dw[0] == 7 && dw[1] == 10);
+    CHECK(tide_conv_input_gradient(ctx, g, weight, &sequence, NULL, &by_x) == TIDE_BAD_SHAPE);
+    CHECK(strcmp(tide_error(ctx), "the gradient is [1, 2], but the result that it is by is [1, 4]") == 0);
+    CHECK(tide_conv1d(ctx, x, weight, NULL, &(tide_conv_options){0}, &by_x) == TIDE_BAD_ARGUMENT);
+}
+
+const test api_tests[] = {TEST(a_convolution_has_gradients_without_a_tape),
+                          TEST(dims_count_from_one_as_in_lua),
                           TEST(a_failed_call_leaves_its_output_alone),
                           TEST(values_outside_their_enums_are_errors),
                           TEST(internal_ops_have_no_public_name),

@@ -83,6 +83,23 @@ static tide_status tour_counting(tide_context *ctx, tide_tensor **made)
     return tide_reduce(ctx, TIDE_SUM, made[3], NULL, &made[9]);
 }
 
+/* A 3 by 3 kernel and a 5 by 5 one, which go by different methods, and the gradients of the first. */
+static tide_status tour_convolving(tide_context *ctx, tide_tensor **made)
+{
+    const tide_list images = {4, {4, 16, 18, 18}}, weight = {4, {16, 16, 3, 3}}, wider = {4, {16, 16, 5, 5}};
+    const tide_pool_options halves = TIDE_POOL_DEFAULTS(2, 2);
+    TD_TRY(tide_full(ctx, &images, td_real(1), TIDE_BFLOAT16, TIDE_CPU, &made[0]));
+    TD_TRY(tide_full(ctx, &weight, td_real(1), TIDE_FLOAT32, TIDE_CPU, &made[1]));
+    TD_TRY(tide_conv2d(ctx, made[0], made[1], NULL, NULL, &made[2]));
+    TD_TRY(tide_conv_input_gradient(ctx, made[2], made[1], &images, NULL, &made[3]));
+    TD_TRY(tide_conv_weight_gradient(ctx, made[2], made[0], &weight, NULL, &made[4]));
+    TD_TRY(tide_full(ctx, &(tide_list){4, {4, 16, 14, 14}}, td_real(1), TIDE_FLOAT32, TIDE_CPU, &made[5]));
+    TD_TRY(tide_conv_weight_gradient(ctx, made[5], made[3], &wider, NULL, &made[6]));
+    TD_TRY(tide_avg_pool2d(ctx, made[0], &halves, &made[7]));
+    TD_TRY(tide_max_pool2d(ctx, made[4], &halves, &made[8]));
+    return tide_reduce(ctx, TIDE_MIN, made[8], NULL, &made[9]);
+}
+
 /* The result of the tour is in the last place of `made`. */
 static void refuse_each_allocation(tide_context *ctx, tide_status (*walk)(tide_context *, tide_tensor **),
                                    double wanted)
@@ -109,6 +126,7 @@ static void refusing_each_allocation_in_turn_gives_an_error_and_leaks_nothing(ti
     refuse_each_allocation(ctx, tour_indexing, 4);
     refuse_each_allocation(ctx, tour_ordering, 3);
     refuse_each_allocation(ctx, tour_counting, 70000);
+    refuse_each_allocation(ctx, tour_convolving, 4 * 16 * 16 * 144);
 }
 
 static void a_small_tensor_is_one_allocation_and_the_next_is_none(tide_context *ctx)

@@ -110,7 +110,7 @@ INLINE V PER_DTYPE(scan_windows)(const td_pooling *p, const T *ranks, const PER_
                                : PER_DTYPE(load_inside)(line, s->left + tap, p->across.stride, width);
             MASK x = s->starts + (WHOLE)tap, taken = (x >= 0) & (x < (WHOLE)width);
             if (maxima)
-                taken &= (value > result) | (value != value);
+                taken &= (value > result) | (value != value); /* NOLINT(misc-redundant-expression) */
             result = maxima ? PER_DTYPE(choose)(taken, value, result) : result + (V)((MASK)value & taken);
             *place = (MASK)PER_DTYPE(choose)(taken, (V)(x + (WHOLE)(y * width)), (V)*place);
         }

@@ -60,7 +60,7 @@ INLINE void change_square(const td_squares *s, const float *from, float *to, V b
         for (int y = 0; y < outs; y++) {
             store_f32(to + y * s->to.row + x * s->to.column, change == TD_TO_OUTPUT ? out[y] + bias : out[y]);
             if (outs < 4)
-                *zeros += out[y] - out[y];
+                *zeros += out[y] * 0;
         }
     }
 }
