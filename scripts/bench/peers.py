@@ -28,6 +28,12 @@ def indices(count: int, limit: int, salt: int) -> np.ndarray:
     return np.floor(noise((count,), salt, np.float64) * limit).astype(np.int64)
 
 
+def layers(*widths: int) -> list[np.ndarray]:
+    """The weight and the bias of each linear layer."""
+    shapes = enumerate(zip(widths[1:], widths, strict=False), 1)
+    return [x for i, shape in shapes for x in ((noise(shape, i) - 0.5) * 0.1, noise(shape[:1], 10 + i) * 0.1)]
+
+
 class NumPy:
     """What the peers spell differently; everything else goes through `xp`."""
 
@@ -65,6 +71,22 @@ class NumPy:
         raised = self.xp.exp(x - x.max(1, keepdims=True))
         return raised / raised.sum(1, keepdims=True)
 
+    def relu(self, x: Any) -> Any:
+        return self.xp.maximum(x, 0)
+
+    def linear(self, x: Any, weight: Any, bias: Any) -> Any:
+        return x @ weight.T + bias
+
+    def grad(self, loss: Callable, count: int) -> Callable:
+        """A function that gives the gradients by the first `count` arguments."""
+        raise NotImplementedError
+
+    def cross_entropy(self, logits: Any, labels: Any) -> Any:
+        raise NotImplementedError
+
+    def conv(self, x: Any, weight: Any) -> Any:
+        raise NotImplementedError
+
 
 class Torch(NumPy):
     def __init__(self, device: str) -> None:
@@ -94,6 +116,25 @@ class Torch(NumPy):
     def rsqrt(self, x: Any) -> Any:
         return x.rsqrt()
 
+    def relu(self, x: Any) -> Any:
+        return x.relu()
+
+    def linear(self, x: Any, weight: Any, bias: Any) -> Any:
+        return self.xp.nn.functional.linear(x, weight, bias)
+
+    def grad(self, loss: Callable, count: int) -> Callable:
+        def gradients(*inputs: Any) -> Any:
+            leaves = [x.detach().requires_grad_() for x in inputs[:count]]
+            return self.xp.autograd.grad(loss(*leaves, *inputs[count:]), leaves)
+
+        return gradients
+
+    def cross_entropy(self, logits: Any, labels: Any) -> Any:
+        return self.xp.nn.functional.cross_entropy(logits, labels)
+
+    def conv(self, x: Any, weight: Any) -> Any:
+        return self.xp.nn.functional.conv2d(x, weight, padding=1)
+
 
 class Inductor(Torch):
     def __init__(self, device: str) -> None:
@@ -105,6 +146,9 @@ class Inductor(Torch):
 
     def prepare(self, function: Callable) -> Callable:
         return self.xp.compile(function)
+
+    def grad(self, loss: Callable, count: int) -> Callable:
+        return self.xp.func.grad(loss, tuple(range(count)))
 
 
 class ScalarInductor(Inductor):
@@ -131,6 +175,15 @@ class Jax(NumPy):
 
     def rsqrt(self, x: Any) -> Any:
         return self.jax.lax.rsqrt(x)
+
+    def grad(self, loss: Callable, count: int) -> Callable:
+        return self.jax.grad(loss, tuple(range(count)))
+
+    def cross_entropy(self, logits: Any, labels: Any) -> Any:
+        return -self.jax.nn.log_softmax(logits)[self.xp.arange(len(labels)), labels].mean()
+
+    def conv(self, x: Any, weight: Any) -> Any:
+        return self.jax.lax.conv(x, weight, (1, 1), "SAME")
 
 
 def workloads(p: NumPy) -> dict[str, Callable[[], tuple]]:
@@ -161,6 +214,21 @@ def workloads(p: NumPy) -> dict[str, Callable[[], tuple]]:
         offset = position[None] - position[:, None]
         inverse = p.rsqrt((offset * offset).sum(2, keepdims=True) + 0.01)
         return (offset * (inverse * inverse * inverse)).sum(1)
+
+    def policy(x: Any, *weights: Any) -> Any:
+        for i in range(0, len(weights), 2):
+            x = p.linear(p.relu(x) if i > 0 else x, *weights[i : i + 2])
+        return x
+
+    def mlp_gradient() -> tuple:
+        first, *rest = layers(784, 256, 128, 10)
+        gradients = p.grad(lambda weight, x, labels, *others: p.cross_entropy(policy(x, weight, *others), labels), 1)
+        return lambda *inputs: gradients(*inputs)[0], first, noise((128, 784), 1), indices(128, 10, 2), *rest
+
+    def where_gradient() -> tuple:
+        gradients = p.grad(lambda a, b, cond: (xp.where(cond, a, b) ** 2).sum(), 2)
+        inputs = noise((128, 128, 1), 1), noise((128, 512), 2), noise((128, 1, 512), 3) > 0.5
+        return lambda *given: xp.concatenate([x.reshape(-1) for x in gradients(*given)]), *inputs
 
     square = (4096, 4096)
     return {
@@ -206,6 +274,12 @@ def workloads(p: NumPy) -> dict[str, Callable[[], tuple]]:
         "fused_particles": lambda: (bounce, noise((MILLION, 3), 1), noise((MILLION, 3), 2)),
         "fused_tiny": lambda: (bounce, noise((16, 3), 1), noise((16, 3), 2)),
         "fused_nbody": lambda: (nbody, noise((2048, 3), 1)),
+        "policy_1": lambda: (policy, noise((1, 64), 1), *layers(64, 128, 128, 8)),
+        "policy_1024": lambda: (policy, noise((1024, 64), 1), *layers(64, 128, 128, 8)),
+        "mlp_gradient": mlp_gradient,
+        "conv_3x3": lambda: (p.conv, noise((8, 64, 56, 56), 1), noise((64, 64, 3, 3), 2)),
+        "where_gradient": where_gradient,
+        "fused_where_gradient": where_gradient,
     }
 
 

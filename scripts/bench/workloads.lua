@@ -187,6 +187,51 @@ function W.fused_nbody()
   end), noise({ 2048, 3 }, 1)
 end
 
+---The weight and the bias of each linear layer.
+---@param widths integer[]
+---@return tide.Tensor ...
+local function layers(widths)
+  local weights = {}
+  for i = 1, #widths - 1 do
+    weights[#weights + 1] = (noise({ widths[i + 1], widths[i] }, i) - 0.5) * 0.1
+    weights[#weights + 1] = noise({ widths[i + 1] }, 10 + i) * 0.1
+  end
+  return table.unpack(weights)
+end
+
+---@type Workload
+local function policy(x, weight, bias, ...)
+  x = tide.nn.functional.linear(x, weight, bias)
+  return ... and policy(x:relu(), ...) or x
+end
+
+function W.policy_1() return tide.compile(policy), noise({ 1, 64 }, 1), layers { 64, 128, 128, 8 } end
+
+function W.policy_1024() return tide.compile(policy), noise({ 1024, 64 }, 1), layers { 64, 128, 128, 8 } end
+
+function W.mlp_gradient()
+  local weights = { layers { 784, 256, 128, 10 } }
+  return tide.compile(tide.grad(function(weight, x, labels, ...)
+    return tide.nn.functional.cross_entropy(policy(x, weight, ...), labels)
+  end)), weights[1], noise({ 128, 784 }, 1), indices(128, 10, 2), table.unpack(weights, 2)
+end
+
+function W.conv_3x3()
+  return function(x, weight) return tide.nn.functional.conv2d(x, weight, nil, { padding = 1 }) end,
+    noise({ 8, 64, 56, 56 }, 1), noise({ 64, 64, 3, 3 }, 2)
+end
+
+function W.where_gradient()
+  local gradient = tide.grad(function(sides, cond) return (tide.where(cond, sides[1], sides[2]) ^ 2):sum() end)
+  return function(a, b, cond) return tide.cat(tide.tree_map(tide.flatten, gradient({ a, b }, cond))) end,
+    noise({ 128, 128, 1 }, 1), noise({ 128, 512 }, 2), noise({ 128, 1, 512 }, 3):gt(0.5)
+end
+
+function W.fused_where_gradient()
+  local run, a, b, cond = W.where_gradient()
+  return tide.compile(run), a, b, cond
+end
+
 if ... == "workloads" then return W end -- when another script requires it
 
 ---Best batch of calls over about a second. Results go to the garbage collector, as in a user's loop.

@@ -101,7 +101,7 @@ function suite.test_freezing_a_leaf_traces_again()
     local a, b = leaf(2), leaf(3)
     local step = wrap(function()
       a.grad, b.grad = nil, nil
-      ;(a * b):backward()
+      ; (a * b):backward()
       return a.grad and a.grad * 2
     end)
     local first = step()
@@ -198,9 +198,11 @@ end
 
 function suite.test_the_backward_of_where_is_one_kernel_for_each_operand_that_needs_it()
   local step = tide.compile(tide.grad(function(a, mask, b) return tide.where(mask, a, b):sum() end))
-  check.tensor(step(device.ones { 2, 1 }, device.tensor { { true, false, true }, { false, false, true } }, device.ones { 3 }),
+  check.tensor(
+    step(device.ones { 2, 1 }, device.tensor { { true, false, true }, { false, false, true } }, device.ones { 3 }),
     { { 2 }, { 1 } })
-  lu.assertStrContains(step:explain(device.ones { 2, 1 }, device.ones({ 2, 3 }, "bool"), device.ones { 3 }), "where (sum)")
+  lu.assertStrContains(step:explain(device.ones { 2, 1 }, device.ones({ 2, 3 }, "bool"), device.ones { 3 }),
+    "where (sum)")
 end
 
 function suite.test_infer_gives_the_shapes_of_gradients()

@@ -49,7 +49,7 @@ end
 function suite.test_a_frozen_leaf_keeps_its_gradient_and_gets_no_more()
   local a, b = leaf(2), leaf(3)
   local recorded = a * b
-  ;(a * b):backward()
+  ; (a * b):backward()
   a.requires_grad = false
   recorded:backward()
   check.tensor(a.grad, 3)
@@ -60,7 +60,7 @@ end
 
 function suite.test_a_gradient_is_the_leafs_alone_and_can_be_written()
   local a, b, seed = leaf { 1, 2 }, leaf { 3, 4 }, device.ones { 2 }
-  ;(a + b):backward(seed)
+  ; (a + b):backward(seed)
   a.grad:mul_(5)
   check.tensor(b.grad, { 1, 1 })
   check.tensor(seed, { 1, 1 })
@@ -82,7 +82,7 @@ end
 
 function suite.test_a_gradient_has_its_inputs_dtype_and_device()
   local half, wide, here = leaf({ 1, 2 }, "float16"), leaf({ 3, 4 }, "float64"), tide.tensor(2):requires_grad_()
-  ;(half * wide * here):to "bfloat16":to "cpu":sum():backward()
+  ; (half * wide * here):to "bfloat16":to "cpu":sum():backward()
   check.tensor(half.grad, { 6, 8 }, "float16")
   check.tensor(wide.grad, { 2, 4 }, "float64")
   check.tensor(here.grad, 11, "float32")
@@ -91,7 +91,7 @@ end
 
 function suite.test_a_half_gradient_is_summed_before_it_is_rounded()
   local x = leaf(1, "float16")
-  ;(x * device.ones({ 3000 }, "float16")):sum():backward()
+  ; (x * device.ones({ 3000 }, "float16")):sum():backward()
   check.tensor(x.grad, 3000, "float16")
 end
 
@@ -146,7 +146,7 @@ function suite.test_a_write_reaches_views_that_were_made_before_it()
   local column = whole[{ {}, 2 }]
   whole[1] = x
   lu.assertTrue(column.requires_grad)
-  ;(column * { 5, 7 }):sum():backward()
+  ; (column * { 5, 7 }):sum():backward()
   check.tensor(x.grad, { 0, 5 })
 end
 
@@ -229,7 +229,7 @@ end
 
 function suite.test_backward_can_record_itself()
   local x = leaf(2)
-  ;(x ^ 3):backward { create_graph = true }
+  ; (x ^ 3):backward { create_graph = true }
   local first = x.grad
   x.grad = nil
   first:backward()
@@ -258,7 +258,7 @@ function suite.test_a_tape_goes_with_its_last_tensor()
     local x = device.rand({ 2000 }, { requires_grad = true })
     local y = x:exp()
     y[1] = y[2] * 2
-    ;(x * x):sum():backward { create_graph = true }
+    ; (x * x):sum():backward { create_graph = true }
     x.grad = x
   end
   lu.assertEquals(live_tensor_bytes(), before)
@@ -297,8 +297,14 @@ end
 
 function suite.test_grad_follows_the_structure_of_its_first_argument()
   local class = { __index = { total = function(self) return (self.a * self.list[2]):sum() * self.count end } }
-  local given = setmetatable({ a = device.tensor { 1, 2 }, list = { "text", device.tensor(3) }, unused = device.ones { 1 },
-    count = device.tensor(2, "int64"), settings = { rate = 1 } }, class)
+  local given = setmetatable(
+  {
+    a = device.tensor { 1, 2 },
+    list = { "text", device.tensor(3) },
+    unused = device.ones { 1 },
+    count = device.tensor(2, "int64"),
+    settings = { rate = 1 }
+  }, class)
   local gradients = tide.grad(class.__index.total)(given)
   check.tensor(gradients.a, { 6, 6 })
   check.tensor(gradients.list[2], 6)

@@ -123,7 +123,8 @@ local FORMS = {
   quantiles_by_their_fractions = { function(x, q) return x:quantile(q, 1), x:quantile(q[1]) end, { 4, 2 }, { 2 } },
   overlapping_windows = { function(x) return x:unfold(2, 3, 1), x:unfold(2, 2, 3), x.T:unfold(1, 2, 1) end, { 2, 5 } },
   brackets = {
-    function(x) return x[on(x, { 2, -1, 2 })], x[{ {}, on(x, { { 1 }, { 3 } }), on(x, { 2, 1 }) }], x[{ 2, { 1, 3, 2 } }] end,
+    function(x) return x[on(x, { 2, -1, 2 })], x[{ {}, on(x, { { 1 }, { 3 } }), on(x, { 2, 1 }) }], x
+      [{ 2, { 1, 3, 2 } }] end,
     { 2, 3, 2 },
   },
   assignment_to_repeated_places = {
@@ -139,11 +140,16 @@ local FORMS = {
       return x
     end, { 3, 2 }, { 2 },
   },
-  a_mask = { function(x, y)
-    local mask = on(x, { { true, false }, { true, true } }, "bool")
-    x[mask] = x[mask] * y
-    return x, x.T[mask]
-  end, { 2, 2 }, { 3 }, only_eager = true },
+  a_mask = {
+    function(x, y)
+      local mask = on(x, { { true, false }, { true, true } }, "bool")
+      x[mask] = x[mask] * y
+      return x, x.T[mask]
+    end,
+    { 2, 2 },
+    { 3 },
+    only_eager = true
+  },
   a_scatter_from_a_larger_source = { function(x, y) return x:scatter(2, on(x, { { 2, 2, 1 } }), y) end, { 2, 3 }, { 2, 4 } },
   scattered_products = { scattered("prod", true), { 2, 3 }, { 2, 4 } },
   scattered_minima = { scattered("amin", true), { 2, 3 }, { 2, 4 } },
@@ -176,8 +182,14 @@ for _, shapes in ipairs {
 end
 
 -- What is cheap to simulate, and takes a path of its own on a device.
-local ON_DEVICES = { brackets = true, assignment_to_repeated_places = true, overlapping_windows = true,
-  a_list_of_0d_tensors = true, softmax_down_columns = true, ["matmul of [2, 2, 3] by [3, 2]"] = true }
+local ON_DEVICES = {
+  brackets = true,
+  assignment_to_repeated_places = true,
+  overlapping_windows = true,
+  a_list_of_0d_tensors = true,
+  softmax_down_columns = true,
+  ["matmul of [2, 2, 3] by [3, 2]"] = true
+}
 
 for name, form in pairs(FORMS) do
   if device.is_cpu or ON_DEVICES[name] then
@@ -211,7 +223,8 @@ end
 -- ---- Random programs of views and writes ----
 
 local VIEWS = {
-  "%s.T", "%s[{ { 2, 3 }, { 1, 2 } }]:tile(2, 2)[{ { 1, 3 }, { 2, 4 } }]", "%s:flatten():reshape(3, 3)", "%s.T:reshape(3, 3)",
+  "%s.T", "%s[{ { 2, 3 }, { 1, 2 } }]:tile(2, 2)[{ { 1, 3 }, { 2, 4 } }]", "%s:flatten():reshape(3, 3)",
+  "%s.T:reshape(3, 3)",
   "%s:contiguous()", "%s:unsqueeze(1)[1]", "%s:sin()", "%s + %s", "%s:diagonal():expand(3, 3)", "tide.zeros(3, 3)",
   "%s:flatten():unfold(1, 3, 2)[{ { 1, 3 } }]", "tide.stack { %s[3], %s.T[1], %s[3] }",
 }
