@@ -1,4 +1,4 @@
--- The experiments on Fashion-MNIST, run as commands on its first 2,000 images. The figures are NumPy's, in float64.
+-- The experiments, run as commands. Those on Fashion-MNIST take its first 2,000 images, and the figures are NumPy's.
 local lu = require "luaunit"
 local check = require "support.check"
 local shell = require "support.shell"
@@ -38,6 +38,12 @@ function suite.test_the_principal_components_are_numpys()
   check_figures(output, "median # and 99th percentile #", { 0.09778, 0.18220 }, 1e-4)
   lu.assertStrContains(output, "numbers 1122 437 1589 1883 839")
   check_figures(output, "Trouser +# +#.-Ankle boot +# +#", { 0.278, -5.558, -2.630, 4.421 }, 0.01)
+end
+
+function suite.test_the_simulation_finds_the_drag_and_the_wind_that_made_its_data()
+  local run = shell.lua { script "drag.lua" }
+  lu.assertEquals({ run.status, run.errors }, { 0, "" })
+  check_figures(run.output, "fitted +drag # /m +wind #", { 0.08, -3 }, { 0.001, 0.02 })
 end
 
 function suite.test_a_wrong_command_line_says_what_to_do()
