@@ -21,6 +21,7 @@ typedef struct tl_custom {
     tl_state *state;
     int table; /* its reference in the registry */
     int argument_count, result_count;
+    int last_tracked;       /* the last argument that requires a gradient */
     struct tl_custom *next; /* once the tape has let go of it */
 } tl_custom;
 
@@ -92,13 +93,17 @@ static int call_backward(lua_State *L)
             push_tensor(L, use->state, *input++);
         else
             lua_rawgeti(L, TABLE, i);
-    tl_call_with_tape(L, use->state, use->argument_count + 2, tide_is_grad_enabled(use->state->ctx));
-    if (lua_gettop(L) == TABLE)
-        return luaL_error(L, "it gave nothing, but must give a gradient or nil for each argument");
+    bool is_recorded = tide_is_grad_enabled(use->state->ctx);
+    tl_call_with_tape(L, use->state, use->argument_count + 2, is_recorded, is_recorded);
+    if (lua_gettop(L) - TABLE < use->last_tracked)
+        return luaL_error(L, "it gave nothing for argument %d, but must give a gradient or nil for each in turn",
+                          lua_gettop(L) - TABLE + 1);
     luaL_checkstack(L, use->argument_count + LUA_MINSTACK, "too many results");
     lua_settop(L, TABLE + use->argument_count);
     for (int i = 1, next = 0; i <= use->argument_count; i++) {
         const tl_handle *handle = tl_to_handle(L, use->state, TABLE + i);
+        if (!was_tensor(L, TABLE, i) && handle)
+            return luaL_error(L, "it gave a gradient for argument %d, which is no tensor; give nil there", i);
         if (!was_tensor(L, TABLE, i))
             continue;
         if (!lua_isnil(L, TABLE + i) && !(handle && handle->tensor))
@@ -133,17 +138,29 @@ static tide_status run_backward(td_custom *self, const tide_tensor *const *value
 
 /* ---- Forward ---- */
 
-static bool needs_gradient(lua_State *L, tl_state *state, int count)
+/* The last argument that requires a gradient, or 0. */
+static int find_tracked(lua_State *L, tl_state *state, int count)
 {
-    bool needs = false;
+    int last = 0;
     for (int i = 1; i <= count; i++) {
         const tl_handle *handle = tl_to_handle(L, state, i);
-        needs |= handle && handle->tensor && tide_requires_grad(state->ctx, handle->tensor);
+        last = handle && handle->tensor && tide_requires_grad(state->ctx, handle->tensor) ? i : last;
         if (lua_istable(L, i) && tl_push_detached(L, state, i, NAME))
             tl_raise(L, NAME, "a tensor in a table would get no gradient; pass it as an argument of its own");
         lua_pop(L, lua_istable(L, i));
     }
-    return needs;
+    return last;
+}
+
+static uint64_t sum_of_versions(lua_State *L, const tl_state *state, int count)
+{
+    uint64_t sum = 0;
+    for (int i = 1; i <= count; i++) {
+        const tl_handle *handle = tl_to_handle(L, state, i);
+        if (handle && handle->tensor && tide_requires_grad(state->ctx, handle->tensor))
+            sum += td_version_of(state->ctx, handle->tensor);
+    }
+    return sum;
 }
 
 /* Gives the reference to the use's table. */
@@ -191,14 +208,18 @@ static int call_forward(lua_State *L)
     int count = lua_gettop(L);
     luaL_checkstack(L, count + LUA_MINSTACK, "too many arguments");
     tl_sweep_customs(L, state);
-    bool is_taped = tide_is_grad_enabled(state->ctx) && needs_gradient(L, state, count);
+    int last_tracked = tide_is_grad_enabled(state->ctx) ? find_tracked(L, state, count) : 0;
+    uint64_t versions = sum_of_versions(L, state, last_tracked);
     lua_pushvalue(L, FORWARD_UPVALUE);
     tl_note_inner_function(L, state, -1);
     for (int i = 1; i <= count; i++)
         lua_pushvalue(L, i);
-    tl_call_with_tape(L, state, count, false);
+    tl_call_with_tape(L, state, count, false, false);
     int results = lua_gettop(L) - count;
-    if (!is_taped || results == 0)
+    if (sum_of_versions(L, state, last_tracked) > versions)
+        return tl_raise(L, NAME,
+                        "the forward function wrote to an argument that requires a gradient; write to a clone()");
+    if (last_tracked == 0 || results == 0)
         return results;
     luaL_checkstack(L, results + LUA_MINSTACK, "too many results");
     tl_enter_trace(L, state, NAME);
@@ -211,7 +232,7 @@ static int call_forward(lua_State *L)
         luaL_unref(L, LUA_REGISTRYINDEX, table);
         return tl_raise(L, NAME, "out of memory");
     }
-    *use = (tl_custom){{1, run_backward, retire}, state, table, count, results, NULL};
+    *use = (tl_custom){{1, run_backward, retire}, state, table, count, results, last_tracked, NULL};
     tide_status status = attach(L, use, room);
     td_release_custom(&use->custom);
     return status == TIDE_OK ? results : tl_raise(L, NAME, tide_error(state->ctx));

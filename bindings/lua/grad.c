@@ -111,7 +111,7 @@ static int watch_first_argument(lua_State *L, tl_state *state, const char *name)
     lua_newtable(L);
     watching w = {{L, name, NULL, 0}, state, .list = lua_gettop(L)};
     watch(&w, 1, 0);
-    if (!w.has_tensor && lua_type(L, 1) != LUA_TSTRING && lua_toboolean(L, 1)) { /* a number or a list of them */
+    if (!w.has_tensor && (lua_type(L, 1) == LUA_TNUMBER || (lua_istable(L, 1) && lua_rawlen(L, 1) > 0))) {
         lua_settop(L, w.list);
         lua_pushvalue(L, TENSOR_UPVALUE);
         lua_pushvalue(L, 1);
@@ -156,6 +156,7 @@ static tide_status derive(lua_State *L, tl_state *state, int root, int list, int
     tide_status status =
         td_derive(state->ctx, handle->tensor, NULL, (const tide_tensor *const *)targets, count, flags, made);
     state->walker = outer;
+    tl_sweep_customs(L, state);
     for (int i = 0; status == TIDE_OK && i < count; i++) {
         tl_free_handle(state, listed(L, list, 2 * i + 1));
         listed(L, list, 2 * i + 2)->tensor = made[i];
@@ -177,7 +178,7 @@ static int differentiate(lua_State *L)
     lua_pushvalue(L, SUBJECT_UPVALUE);
     tl_note_inner_function(L, state, -1);
     lua_rotate(L, 1, 3);
-    tl_call_with_tape(L, state, lua_gettop(L) - VALUE, true);
+    tl_call_with_tape(L, state, lua_gettop(L) - VALUE, true, true);
     luaL_checkstack(L, LUA_MINSTACK, "too many results");
     lua_settop(L, lua_gettop(L) < VALUE ? VALUE : lua_gettop(L));
     tl_enter_trace(L, state, name);

@@ -100,6 +100,7 @@ static tide_status backward(tl_call *c)
     tide_status status =
         tide_backward(c->ctx, x, seed, (retains ? TIDE_RETAIN_GRAPH : 0u) | (creates ? TIDE_CREATE_GRAPH : 0u));
     state->walker = outer;
+    tl_sweep_customs(c->L, state);
     TD_TRY(status);
     return tl_return(c, 0);
 }
@@ -118,12 +119,12 @@ tl_state *tl_open_state(lua_State *L, const char *name)
     return state;
 }
 
-void tl_call_with_tape(lua_State *L, tl_state *state, int count, bool is_on)
+void tl_call_with_tape(lua_State *L, tl_state *state, int count, bool is_on, bool nests)
 {
     bool was_on = tide_is_grad_enabled(state->ctx);
     int depth = state->grad_depth;
     tide_set_grad_enabled(state->ctx, is_on);
-    state->grad_depth += is_on;
+    state->grad_depth += nests;
     int outcome = lua_pcall(L, count, LUA_MULTRET, 0);
     state->grad_depth = depth;
     tide_set_grad_enabled(state->ctx, was_on);
@@ -131,12 +132,22 @@ void tl_call_with_tape(lua_State *L, tl_state *state, int count, bool is_on)
         lua_error(L);
 }
 
+static int switch_tape(lua_State *L, const char *name, bool is_on)
+{
+    tl_state *state = tl_open_state(L, name);
+    tl_check_callable(L, 1, name);
+    tl_call_with_tape(L, state, lua_gettop(L) - 1, is_on, false);
+    return lua_gettop(L);
+}
+
 static int no_grad(lua_State *L)
 {
-    tl_state *state = tl_open_state(L, "no_grad");
-    tl_check_callable(L, 1, "no_grad");
-    tl_call_with_tape(L, state, lua_gettop(L) - 1, false);
-    return lua_gettop(L);
+    return switch_tape(L, "no_grad", false);
+}
+
+static int enable_grad(lua_State *L)
+{
+    return switch_tape(L, "enable_grad", true);
 }
 
 static const tl_entry ENTRIES[] = {
@@ -154,6 +165,7 @@ void tl_add_gradients(const tl_module *m)
     for (int i = 0; i < TD_COUNT(ENTRIES); i++)
         tl_add(m, ENTRIES[i].name, &ENTRIES[i]);
     tl_set_raw_function(m, m->functions, "no_grad", no_grad);
+    tl_set_raw_function(m, m->functions, "enable_grad", enable_grad);
     tl_add_grad(m);
     tl_add_tree_map(m);
     tl_add_custom_gradient(m);

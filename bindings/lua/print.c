@@ -156,8 +156,8 @@ static tide_status to_text(tl_call *c)
     }
     TD_TRY(p.status);
     luaL_addchar(&buffer, luaL_bufflen(&buffer) > (size_t)p.column && p.buffer ? '\n' : ' ');
-    lua_pushfstring(c->L, "(%s %s %s)", tide_dtype_name(tide_dtype_of(x)), td_list_text(&p.shape).chars,
-                    td_device_text(tide_device_of(x)).chars);
+    lua_pushfstring(c->L, "(%s %s %s%s)", tide_dtype_name(tide_dtype_of(x)), td_list_text(&p.shape).chars,
+                    td_device_text(tide_device_of(x)).chars, tide_requires_grad(c->ctx, x) ? ", requires grad" : "");
     luaL_addvalue(&buffer);
     luaL_pushresult(&buffer);
     tl_free_handle(c->function->state, c->results[0]);

@@ -67,14 +67,20 @@ static void leave_family(tide_context *ctx, const tide_tensor *x)
         td_deallocate(&ctx->allocator, family, sizeof *family, 0);
 }
 
+void td_join_family(tide_context *ctx, tide_tensor *x, td_family *family)
+{
+    family->members++;
+    leave_family(ctx, x);
+    x->family = family;
+    x->writes = family->writes;
+}
+
 tide_status td_start_family(tide_context *ctx, tide_tensor *x)
 {
     void *block;
     TD_TRY(td_allocate(ctx, sizeof(td_family), 0, &block));
-    leave_family(ctx, x);
-    x->family = block;
-    *x->family = (td_family){.members = 1};
-    x->writes = 0;
+    *(td_family *)block = (td_family){0};
+    td_join_family(ctx, x, block);
     return TIDE_OK;
 }
 

@@ -110,7 +110,8 @@ void td_set_edge(tide_context *ctx, td_edge *slot, td_edge edge);
 /* Lets go of all that the node holds. */
 void td_spend(tide_context *ctx, td_taped *node);
 
-/* Moves a tensor to a family of its own. */
+/* Move a tensor to another family of its storage, or to one of its own. */
+void td_join_family(tide_context *ctx, tide_tensor *x, td_family *family);
 tide_status td_start_family(tide_context *ctx, tide_tensor *x);
 /* For a tensor that is being freed. */
 void td_drop_history(tide_context *ctx, tide_tensor *x);

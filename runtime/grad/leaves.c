@@ -121,16 +121,20 @@ tide_status td_add_to_grad(tide_context *ctx, const tide_tensor *old, const tide
     return TIDE_OK;
 }
 
+/* New sums are all made before any leaf gets one, so that running out of memory changes none. */
 static tide_status collect(tide_context *ctx, const td_walk *w)
 {
-    for (const td_visit *visit = w->visits.at; visit < w->visits.at + w->visits.count; visit++) {
-        tide_tensor *sum = w->sums.at[visit->first_sum];
-        if (!sum || !visit->node->leaf)
+    const td_visit *end = w->visits.at + w->visits.count;
+    for (const td_visit *visit = w->visits.at; visit < end; visit++) {
+        tide_tensor **sum = &w->sums.at[visit->first_sum], *more = *sum;
+        if (!more || !visit->node->leaf)
             continue;
-        TD_TRY(td_add_to_grad(ctx, visit->node->grad, sum, &sum));
-        td_replace_grad(ctx, visit->node, sum);
-        tide_release(ctx, sum);
+        TD_TRY(td_add_to_grad(ctx, visit->node->grad, more, sum));
+        tide_release(ctx, more);
     }
+    for (const td_visit *visit = w->visits.at; visit < end; visit++)
+        if (w->sums.at[visit->first_sum] && visit->node->leaf)
+            td_replace_grad(ctx, visit->node, w->sums.at[visit->first_sum]);
     return TIDE_OK;
 }
 
@@ -141,7 +145,7 @@ tide_status tide_backward(tide_context *ctx, const tide_tensor *x, const tide_te
     if (!tide_requires_grad(ctx, x))
         return td_fail(ctx, TIDE_BAD_ARGUMENT,
                        "the tensor does not depend on any that requires a gradient; call requires_grad_() on those "
-                       "first, and compute it outside no_grad");
+                       "first, and compute it while tide.is_grad_enabled()");
     bool was_off = ctx->tape.is_off;
     ctx->tape.is_off = !(flags & TIDE_CREATE_GRAPH);
     td_chain c = TD_CHAIN(ctx);

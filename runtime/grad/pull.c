@@ -196,8 +196,8 @@ tide_status td_pull_back(tide_context *ctx, td_walk *w, const td_visit *visit)
         return TIDE_OK;
     if (node->is_spent)
         return td_fail(ctx, TIDE_BAD_ARGUMENT,
-                       "this is a second backward pass through %s, and the first freed what it had recorded; compute "
-                       "it again, or give the first { retain_graph = true }",
+                       "this is a second backward pass through %s, and the first freed what it had recorded; detach() "
+                       "what is carried over from an earlier step, or give the first { retain_graph = true }",
                        name_of(node));
     return node->kind == TD_CUSTOM ? pull_custom(ctx, w, visit) : pull_primitive(ctx, w, visit);
 }

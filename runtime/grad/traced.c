@@ -98,6 +98,8 @@ static void write_grad(tide_context *ctx, int variable, const tide_tensor *gradi
 {
     td_lineage *lineage = &at(ctx, variable)->lineage;
     tide_tensor *old = lineage->grad;
+    if (ctx->trace->owner) /* it is traced once, and may run any number of times */
+        td_escape(ctx->trace, "a custom gradient sets a tensor's grad");
     lineage->has_new_grad |= gradient != old || !lineage->has_read_grad;
     lineage->grad = gradient ? tide_retain(gradient) : NULL;
     tide_release(ctx, old);
@@ -144,11 +146,10 @@ static flow flow_of(const td_entry *entry)
                                 : (flow){d->results, d->inputs, d->result_count, d->input_count};
 }
 
-static void reach(td_trace *trace, const int *variables, int count)
+static void reach(td_trace *trace, int variable)
 {
-    for (int i = 0; i < count; i++)
-        if (variables[i] >= 0 && td_variable_is_tracked(trace, variables[i]))
-            family_of(trace, variables[i])->pass = trace->passes;
+    if (variable >= 0 && td_variable_is_tracked(trace, variable))
+        family_of(trace, variable)->pass = trace->passes;
 }
 
 static bool is_reached(const td_trace *trace, const td_entry *entry)
@@ -166,13 +167,15 @@ static int mark_reached(td_trace *trace, const td_directive *d, int oldest)
     int i = trace->entries.count;
     bool passes_gradients = false;
     trace->passes++;
-    reach(trace, d->start, 1);
+    reach(trace, d->start[0]);
     while (i > 0) {
         const td_entry *entry = &trace->entries.at[--i];
         /* A recorded backward pass has run the custom gradients that were traced before it. */
         if (is_reached(trace, entry) || (passes_gradients && entry->owner != trace->owner)) {
             flow f = flow_of(entry);
-            reach(trace, f.to, f.to_count);
+            const int *given = entry->directive ? entry->directive->gradients : NULL;
+            for (int input = 0; input < f.to_count; input++)
+                reach(trace, given && given[input] < 0 ? -1 : f.to[input]);
             passes_gradients |= entry->directive && entry->directive->kind == TD_DERIVE;
         }
         if (entry->primitive->kinship == TD_WATCHED && entry->results[0] == oldest)
@@ -182,6 +185,14 @@ static int mark_reached(td_trace *trace, const td_directive *d, int oldest)
 }
 
 /* ---- Custom ops ---- */
+
+uint64_t td_version_of(tide_context *ctx, const tide_tensor *x)
+{
+    int variable;
+    if (!ctx->trace || td_variable_for(ctx, x, &variable) != TIDE_OK)
+        return x->storage->version;
+    return at(ctx, at(ctx, variable)->root)->lineage.version;
+}
 
 tide_status td_trace_custom(tide_context *ctx, const td_custom_op *op, tide_tensor **out)
 {
@@ -206,13 +217,13 @@ static tide_status run_custom(tide_context *ctx, td_directive *d, tide_tensor **
     TD_TRY(take_room(ctx, count, &d->values));
     for (int i = 0; i < count; i++) {
         int like = i < outputs ? d->results[i % d->result_count] : d->inputs[i - outputs];
-        TD_TRY(make_like(ctx, like, td_variable_is_tracked(ctx->trace, like), &d->values[i], &values[i]));
+        TD_TRY(
+            make_like(ctx, like, d->is_taped && td_variable_is_tracked(ctx->trace, like), &d->values[i], &values[i]));
     }
     TD_TRY(d->gradient->run(d->gradient, (const tide_tensor *const *)values, values + count));
     return variables_for(ctx, (const tide_tensor *const *)values + count, d->input_count, &d->gradients);
 }
 
-/* It is traced with the tape on, and each pass that runs it may turn that off. */
 static tide_status trace_custom_gradient(tide_context *ctx, td_directive *d)
 {
     td_trace *trace = ctx->trace;
@@ -222,16 +233,19 @@ static tide_status trace_custom_gradient(tide_context *ctx, td_directive *d)
         return td_fail_memory(ctx);
     const td_directive *outer = trace->owner;
     const char *site = trace->symbols->site;
-    bool was_off = ctx->tape.is_off;
     trace->owner = d;
-    ctx->tape.is_off = false;
+    d->is_being_traced = true;
+    d->is_taped = !ctx->tape.is_off;
     d->first = trace->entries.count;
+    int first_variable = trace->variables.count;
     tide_status status = run_custom(ctx, d, values);
     d->end = trace->entries.count;
+    for (int v = first_variable; v < trace->variables.count; v++)
+        at(ctx, v)->lineage.is_private = at(ctx, v)->origin == TD_MADE;
     d->values = status == TIDE_OK ? d->values : NULL;
-    ctx->tape.is_off = was_off;
     trace->symbols->site = site;
     trace->owner = outer;
+    d->is_being_traced = false;
     for (int i = 0; i < count; i++)
         tide_release(ctx, values[i]);
     free(values);
@@ -249,7 +263,10 @@ static tide_status trace_custom_gradients(tide_context *ctx, int first)
             !TD_APPEND(reached, entry->directive))
             status = td_fail_memory(ctx);
     for (int i = 0; status == TIDE_OK && i < reached.count; i++)
-        if (!reached.at[i]->values)
+        if (reached.at[i]->is_being_traced)
+            status = td_fail(ctx, TIDE_UNAVAILABLE, "%s",
+                             td_escape(ctx->trace, "a custom gradient starts a pass through its own op"));
+        else if (!reached.at[i]->values || (!reached.at[i]->is_taped && !ctx->tape.is_off))
             status = trace_custom_gradient(ctx, reached.at[i]);
     free(reached.at);
     return status;
@@ -265,10 +282,9 @@ static tide_status start_derivation(tide_context *ctx, const tide_tensor *root, 
     return td_variable_for(ctx, seed, &d->start[1]);
 }
 
-static tide_status end_derivation(tide_context *ctx, td_directive *d, int first_entry, tide_tensor **out)
+static tide_status end_derivation(tide_context *ctx, td_directive *d, tide_tensor **out)
 {
     d->result_count = d->input_count;
-    TD_TRY(trace_custom_gradients(ctx, first_entry));
     TD_TRY(take_room(ctx, d->result_count, &d->results));
     for (int i = 0; i < d->result_count; i++)
         TD_TRY(make_like(ctx, d->inputs[i], d->flags & TIDE_CREATE_GRAPH, &d->results[i], &out[i]));
@@ -285,25 +301,29 @@ tide_status td_trace_derivation(tide_context *ctx, const tide_tensor *root, cons
     int oldest = INT32_MAX;
     for (int i = 0; i < count; i++)
         oldest = d.inputs[i] < oldest ? d.inputs[i] : oldest;
-    return end_derivation(ctx, &d, mark_reached(ctx->trace, &d, oldest), out);
+    TD_TRY(trace_custom_gradients(ctx, mark_reached(ctx->trace, &d, oldest)));
+    return end_derivation(ctx, &d, out);
 }
 
 static tide_status find_leaves(tide_context *ctx, td_directive *d)
 {
     td_trace *trace = ctx->trace;
-    mark_reached(trace, d, -1);
+    TD_TRY(trace_custom_gradients(ctx, mark_reached(trace, d, -1)));
+    mark_reached(trace, d, -1); /* again, since a custom gradient may have passed an input over */
     TD_TRY(take_room(ctx, trace->variables.count, &d->inputs));
     for (int i = 0; i < trace->variables.count; i++) {
         td_variable *v = at(ctx, i);
         if (v->lineage.pass != trace->passes)
             continue;
-        if (v->lineage.collects)
-            d->inputs[d->input_count++] = i;
-        else if (v->origin == TD_MADE)
-            v->lineage.is_spent |= d->flags == 0;
-        else
+        if (v->lineage.collects) {
+            d->inputs[d->input_count] = i;
+            d->input_count += v->lineage.is_tracked;
+        } else if (v->origin == TD_MADE) {
+            v->lineage.was_passed |= d->flags == 0;
+        } else {
             return td_fail(ctx, TIDE_UNAVAILABLE, "%s",
                            td_escape(trace, "its backward pass goes on into what was computed outside it"));
+        }
     }
     return TIDE_OK;
 }
@@ -325,7 +345,7 @@ tide_status td_trace_backward(tide_context *ctx, const tide_tensor *root, const 
     tide_tensor **gradients = calloc((size_t)d.input_count + 1, sizeof(tide_tensor *));
     if (!gradients)
         return td_fail_memory(ctx);
-    tide_status status = end_derivation(ctx, &d, 0, gradients);
+    tide_status status = end_derivation(ctx, &d, gradients);
     for (int i = 0; i < d.input_count; i++) {
         if (status == TIDE_OK)
             status = collect(ctx, d.inputs[i], gradients[i]);
@@ -338,12 +358,16 @@ tide_status td_trace_backward(tide_context *ctx, const tide_tensor *root, const 
 void td_spread_spending(td_trace *trace)
 {
     for (int i = 0; trace->has_directives && i < trace->entries.count; i++) {
-        flow f = flow_of(&trace->entries.at[i]);
-        bool is_spent = false;
+        const td_entry *entry = &trace->entries.at[i];
+        flow f = flow_of(entry);
+        bool is_live = false;
         for (int input = 0; input < f.to_count; input++)
-            is_spent |= f.to[input] >= 0 && td_variable_is_tracked(trace, f.to[input]) &&
-                        family_of(trace, f.to[input])->is_spent;
-        for (int result = 0; is_spent && result < f.from_count; result++)
-            family_of(trace, f.from[result])->is_spent = true;
+            is_live |= f.to[input] >= 0 && td_variable_is_tracked(trace, f.to[input]) &&
+                       !family_of(trace, f.to[input])->is_spent;
+        for (int result = 0; entry->primitive->kinship == TD_KIN && result < f.from_count; result++) {
+            td_lineage *family = family_of(trace, f.from[result]);
+            bool is_new = !entry->in_place && family == &trace->variables.at[f.from[result]].lineage;
+            family->is_spent = family->was_passed || (!is_live && !family->collects && (is_new || family->is_spent));
+        }
     }
 }

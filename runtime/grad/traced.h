@@ -19,7 +19,9 @@ typedef struct td_directive {
     int *computed; /* its results, before they were attached */
     td_custom *gradient;
     int *values, *gradients; /* as td_custom has them, with -1 for NULL; or NULL until then */
-    int first, end;          /* its entries lie among these */
+    bool is_being_traced;
+    bool is_taped;  /* if not, a pass that is recorded traces it again */
+    int first, end; /* its entries lie among these */
 } td_directive;
 
 /* The traced halves of the public functions, which have made their checks. */
@@ -32,7 +34,7 @@ tide_status td_trace_derivation(tide_context *ctx, const tide_tensor *root, cons
                                 const tide_tensor *const *targets, int count, unsigned flags, tide_tensor **out);
 tide_status td_trace_custom(tide_context *ctx, const td_custom_op *op, tide_tensor **out);
 
-/* Once recording has stopped: marks all that is computed from what a backward pass has spent. */
+/* Once recording has stopped: marks what a backward pass has gone through, and what is computed from that alone. */
 void td_spread_spending(td_trace *trace);
 
 /* In leaves.c. `old` may be NULL, and is updated in place unless the tape is on. */

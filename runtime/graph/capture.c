@@ -82,6 +82,25 @@ static tide_status keep_outcome(tide_context *ctx, capturing *c, int variable, t
     return TIDE_OK;
 }
 
+static void find_kin(const capturing *c, const int *results, int number, tide_tensor *const *inputs)
+{
+    const td_variable *variables = c->trace->variables.at;
+    int family = variables[results[number]].lineage.family;
+    td_outcome *outcome = &c->s->outcomes[number];
+    if (!td_is_float(variables[family].dtype) || c->tensors[family]->storage != c->tensors[results[number]]->storage)
+        return;
+    if (variables[family].origin <= TD_HIDDEN) {
+        outcome->family = TD_INPUTS_FAMILY;
+        while (inputs[outcome->kin] != c->tensors[family])
+            outcome->kin++;
+    } else if (family != variables[family].root) {
+        while (variables[results[outcome->kin]].lineage.family != family ||
+               c->tensors[results[outcome->kin]]->storage != c->tensors[family]->storage)
+            outcome->kin++;
+        outcome->family = outcome->kin < number ? TD_OUTCOMES_FAMILY : TD_NEW_FAMILY;
+    }
+}
+
 static tide_status capture(tide_context *ctx, capturing *c, const int *results, tide_tensor **spare)
 {
     td_schedule *s = c->s;
@@ -90,8 +109,10 @@ static tide_status capture(tide_context *ctx, capturing *c, const int *results, 
         return td_fail_memory(ctx);
     TD_TRY(make_stand_ins(ctx, c, spare));
     TD_TRY(td_replay_trace(&(td_replay){ctx, c->trace, c->binding->values, c->tensors, &c->collector.site}));
-    for (int i = 0; i < s->outcome_count; i++)
+    for (int i = 0; i < s->outcome_count; i++) {
         TD_TRY(keep_outcome(ctx, c, results[i], spare, &s->outcomes[i]));
+        find_kin(c, results, i, spare);
+    }
     return TIDE_OK;
 }
 

@@ -224,6 +224,18 @@ static void release_all(tide_context *ctx, tide_tensor **tensors, int count)
     }
 }
 
+static tide_status make_outcome(tide_context *ctx, const td_schedule *s, const td_binding *binding, tide_tensor **out,
+                                int number)
+{
+    const td_outcome *outcome = &s->outcomes[number];
+    TD_TRY(view_of(ctx, s, &outcome->reach, &outcome->shape, &out[number]));
+    if (outcome->family >= TD_INPUTS_FAMILY)
+        td_join_family(
+            ctx, out[number],
+            (outcome->family == TD_INPUTS_FAMILY ? binding->inputs[outcome->kin] : out[outcome->kin])->family);
+    return outcome->family == TD_NEW_FAMILY ? td_start_family(ctx, out[number]) : TIDE_OK;
+}
+
 tide_status td_run_schedule(tide_context *ctx, td_schedule *s, const td_binding *binding, tide_tensor **out,
                             bool *begun)
 {
@@ -232,7 +244,7 @@ tide_status td_run_schedule(tide_context *ctx, td_schedule *s, const td_binding 
         const td_outcome *outcome = &s->outcomes[i];
         out[i] = outcome->input >= 0 ? tide_retain(binding->inputs[outcome->input]) : NULL;
         if (status == TIDE_OK && !out[i])
-            status = view_of(ctx, s, &outcome->reach, &outcome->shape, &out[i]);
+            status = make_outcome(ctx, s, binding, out, i);
     }
     *begun = status == TIDE_OK;
     for (const td_group *group = s->groups.at; status == TIDE_OK && group < s->groups.at + s->groups.count; group++) {

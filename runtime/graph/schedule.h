@@ -22,6 +22,9 @@ typedef struct td_group {
 /* A tensor that a call gives back. */
 typedef struct td_outcome {
     int input; /* if it is one of the call's own tensors, or -1 */
+    /* For gradients: whether it is in its buffer's family, a new one, or that of input or earlier outcome `kin`. */
+    enum { TD_BUFFERS_FAMILY, TD_NEW_FAMILY, TD_INPUTS_FAMILY, TD_OUTCOMES_FAMILY } family;
+    int kin;
     td_shape shape;
     td_reach reach;
 } td_outcome;

@@ -23,6 +23,18 @@ static const tide_tensor *pull_softmax(td_chain *c, const td_pullback *p, const 
     return td_formula_for(c, p, 0, &f);
 }
 
+static const td_term *const PRODUCT =
+    UNLESS(TD_OF(logical_and, TD_OF(isnan, MUL(G, Y)), TD_OF(logical_or, IS_ZERO(G), IS_ZERO(Y))), MUL(G, Y));
+
+/* A stretch of the line may overflow where the running product does not, so here 0 times anything is 0. */
+static const tide_tensor *times(td_chain *c, const tide_tensor *a, const tide_tensor *b)
+{
+    if (c->status != TIDE_OK)
+        return NULL;
+    td_spec like = td_spec_like(a, td_arithmetic_dtype(a->dtype), a->device);
+    return TD_STEP(c, td_compute, (&(td_formula){PRODUCT, {TD_TENSOR(a), TD_TENSOR(b)}, 0}), &like);
+}
+
 /* What lies `distance` further along, or `beyond` past the end. */
 static const tide_tensor *ahead(td_chain *c, const tide_tensor *x, int64_t dim, int64_t distance, int64_t beyond)
 {
@@ -37,9 +49,9 @@ static tide_status carry_back(tide_context *ctx, tide_tensor **g, tide_tensor **
 {
     td_chain c = TD_CHAIN(ctx);
     const tide_tensor *later = ahead(&c, *g, dim, distance, 0), *further = ahead(&c, *factors, dim, distance, 0);
-    later = TD_MAP(&c, mul, TD_TENSOR(later), TD_TENSOR(*factors));
+    later = times(&c, later, *factors);
     const tide_tensor *next[] = {TD_MAP(&c, add, TD_TENSOR(*g), TD_TENSOR(later)), NULL};
-    next[1] = TD_MAP(&c, mul, TD_TENSOR(*factors), TD_TENSOR(further));
+    next[1] = times(&c, *factors, further);
     tide_tensor **slots[] = {g, factors};
     for (int i = 0; c.status == TIDE_OK && i < 2; i++) {
         tide_release(ctx, *slots[i]);
@@ -57,7 +69,7 @@ static const tide_tensor *pull_cumprod(td_chain *c, const td_pullback *p, int ax
     for (int64_t distance = 1; distance < td_size(x, axis); distance *= 2)
         TD_DO(c, carry_back, &carried[0], &carried[1], axis + 1, distance);
     const tide_tensor *before = ahead(c, p->results[0], axis + 1, -1, 1);
-    return TD_MAP(c, mul, TD_TENSOR(before), TD_TENSOR(carried[0]));
+    return times(c, before, carried[0]);
 }
 
 static const tide_tensor *pull_lines(td_chain *c, const td_pullback *p, int input)

@@ -15,7 +15,8 @@ enum { GRADIENT, RESULT, OPERANDS };
 #define LN_10 2.3025850929940457
 #define UNLESS_LOSING(order, own, other) \
     WHERE(TD_OF(eq, own, other), MUL(G, N(0.5)), UNLESS(TD_OF(order, own, other), G))
-#define OVER_SQUARES(a) DIV(DIV(a, TD_OF(hypot, A, B)), TD_OF(hypot, A, B))
+#define RADIUS WHERE(IS_ZERO(TD_OF(hypot, A, B)), N(1), TD_OF(hypot, A, B))
+#define OVER_SQUARES(a) DIV(DIV(a, RADIUS), RADIUS)
 #define ARCSINE MUL(G, TD_OF(rsqrt, MUL(SUB(N(1), A), ADD(N(1), A))))
 /* Of a * sigmoid(u), where a * du/da is `rate`. */
 #define GATED(u, rate) MUL(MUL(G, TD_OF(sigmoid, u)), ADD(N(1), MUL(rate, SUB(N(1), TD_OF(sigmoid, u)))))
@@ -126,8 +127,15 @@ static const tide_tensor *pull_map(td_chain *c, const td_pullback *p, int input)
         c->status = td_fail(c->ctx, TIDE_UNAVAILABLE, "%s has no gradient", name_of(p->attributes));
         return NULL;
     }
-    for (int i = 0; i < p->input_count; i++)
-        formula.leaves[OPERANDS + i] = p->inputs[i];
+    /* A bound must tie with the 16-bit float that it has been rounded to. */
+    const td_typed_op *typed = p->attributes;
+    bool is_bound = typed->op->id == TD_OP_clamp || typed->op->id == TD_OP_maximum || typed->op->id == TD_OP_minimum;
+    for (int i = 0; i < p->input_count; i++) {
+        tide_value *leaf = &formula.leaves[OPERANDS + i];
+        *leaf = p->inputs[i];
+        if (is_bound && !leaf->tensor && td_is_half(typed->operands))
+            leaf->number = td_round_to(typed->operands, leaf->number);
+    }
     return td_formula_for(c, p, input, &formula);
 }
 

@@ -29,6 +29,7 @@ static void follow_write(td_trace *trace, td_variable *v, bool is_tracked)
     if (!is_tracked && !family->is_tracked && family->family_writes == 0 && !(family->standing & TD_HAS_HISTORY))
         return;
     family->family_writes++;
+    family->was_passed = false;
     family->collects &= family->is_tracked; /* a frozen leaf is one no longer */
     if (trace->variables.at[v->root].origin != TD_MADE)
         td_escape(trace, "it records a write to a tensor from outside");
@@ -42,6 +43,7 @@ void td_follow_entry(td_trace *trace, const td_entry *entry)
         is_tracked |= entry->variables[i] >= 0 && td_variable_is_tracked(trace, entry->variables[i]);
     for (int i = 0; i < entry->result_count; i++) {
         td_variable *v = &trace->variables.at[entry->results[i]];
+        trace->variables.at[v->root].lineage.version += entry->in_place;
         if (!td_is_float(v->dtype) || (entry->in_place && !entry->is_taped))
             continue;
         if (entry->in_place) {

@@ -23,9 +23,11 @@ static inline unsigned td_standing_of(const tide_tensor *x)
 typedef struct td_lineage {
     int family; /* the first variable of it, which has the fields that are the family's */
     int writes, family_writes;
-    int pass; /* the last backward pass that reached the family */
+    uint64_t version; /* of a root: its writes, recorded or not */
+    int pass;         /* the last backward pass that reached the family */
     bool is_tracked, collects;
-    bool is_spent; /* the family's */
+    bool is_private;           /* to a custom gradient that has been traced, and so without a value unless that runs */
+    bool was_passed, is_spent; /* the family's: a pass has freed its record; or that of all it comes from */
     /* Its gradient, of which the trace is an owner. An input's counts only once it has been read or replaced. */
     tide_tensor *grad;
     bool has_read_grad, has_new_grad;

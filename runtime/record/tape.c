@@ -257,15 +257,18 @@ static tide_status plan_write(tide_context *ctx, const tide_tensor *const *desti
 /* All the nodes are made before the write, so that a failure changes nothing. */
 static tide_status apply_in_place(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations)
 {
-    bool is_taped = has_tracked_input(node);
+    bool is_taped = false;
     for (int i = 0; i < node->result_count; i++) {
         if (destinations[i]->family->is_leaf)
             return td_fail(ctx, TIDE_BAD_ARGUMENT,
                            "it writes in place to a tensor that gradients are taken by, or to a view of one; do that "
                            "inside tide.no_grad, or work on a clone()");
         is_taped |= destinations[i]->family->whole.node != NULL;
+        /* A view that was made with the tape off still holds a part of the whole. */
+        if (destinations[i]->family->whole.node && !td_is_tracked(destinations[i]))
+            ((tide_tensor *)destinations[i])->writes--;
     }
-    if (!is_taped || !td_is_float(destinations[0]->dtype))
+    if (!(is_taped || has_tracked_input(node)) || !td_is_float(destinations[0]->dtype))
         return apply_unseen(ctx, node, destinations, NULL);
     td_taped *taped = NULL, *rows[TD_MAX_RESULTS] = {NULL};
     tide_status status = make_node(ctx, node, destinations, true, &taped);

@@ -138,6 +138,8 @@ tide_status td_variable_for(tide_context *ctx, const tide_tensor *x, int *variab
 {
     td_trace *trace = ctx->trace;
     *variable = x->storage->mark;
+    if (x->storage->trace == trace && trace->variables.at[*variable].lineage.is_private)
+        td_escape(trace, "a tensor that a custom gradient makes is used outside it");
     if (td_is_traced(x))
         return td_require_own(ctx, x);
     if (*variable >= 0 && *variable < trace->variables.count && trace->variables.at[*variable].real == x)

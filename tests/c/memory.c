@@ -100,6 +100,24 @@ static tide_status tour_convolving(tide_context *ctx, tide_tensor **made)
     return tide_reduce(ctx, TIDE_MIN, made[8], NULL, &made[9]);
 }
 
+/* The second gradient of the sum of x and its cubes, which go through writes, is 6 x. */
+static tide_status tour_gradients(tide_context *ctx, tide_tensor **made)
+{
+    TD_TRY(count_to(ctx, 3, TIDE_FLOAT64, &made[0]));
+    TD_TRY(tide_set_requires_grad(ctx, made[0], true));
+    TD_TRY(tide_map(ctx, tide_find_op("square"), (tide_value[]){{.tensor = made[0]}}, &made[1]));
+    TD_TRY(tide_map_into(ctx, tide_find_op("mul"), (tide_value[]){{.tensor = made[1]}, {.tensor = made[0]}}, made[1]));
+    TD_TRY(tide_cat(ctx, (const tide_tensor *[]){made[1], made[0]}, 2, 1, &made[2]));
+    TD_TRY(tide_reduce(ctx, TIDE_SUM, made[2], NULL, &made[3]));
+    TD_TRY(tide_backward(ctx, made[3], NULL, TIDE_CREATE_GRAPH));
+    TD_TRY(tide_get_grad(ctx, made[0], &made[4]));
+    TD_TRY(tide_set_grad(ctx, made[0], NULL));
+    TD_TRY(tide_reduce(ctx, TIDE_SUM, made[4], NULL, &made[5]));
+    TD_TRY(tide_backward(ctx, made[5], NULL, 0));
+    TD_TRY(tide_get_grad(ctx, made[0], &made[6]));
+    return tide_reduce(ctx, TIDE_SUM, made[6], NULL, &made[9]);
+}
+
 /* The result of the tour is in the last place of `made`. */
 static void refuse_each_allocation(tide_context *ctx, tide_status (*walk)(tide_context *, tide_tensor **),
                                    double wanted)
@@ -127,6 +145,7 @@ static void refusing_each_allocation_in_turn_gives_an_error_and_leaks_nothing(ti
     refuse_each_allocation(ctx, tour_ordering, 3);
     refuse_each_allocation(ctx, tour_counting, 70000);
     refuse_each_allocation(ctx, tour_convolving, 4 * 16 * 16 * 144);
+    refuse_each_allocation(ctx, tour_gradients, 36);
 }
 
 static void a_small_tensor_is_one_allocation_and_the_next_is_none(tide_context *ctx)

@@ -173,6 +173,85 @@ function suite.test_a_custom_gradient_is_traced_once_and_only_if_it_is_reached()
   lu.assertEquals(calls.count, 1)
 end
 
+function suite.test_a_custom_gradient_may_pass_an_argument_over_and_write_elsewhere()
+  local step = agree(function(wrap)
+    local a, b, seen = leaf { 1, 2 }, leaf { 3, 4 }, device.zeros { 2 }
+    local add = tide.custom_gradient(tide.add, function(gradient) return seen:copy_(gradient), nil end)
+    wrap(function() add(a, b):square():sum():backward() end)()
+    return a.grad, b.grad, seen
+  end)
+  lu.assertTrue(step:stats().kernels > 0)
+end
+
+function suite.test_what_leaves_a_custom_gradient_by_another_way_is_as_in_an_eager_call()
+  agree(function(wrap)
+    local a, spy, kept = leaf(1), leaf(3), {}
+    local counted = tide.custom_gradient(tide.clone, function(gradient)
+      spy.grad = spy.grad and spy.grad + gradient or gradient
+      return gradient
+    end)
+    wrap(function()
+      local y = counted(a)
+      y:backward { retain_graph = true }
+      y:backward()
+    end)()
+    local stashed = tide.custom_gradient(tide.clone, function(gradient)
+      kept.last = gradient * 2
+      return gradient
+    end)
+    return spy.grad, wrap(function()
+      kept.last = nil
+      ; (stashed(a):fill_(1) * a):backward()
+      return kept.last
+    end)()
+  end)
+end
+
+function suite.test_a_result_that_also_has_a_live_source_keeps_it()
+  agree(function(wrap)
+    local p, q = leaf(2), leaf(3)
+    for _, finish in ipairs { tide.mul, tide.copy_ } do
+      wrap(function()
+        local h = p + 1
+        h:square():backward()
+        return finish(h, q)
+      end)():backward()
+    end
+    return p.grad, q.grad
+  end)
+end
+
+function suite.test_a_custom_gradient_may_start_a_pass_through_its_own_op()
+  agree(function(wrap)
+    local a, state = leaf(1), {}
+    local op = tide.custom_gradient(tide.exp, function(gradient)
+      local loss = state.loss
+      state.loss = nil
+      if loss then loss:backward { retain_graph = true } end
+      return gradient
+    end)
+    wrap(function()
+      state.loss = op(a)
+      state.loss:backward()
+    end)()
+    return a.grad
+  end)
+end
+
+function suite.test_a_later_write_reaches_the_results_that_are_views_and_not_those_that_are_detached()
+  local x, y = device.ones { 2 }, device.ones { 2 }
+  local apart, part, made, alias, row = tide.compile(function(first, _, second)
+    local doubled = first * 2
+    local detached = doubled:detach()
+    return first:detach(), second[1], doubled, detached, detached[1]
+  end)(x, y:detach(), y)
+  for _, written in ipairs { x, part, alias } do
+    written:add_(leaf(1))
+  end
+  lu.assertEquals({ apart.requires_grad, y.requires_grad, made.requires_grad, row.requires_grad },
+    { false, true, false, true })
+end
+
 function suite.test_faults_of_the_tape_are_found_before_anything_is_written()
   local weight, state = leaf { 1, 2 }, device.zeros { 2 }
   local overwrites = tide.compile(function(x, y)

@@ -3,16 +3,11 @@ local lu = require "luaunit"
 local tide = require "tide"
 local check = require "support.check"
 local device = require "support.device"
+local memory = require "support.memory"
 
 local suite = {}
 
 local function leaf(data, dtype) return device.tensor(data, { dtype = dtype, requires_grad = true }) end
-
-local function live_tensor_bytes()
-  collectgarbage()
-  collectgarbage()
-  return tide.memory(device.name).live
-end
 
 -- ---- Leaves ----
 
@@ -41,7 +36,7 @@ end
 
 function suite.test_what_does_not_vary_with_a_tensor_requires_no_gradient()
   local x = leaf { 0.5, 0.25 }
-  for _, y in ipairs { x:detach(), tide.tensor(x), tide.ones_like(x), x:gt(0), x:argmax(), x:to "int32", x:bernoulli() } do
+  for _, y in ipairs { x:detach(), tide.tensor(x), tide.ones_like(x), x:gt(0), x:to "int32", x:bernoulli() } do
     lu.assertFalse(y.requires_grad)
   end
 end
@@ -109,6 +104,18 @@ function suite.test_a_clamp_passes_the_whole_gradient_at_its_bound()
   check.tensor(slope(function(x) return x:clamp(2):sum() end, { 1, 2, 3 }), { 0, 1, 1 })
 end
 
+function suite.test_a_bound_is_rounded_as_its_input_was()
+  check.tensor(slope(function(x) return x:clamp(0.1, 0.3):sum() end, { 0.1, 0.3 }, "float16"), { 1, 1 })
+end
+
+function suite.test_the_angle_of_no_length_has_no_gradient()
+  check.tensor(slope(function(x) return x[1]:atan2(x[2]) end, { 0, 0 }), { 0, 0 })
+end
+
+function suite.test_what_overflows_behind_a_zero_has_no_gradient()
+  check.tensor(slope(function(x) return x:cumprod(1):sum() end, { 0, 0, 1e30, 1e30, 1e30 }), { 1, 0, 0, 0, 0 })
+end
+
 function suite.test_the_gradient_of_a_norm_or_a_deviation_of_0_is_0()
   check.tensor(slope(tide.norm, { 0, 0 }), { 0, 0 })
   check.tensor(slope(tide.std, { 4, 4 }), { 0, 0 })
@@ -132,10 +139,8 @@ function suite.test_the_backward_of_where_makes_nothing_of_the_broadcast_shape()
   local size = device.scaled(1000, 200)
   local a, b = device.rand({ size, 1 }, { requires_grad = true }), device.rand({ size }, { requires_grad = true })
   local chosen = tide.where(device.rand { size, size }:gt(0.5), a, b)
-  local loss, before = chosen:sum(), live_tensor_bytes()
-  tide.reset_peak()
-  loss:backward()
-  check.at_most(tide.memory(device.name).peak - before, size * size / 2, "the bytes used")
+  local loss = chosen:sum()
+  check.at_most(memory.peak_of(function() loss:backward() end), size * size / 2, "the bytes used")
   lu.assertEquals(a.grad:sum():item() + b.grad:sum():item(), size * size)
 end
 
@@ -148,6 +153,14 @@ function suite.test_a_write_reaches_views_that_were_made_before_it()
   lu.assertTrue(column.requires_grad)
   ; (column * { 5, 7 }):sum():backward()
   check.tensor(x.grad, { 0, 5 })
+end
+
+function suite.test_a_view_from_no_grad_that_is_written_later_keeps_its_part_of_the_gradient()
+  check.tensor(slope(function(x)
+    local y = x * 2
+    tide.no_grad(tide.select, y, 1, 1):mul_(3)
+    return y:sum()
+  end, { 1, 2 }), { 6, 2 })
 end
 
 function suite.test_an_element_that_is_set_loses_its_gradient()
@@ -241,8 +254,22 @@ function suite.test_backward_says_what_it_lacks()
   check.fails(function() (x * 2):backward() end, "backward", "[2]", "sum()")
   check.fails(function() (x * 2):backward { 1, 2, 3 } end, "seed is [3]", "[2]")
   check.fails(function() x:detach():sum():backward() end, "requires_grad_")
-  check.fails(function() tide.no_grad(tide.sum, x):backward() end, "no_grad")
+  check.fails(function() tide.no_grad(tide.sum, x):backward() end, "is_grad_enabled")
   check.fails(function() tide.linspace(0, x[1], 3) end, "linspace", "no gradient", "detach")
+end
+
+function suite.test_a_pass_that_runs_out_of_memory_changes_no_gradient()
+  local a, b = device.ones { 1024 }:requires_grad_(), device.ones { 1024 }:requires_grad_()
+  a.grad, b.grad = device.ones { 1024 }, device.ones { 1024 }
+  local held, loss, limit = { a.grad, b.grad }, (a + b):sum(), tide.memory(device.name).limit
+  for spare = 0, 6 do
+    tide.set_memory_limit(memory.live() + spare * 4096 + 2000, device.name)
+    local ok = pcall(loss.backward, loss, { create_graph = true })
+    tide.set_memory_limit(limit, device.name)
+    lu.assertEquals({ a.grad:get(1), b.grad:get(1), held[1]:get(1) }, ok and { 2, 2, 1 } or { 1, 1, 1 })
+    if ok then return lu.assertTrue(spare > 2) end
+  end
+  lu.fail "it never had room"
 end
 
 function suite.test_freed_handles_and_scopes_leave_the_tape_whole()
@@ -253,7 +280,7 @@ function suite.test_freed_handles_and_scopes_leave_the_tape_whole()
 end
 
 function suite.test_a_tape_goes_with_its_last_tensor()
-  local before = live_tensor_bytes()
+  local before = memory.live()
   do
     local x = device.rand({ 2000 }, { requires_grad = true })
     local y = x:exp()
@@ -261,15 +288,15 @@ function suite.test_a_tape_goes_with_its_last_tensor()
     ; (x * x):sum():backward { create_graph = true }
     x.grad = x
   end
-  lu.assertEquals(live_tensor_bytes(), before)
+  lu.assertEquals(memory.live(), before)
 end
 
 function suite.test_a_backward_pass_frees_what_was_saved()
   local x = device.rand({ 2000 }, { requires_grad = true })
   local loss = x:exp():exp():sum()
-  local before = live_tensor_bytes()
+  local before = memory.live()
   loss:backward()
-  lu.assertEquals(before - live_tensor_bytes(), 2 * 8000 - 8000)
+  lu.assertEquals(before - memory.live(), 2 * 8000 - 8000)
 end
 
 function suite.test_a_million_ops_run_backward_and_are_freed()
@@ -288,6 +315,7 @@ end
 
 function suite.test_no_grad_gives_results_and_restores_the_state()
   lu.assertEquals({ tide.no_grad(function(...) return tide.is_grad_enabled(), ... end, 1, 2) }, { false, 1, 2 })
+  lu.assertTrue(tide.no_grad(tide.enable_grad, tide.exp, leaf(1)).requires_grad)
   lu.assertErrorMsgContains("boom", tide.no_grad, error, "boom")
   lu.assertErrorMsgContains("yield", coroutine.wrap(tide.no_grad), coroutine.yield)
   lu.assertTrue(tide.is_grad_enabled())
@@ -298,13 +326,13 @@ end
 function suite.test_grad_follows_the_structure_of_its_first_argument()
   local class = { __index = { total = function(self) return (self.a * self.list[2]):sum() * self.count end } }
   local given = setmetatable(
-  {
-    a = device.tensor { 1, 2 },
-    list = { "text", device.tensor(3) },
-    unused = device.ones { 1 },
-    count = device.tensor(2, "int64"),
-    settings = { rate = 1 }
-  }, class)
+    {
+      a = device.tensor { 1, 2 },
+      list = { "text", device.tensor(3) },
+      unused = device.ones { 1 },
+      count = device.tensor(2, "int64"),
+      settings = { rate = 1 },
+    }, class)
   local gradients = tide.grad(class.__index.total)(given)
   check.tensor(gradients.a, { 6, 6 })
   check.tensor(gradients.list[2], 6)
@@ -360,6 +388,7 @@ function suite.test_grad_refuses_what_has_no_gradient()
   check.fails(function() tide.grad(tide.argmax)(x) end, "float tensor", "int64")
   check.fails(function() tide.grad(function() return 1 end)(x) end, "float tensor", "number")
   check.fails(function() tide.grad(tide.sum)(x:to "int32") end, "first argument")
+  check.fails(function() tide.grad(tide.sum) { a = 2 } end, "first argument")
   check.fails(function() tide.grad(tide.sum)() end, "first argument")
   check.fails(function() tide.grad(function(y) return y:add_(1):sum() end)(x) end, "add_", "clone")
   local cycle = { x }
@@ -421,6 +450,13 @@ function suite.test_a_custom_gradient_that_goes_wrong_is_named()
   check.fails(function() by(function() return device.ones { 3 } end):backward() end, "[3]", "[2]")
   check.fails(function() tide.custom_gradient(tide.cat, tide.exp) { x } end, "table", "argument of its own")
   check.fails(function() tide.custom_gradient(tide.numel, tide.exp)(x) end, "number", "only tensors")
+  local function only_first(gradient) return gradient, nil end
+  check.fails(function() tide.custom_gradient(tide.mul, only_first)(3, x):sum():backward() end, "1, which is no tensor")
+  check.fails(function() tide.custom_gradient(tide.mul, function(g) return g end)(x, x):sum():backward() end,
+    "nothing for argument 2")
+  local in_place = tide.custom_gradient(tide.exp_, only_first)
+  check.fails(function() in_place(x * 2) end, "wrote to an argument")
+  check.fails(function() tide.compile(tide.grad(function(y) return in_place(y * 2):sum() end))(x) end, "wrote to")
   check.fails(function() tide.custom_gradient(tide.exp) end, "two functions")
   lu.assertNil(x.grad)
   lu.assertTrue(tide.is_grad_enabled())
@@ -451,7 +487,6 @@ function suite.test_a_custom_op_lets_go_of_its_arguments()
     seen[settings] = true
     op(leaf(1), settings):backward()
   end
-  op(device.tensor(1))
   collectgarbage()
   lu.assertNil(next(seen))
 end

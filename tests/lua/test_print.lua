@@ -11,6 +11,7 @@ function suite.test_the_elements_are_followed_by_the_dtype_shape_and_device()
   check_text(device.tensor(2.5), "2.5000 (float32 [] DEVICE)")
   check_text(device.tensor { true, false }, "[ true, false] (bool [2] DEVICE)")
   check_text(device.ones { 2, 0 }, "[] (float32 [2, 0] DEVICE)")
+  check_text(device.ones { 1 }:requires_grad_(), "[1.0] (float32 [1] DEVICE, requires grad)")
 end
 
 function suite.test_columns_line_up_and_views_show_their_own_order()

@@ -99,7 +99,10 @@ end
 local FORMS = {
   powers = { function(x) return x ^ 0, x ^ 1, x ^ 2, x ^ 3, x ^ 0.5, x ^ -0.5, x ^ -1, x ^ 2.5, 2 ^ x end, { 3 } },
   one_sided_clamps = { function(x, y) return x:clamp(y), x:clamp(nil, y), x:clamp(0.5) end, { 4 }, { 2, 1 } },
-  a_list_of_0d_tensors = { function(x, a) return x * { a, 2, a * a }, tide.full({ 2 }, a), x:clone():set(2, a) end, { 3 }, {} },
+  a_list_of_0d_tensors = {
+    function(x, a) return x * { a, 2, a * a }, tide.full({ 2 }, a), x:clone():set(2, a) end,
+    { 3 }, {},
+  },
   norms = {
     function(x)
       x = x - 0.5
@@ -116,15 +119,20 @@ local FORMS = {
       return x:nansum(2), x:nanmean(2), x:nanvar(2), x:nanstd()
     end, { 2, 3 },
   },
-  corrections = { function(x) return x:var { correction = 0 }, x:std(2, { correction = 1.5 }), (x:var_mean(1)) end, { 2, 3 } },
+  corrections = {
+    function(x) return x:var { correction = 0 }, x:std(2, { correction = 1.5 }), (x:var_mean(1)) end,
+    { 2, 3 },
+  },
   only_the_mean_of_var_mean = { function(x) return select(2, x:var_mean(2)) end, { 2, 3 } },
   long_running_products = { function(x) return (x + 0.5):cumprod(2) end, { 1, 11 } },
   softmax_down_columns = { function(x) return x:softmax(1), x:log_softmax(2), x[1][1]:softmax(1) end, { 2, 3 } },
   quantiles_by_their_fractions = { function(x, q) return x:quantile(q, 1), x:quantile(q[1]) end, { 4, 2 }, { 2 } },
   overlapping_windows = { function(x) return x:unfold(2, 3, 1), x:unfold(2, 2, 3), x.T:unfold(1, 2, 1) end, { 2, 5 } },
   brackets = {
-    function(x) return x[on(x, { 2, -1, 2 })], x[{ {}, on(x, { { 1 }, { 3 } }), on(x, { 2, 1 }) }], x
-      [{ 2, { 1, 3, 2 } }] end,
+    function(x)
+      return x[on(x, { 2, -1, 2 })], x[{ {}, on(x, { { 1 }, { 3 } }), on(x, { 2, 1 }) }], x
+        [{ 2, { 1, 3, 2 } }]
+    end,
     { 2, 3, 2 },
   },
   assignment_to_repeated_places = {
@@ -148,9 +156,12 @@ local FORMS = {
     end,
     { 2, 2 },
     { 3 },
-    only_eager = true
+    only_eager = true,
   },
-  a_scatter_from_a_larger_source = { function(x, y) return x:scatter(2, on(x, { { 2, 2, 1 } }), y) end, { 2, 3 }, { 2, 4 } },
+  a_scatter_from_a_larger_source = {
+    function(x, y) return x:scatter(2, on(x, { { 2, 2, 1 } }), y) end,
+    { 2, 3 }, { 2, 4 },
+  },
   scattered_products = { scattered("prod", true), { 2, 3 }, { 2, 4 } },
   scattered_minima = { scattered("amin", true), { 2, 3 }, { 2, 4 } },
   scattered_products_alone = { scattered("prod", false), { 2, 3 }, { 2, 3 } },
@@ -188,7 +199,7 @@ local ON_DEVICES = {
   overlapping_windows = true,
   a_list_of_0d_tensors = true,
   softmax_down_columns = true,
-  ["matmul of [2, 2, 3] by [3, 2]"] = true
+  ["matmul of [2, 2, 3] by [3, 2]"] = true,
 }
 
 for name, form in pairs(FORMS) do

@@ -28,8 +28,8 @@ add_rows(PLAIN, [[clock cuda device dtype empty_cache get_default_dtype get_num_
   requires_grad reset_peak set_auto_collect set_memory_limit set_num_threads synchronize version]], true)
 
 -- The suite compiled_gradients has these.
-add_rows(PLAIN, [[backward custom_gradient detach is_grad_enabled is_leaf no_grad requires_grad_ tree_map
-  value_and_grad]], true)
+add_rows(PLAIN, [[backward custom_gradient detach enable_grad is_grad_enabled is_leaf no_grad requires_grad_
+  tree_map value_and_grad]], true)
 
 local SHAPES = { { 3, 4 }, { 1, 1 }, { 5, 2 }, { 0, 3 }, { 2, 0 }, { 1, 3 }, { 0, 0 } }
 

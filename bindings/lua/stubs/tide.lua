@@ -10,6 +10,9 @@
 ---@field dtype tide.DType
 ---@field device string
 ---@field T tide.Tensor
+---@field grad tide.Tensor?
+---@field requires_grad boolean
+---@field is_leaf boolean
 ---@field sym_size fun(x: tide.Tensor, dim: integer): tide.Dim
 ---@field sym_shape fun(x: tide.Tensor): tide.Dim[]
 ---@field [integer|table] tide.Tensor
@@ -49,6 +52,10 @@
 ---@field encode fun(value: tide.Operand, format: string, options?: table): string
 ---@field compile fun(fn: function|table|tide.Compiled, options?: { dynamic: integer[] }): tide.Compiled
 ---@field infer fun(fn: function|table|tide.Compiled, ...: any): table, string[]
+---@field grad fun(fn: function|table|tide.Compiled, options?: { create_graph: boolean }): function
+---@field value_and_grad fun(fn: function|table|tide.Compiled, options?: { create_graph: boolean }): function
+---@field custom_gradient fun(forward: function|table, backward: function|table): function
+---@field tree_map fun(fn: function|table|tide.Compiled, tree: table|tide.Tensor, ...: table|tide.Tensor): any
 ---@field spec fun(shape: (integer|string)[], dtype?: tide.DType|table, options?: table): tide.Spec
 ---@field evaluate fun(dim: tide.Dim, sizes: table<string, integer>): number
 ---@field where fun(condition: tide.Tensor|table, a: tide.Operand, b: tide.Operand, options?: table): tide.Tensor

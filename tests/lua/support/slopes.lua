@@ -85,7 +85,8 @@ end
 
 --- Values between `low` and `high`, the same in every run.
 function slopes.input(shape, seed, low, high)
-  return tide.empty(shape, { dtype = "float64" }):uniform_(low or 0.1, high or 0.9, { generator = tide.Generator(seed) })
+  local x = tide.empty(shape, { dtype = "float64" })
+  return x:uniform_(low or 0.1, high or 0.9, { generator = tide.Generator(seed) })
 end
 
 return slopes
