@@ -154,9 +154,7 @@ static tide_status read_index(tl_call *c)
         TD_TRY(tide_index(c->ctx, p.view, p.indices, p.count, tl_result(c, 0)));
     else
         *tl_result(c, 0) = tide_retain(p.view);
-    if (p.gathers && !p.copies)
-        td_mark_stand_in(c->ctx, *tl_result(c, 0));
-    return TIDE_OK;
+    return p.gathers && !p.copies ? td_mark_stand_in(c->ctx, *tl_result(c, 0), p.view) : TIDE_OK;
 }
 
 static tide_status write_index(tl_call *c)

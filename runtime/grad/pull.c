@@ -39,8 +39,8 @@ static tide_status restore(tide_context *ctx, td_taped *node, int number, tide_t
     const tide_tensor *x = saved->alias;
     if (x->storage->version != saved->version)
         return td_fail(ctx, TIDE_BAD_ARGUMENT,
-                       "the gradient of %s needs its %s, of %s %s, which has since been overwritten in place; write to "
-                       "a clone(), or use an op without the underscore",
+                       "the gradient of %s needs its %s, of %s %s, but that or another part of its storage has since "
+                       "been overwritten in place; give the op a clone(), or make a new tensor instead of writing",
                        name_of(node), number >= 0 ? "input" : "result", tide_dtype_name(x->dtype),
                        td_dims_text(td_tensor_dims(x)).chars);
     if (ctx->tape.is_off && !node->custom) {

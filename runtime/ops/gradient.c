@@ -136,6 +136,13 @@ tide_status td_add_at(tide_context *ctx, const tide_tensor *sum, const td_placem
     td_chain c = TD_CHAIN(ctx);
     td_strided at = {.placement = *placement};
     td_shape_set(&at.shape, td_tensor_dims(g));
+    td_axes repeated = 0;
+    for (int axis = 0; axis < g->rank; axis++)
+        if (placement->strides[axis] == 0 && td_size(g, axis) > 1) {
+            repeated |= (td_axes)1 << axis;
+            at.shape.at[axis] = td_dim_of(1);
+        }
+    g = repeated ? TD_STEP(&c, td_reduce_axes, TIDE_SUM, g, repeated) : g;
     const tide_tensor *part = TD_STEP(&c, td_apply_view, &td_strided_view, sum, &at);
     if (part && !td_overlaps_itself(part)) {
         TD_DO(&c, tide_map_into, &td_ops[TD_OP_add], ((const tide_value[]){TD_TENSOR(part), TD_TENSOR(g)}), part);

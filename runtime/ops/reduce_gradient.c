@@ -20,6 +20,7 @@ enum { GRADIENT, RESULT, INPUT, CENTRE, COUNT };
 #define COUNTED TD_LEAF_TERM(COUNT)
 #define FREEDOM \
     WHERE(TD_OF(gt, COUNTED, P), SUB(COUNTED, P), N(__builtin_nan(""))) /* the parameter is the correction */
+#define IS_FLAT TD_OF(logical_or, IS_ZERO(GAP), IS_ZERO(Y))
 #define BY_ITS_SIGN MUL(G, TD_OF(sign, GAP))
 
 /* At the shape of the result. */
@@ -41,8 +42,9 @@ static const td_term *const IF_NUMBER = SKIPPING_NAN(G);
 static const td_term *const IF_TIED = ONLY_IF(IS_RESULT(X), G);
 static const td_term *const IF_SIZE_TIED = ONLY_IF(IS_RESULT(TD_OF(abs, GAP)), BY_ITS_SIGN);
 static const td_term *const BY_GAP_IF_NUMBER = SKIPPING_NAN(MUL(G, SKIPPING_NAN(GAP)));
-static const td_term *const BY_POWER = UNLESS(TD_OF(logical_or, IS_ZERO(GAP), IS_ZERO(Y)),
-                                              MUL(BY_ITS_SIGN, TD_OF(pow, DIV(TD_OF(abs, GAP), Y), SUB(P, N(1)))));
+static const td_term *const BY_POWER =
+    UNLESS(IS_FLAT, MUL(BY_ITS_SIGN,
+                        TD_OF(pow, DIV(WHERE(IS_FLAT, N(1), TD_OF(abs, GAP)), WHERE(IS_FLAT, N(1), Y)), SUB(P, N(1)))));
 
 /* Computes a term over the same leaves, at the shape of the result, and makes it a leaf. */
 static void set_leaf(td_chain *c, td_formula *f, int leaf, const td_term *term)

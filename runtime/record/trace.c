@@ -122,9 +122,26 @@ tide_status td_trace_number(tide_context *ctx, td_dim number, tide_tensor **out)
     return TIDE_OK;
 }
 
-void td_mark_stand_in(tide_context *ctx, const tide_tensor *x)
+tide_status td_mark_stand_in(tide_context *ctx, const tide_tensor *x, const tide_tensor *source)
 {
-    ctx->trace->variables.at[x->storage->mark].stands_in = true;
+    int variable;
+    TD_TRY(td_variable_for(ctx, source, &variable));
+    td_variable *variables = ctx->trace->variables.at, *copy = &variables[x->storage->mark];
+    copy->stands_in = true;
+    copy->source = variables[variable].root;
+    copy->source_version = variables[copy->source].lineage.version;
+    return TIDE_OK;
+}
+
+/* Some variables may no longer have the value that the eager tensor would. */
+static void check_use(td_trace *trace, const td_variable *v)
+{
+    const td_variable *variables = trace->variables.at;
+    if (v->lineage.is_private)
+        td_escape(trace, "a tensor that a custom gradient makes is used outside it");
+    for (v = &variables[v->root]; v->stands_in; v = &variables[v->source])
+        if (variables[v->source].lineage.version != v->source_version)
+            td_escape(trace, "it uses x[i], where i is a tensor, after a write to x; clone() it before the write");
 }
 
 tide_status td_require_own(tide_context *ctx, const tide_tensor *x)
@@ -138,8 +155,8 @@ tide_status td_variable_for(tide_context *ctx, const tide_tensor *x, int *variab
 {
     td_trace *trace = ctx->trace;
     *variable = x->storage->mark;
-    if (x->storage->trace == trace && trace->variables.at[*variable].lineage.is_private)
-        td_escape(trace, "a tensor that a custom gradient makes is used outside it");
+    if (x->storage->trace == trace)
+        check_use(trace, &trace->variables.at[*variable]);
     if (td_is_traced(x))
         return td_require_own(ctx, x);
     if (*variable >= 0 && *variable < trace->variables.count && trace->variables.at[*variable].real == x)

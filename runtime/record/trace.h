@@ -22,6 +22,8 @@ typedef struct td_variable {
     td_dim number;     /* a dynamic number, as a 0-d tensor on the CPU */
     int root;          /* the variable that it is a view of, or itself */
     bool stands_in;    /* it is a copy where the eager op would give a view, so it must not be written */
+    int source;        /* the root that it would be a view of, and the writes that this had had */
+    uint64_t source_version;
     td_lineage lineage;
 } td_variable;
 
@@ -81,8 +83,8 @@ tide_status td_trace_number(tide_context *ctx, td_dim number, tide_tensor **out)
 tide_status td_require_own(tide_context *ctx, const tide_tensor *x);
 /* The variable that a traced or real tensor is. */
 tide_status td_variable_for(tide_context *ctx, const tide_tensor *x, int *variable);
-/* Notes that a traced tensor is a copy where the eager op would give a view. */
-void td_mark_stand_in(tide_context *ctx, const tide_tensor *x);
+/* Notes that a traced tensor is a copy where the eager op would give a view of `source`. */
+tide_status td_mark_stand_in(tide_context *ctx, const tide_tensor *x, const tide_tensor *source);
 /* Keeps a generator for as long as the trace. */
 tide_status td_trace_generator(tide_context *ctx, tide_generator *generator);
 /* Fails if a part of the trace was lost for want of memory. */

@@ -238,6 +238,19 @@ function suite.test_a_custom_gradient_may_start_a_pass_through_its_own_op()
   end)
 end
 
+function suite.test_a_row_that_a_tensor_picks_follows_a_later_write()
+  agree(function(wrap)
+    local weight = leaf { { 1, 2 }, { 3, 4 } }
+    return wrap(function(i)
+      local y = weight * 1
+      local row = y[i]
+      y:mul_(3)
+      row:sum():backward()
+      return row:detach(), weight.grad
+    end)(tide.tensor(2, { dtype = "int64" }))
+  end)
+end
+
 function suite.test_a_later_write_reaches_the_results_that_are_views_and_not_those_that_are_detached()
   local x, y = device.ones { 2 }, device.ones { 2 }
   local apart, part, made, alias, row = tide.compile(function(first, _, second)

@@ -104,6 +104,21 @@ function suite.test_a_clamp_passes_the_whole_gradient_at_its_bound()
   check.tensor(slope(function(x) return x:clamp(2):sum() end, { 1, 2, 3 }), { 0, 1, 1 })
 end
 
+function suite.test_a_zero_leaves_the_second_gradient_of_a_norm_finite()
+  local first = tide.grad(function(x) return x:norm { p = 1.5 } end)
+  lu.assertTrue(slope(function(x) return first(x):sum() end, { 0, 2, 3 }):isfinite():all():item())
+end
+
+function suite.test_a_long_broadcast_of_a_view_that_a_write_has_passed_is_summed_accurately()
+  local count = device.scaled(3000000, 3000)
+  check.tensor(slope(function(x)
+    local y = x * 1
+    local first = y[1]
+    y[2] = 0
+    return (first:expand(count) * 0.1):sum()
+  end, { 1, 1 }), { count / 10, 0 }, "float32", count * 1e-7)
+end
+
 function suite.test_a_bound_is_rounded_as_its_input_was()
   check.tensor(slope(function(x) return x:clamp(0.1, 0.3):sum() end, { 0.1, 0.3 }, "float16"), { 1, 1 })
 end
