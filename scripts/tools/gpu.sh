@@ -13,11 +13,11 @@ readonly USAGE="usage: scripts/test --gpu --prepare
   SUITE       run only the device tests and conformance checks of these names, and the benchmark if it is named
 The report and the logs go to the folder \$OUT, or else to build/gpu/report."
 
-readonly AREAS=(elementwise reduce broadcast view shape index order linalg) CASES_A_PART=150
+readonly AREAS=(elementwise reduce broadcast view shape index order linalg nn) CASES_A_PART=150
 # Memcheck takes the suites with unusual strides and offsets, racecheck those whose kernels may share memory.
 readonly MEMCHECK=(launches elementwise reduce view index join overlap creation random gather order scan count arrange
-  matmul products linalg compile fusion)
-readonly RACECHECK=(launches reduce gather order scan)
+  matmul products linalg compile fusion slopes convolution pooling)
+readonly RACECHECK=(launches reduce gather order scan convolution pooling)
 readonly folder=$root/build/gpu
 readonly tide=$folder/tide
 
@@ -122,6 +122,9 @@ start_area() {
     sed -n "1p; $((first + 1)),$((last + 1))p; \$p" "$file" >"$part/$2.lua"
     start suite conformance "conformance: $2 $first-$last" "${run[@]}" --cases "$part" "$2"
     start suite conformance "conformance, compiled: $2 $first-$last" "${run[@]}" --cases "$part" --compile "$2"
+    grep -q 'grads=' "$part/$2.lua" || continue
+    start suite conformance "conformance, gradients: $2 $first-$last" "${run[@]}" --cases "$part" --grad "$2"
+    start suite conformance "conformance, both: $2 $first-$last" "${run[@]}" --cases "$part" --grad --compile "$2"
   done
 }
 
