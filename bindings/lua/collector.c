@@ -5,7 +5,8 @@
  * A step comes early and often: in generational mode it is a cheap minor collection that frees the temporaries of the
  * last few ops, whose memory is then reused while it is still in cache. Steps alone would leave tensors that have grown
  * old, and in incremental mode may not keep up, so a full collection comes whenever the weight has doubled, or sooner
- * if Lua's heap is small enough for it to cost next to nothing.
+ * if Lua's heap is small enough for it to cost next to nothing. These steps also keep Lua from starting major
+ * collections of its own, so one comes too when its heap has grown several times over.
  */
 #include "core/util.h"
 #include "state.h"
@@ -15,6 +16,7 @@ enum {
     STEP_BYTES = 128 << 10,  /* the least growth between steps */
     CYCLE_BYTES = 2 << 20,   /* the same, after a step that turned out to be a whole cycle */
     FULL_BYTES = 16 << 20,   /* the least growth between full collections */
+    HEAP_GROWTH = 4,         /* more than Lua's incremental mode lets a heap grow by itself */
     EVEN_PER_HEAP_BYTE = 8,  /* collecting a byte of Lua's heap takes about as long as computing this many */
     CHEAP_PER_HEAP_BYTE = 64 /* and is next to nothing beside this many */
 };
@@ -48,8 +50,11 @@ void tl_relieve_pressure(lua_State *L, tl_state *state)
     now = weight(state);
     int64_t allowed =
         FULL_BYTES + EVEN_PER_HEAP_BYTE * heap + td_min(state->settled_weight, CHEAP_PER_HEAP_BYTE * heap);
-    if (now > state->settled_weight + allowed) {
+    if (state->settled_heap == 0 || heap < state->settled_heap)
+        state->settled_heap = heap;
+    if (now > state->settled_weight + allowed || heap_bytes(L) > HEAP_GROWTH * state->settled_heap) {
         lua_gc(L, LUA_GCCOLLECT);
+        state->settled_heap = heap_bytes(L);
         state->settled_weight = now = weight(state);
     }
     if (now < state->settled_weight)

@@ -19,6 +19,7 @@ typedef struct tl_state {
     int64_t least_weight;     /* of all tensors, since the collector was last driven */
     int64_t step_growth;      /* how far past that it is driven again */
     int64_t settled_weight;   /* the least since the last full collection */
+    int64_t settled_heap;     /* and the least of Lua's heap */
     int scope_depth;          /* its registry entry is the set of handles made in the innermost scope */
     int grad_depth;           /* of functions being differentiated; its registry entry is tide.tensor */
     lua_State *walker;        /* that has started a backward pass, and runs its custom gradients */

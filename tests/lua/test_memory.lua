@@ -54,6 +54,18 @@ function suite.test_views_allocate_no_elements()
   check.at_most(memory.peak_of(function() tide.broadcast_tensors(x.T[{ { 1, 9 } }], x[1]:reshape(1, 1, -1)) end), 0)
 end
 
+function suite.test_tables_that_die_old_are_collected_while_tensors_drive_the_collector()
+  local child = shell.lua { "-e", [[
+    local tide, ring, most = require "tide", {}, 0
+    for i = 1, 20000 do
+      ring[i % 40] = { ("x"):rep(500) .. i }
+      tide.empty(100000)
+      most = math.max(most, collectgarbage "count")
+    end
+    print(most)]] }
+  check.at_most(tonumber(child.output), 2000, "the kilobytes of Lua's heap")
+end
+
 local CHURN = [[
   local tide = require "tide"
   collectgarbage(%q)
