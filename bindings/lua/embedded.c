@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "core/context.h"
+#include "core/tensor.h"
 #include "core/util.h"
 #include "embedded_sources.h"
 #include "module.h"
@@ -55,6 +56,16 @@ static int is_tracing(lua_State *L)
 {
     const tl_state *state = lua_touserdata(L, lua_upvalueindex(1));
     lua_pushboolean(L, state->ctx && state->ctx->trace);
+    return 1;
+}
+
+/* A value that is the same for tensors that share elements, or nothing. */
+static int storage_of(lua_State *L)
+{
+    const tl_handle *handle = tl_to_handle(L, lua_touserdata(L, lua_upvalueindex(1)), 1);
+    if (!handle || !handle->tensor)
+        return 0;
+    lua_pushlightuserdata(L, handle->tensor->storage);
     return 1;
 }
 
@@ -130,10 +141,11 @@ void tl_add_embedded(const tl_module *m)
 {
     lua_State *L = m->L;
     preload_modules(L);
-    lua_createtable(L, 0, 4);
+    lua_createtable(L, 0, 5);
     tl_set_raw_function(m, -1, "raise", raise_error);
     tl_set_raw_function(m, -1, "suggest", suggest);
     tl_set_raw_function(m, -1, "is_tracing", is_tracing);
+    tl_set_raw_function(m, -1, "storage_of", storage_of);
     tl_set_raw_function(m, -1, "terminal_width", terminal_width);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &NATIVE_KEY);
     lua_createtable(L, 0, 1);

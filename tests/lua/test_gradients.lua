@@ -119,6 +119,12 @@ function suite.test_a_long_broadcast_of_a_view_that_a_write_has_passed_is_summed
   end, { 1, 1 }), { count / 10, 0 }, "float32", count * 1e-7)
 end
 
+function suite.test_the_huber_loss_is_smooth_at_0_and_has_a_slope_at_infinity()
+  local first = tide.grad(function(x) return tide.nn.functional.huber_loss(x, tide.zeros_like(x)) end)
+  check.tensor(slope(first, 0), 1)
+  check.tensor(first(device.tensor(-math.huge)), -1)
+end
+
 function suite.test_a_bound_is_rounded_as_its_input_was()
   check.tensor(slope(function(x) return x:clamp(0.1, 0.3):sum() end, { 0.1, 0.3 }, "float16"), { 1, 1 })
 end

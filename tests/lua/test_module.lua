@@ -210,4 +210,10 @@ function suite.test_mistakes_are_named_at_the_callers_line()
   check.fails(function() nn.Module.extend "Net" end, 'nn.Module:extend "Net"')
 end
 
+function suite.test_a_state_dict_may_hold_the_modules_own_tensors_under_other_keys()
+  local norm = nn.LayerNorm(2)
+  norm:load_state_dict { weight = norm.bias, bias = norm.weight }
+  lu.assertEquals({ norm.weight:totable(), norm.bias:totable() }, { { 0, 0 }, { 1, 1 } })
+end
+
 return suite

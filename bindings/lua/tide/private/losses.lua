@@ -130,8 +130,9 @@ function losses.l1_loss(...)
 end
 
 local function huber(a, delta)
-  local distance = (a.input - a.target):abs()
-  return tide.where(distance:lt(delta), distance:square() * 0.5, (distance - 0.5 * delta) * delta)
+  local gap = a.input - a.target
+  local within = gap:clamp(-delta, delta)
+  return tide.where(gap:abs():lt(delta), within:square() * 0.5, (gap:abs() - 0.5 * delta) * delta)
 end
 
 ---@type fun(input: tide.Operand, target: tide.Operand, options?: { reduction: string, delta: number }): tide.Tensor

@@ -2,6 +2,7 @@
 -- compiled functions go on with the tensors that they hold.
 local tide = require "tide"
 local errors = require "tide.private.errors"
+local native = require "tide.private.native"
 local read = require "tide.private.arguments".read
 
 local state = {}
@@ -44,11 +45,16 @@ function state.check(name, targets, given, strict)
   return missing, unexpected
 end
 
----Converting can run out of memory, so all of it comes before the first write.
+---Converting can run out of memory, so all of it comes before the first write. So does copying a source that is
+---itself about to be written.
 local function copy_all(targets, given)
-  local ready = {}
+  local ready, written = {}, {}
   for key, target in pairs(targets) do
     ready[key] = given[key] and given[key]:to(target.dtype):to(target.device)
+    written[native.storage_of(target)] = true
+  end
+  for key, source in pairs(ready) do
+    if written[native.storage_of(source)] then ready[key] = source:clone() end
   end
   for key, source in pairs(ready) do
     targets[key]:copy_(source)
