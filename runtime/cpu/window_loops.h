@@ -77,6 +77,9 @@ enum td_basis_change { TD_FROM_INPUT, TD_FROM_WEIGHT, TD_FROM_OUTPUT, TD_TO_WEIG
 
 enum { TD_WIDEST_BAND = 32 };
 
+/* The side of a square in the basis, for a kernel whose side is 3 or 5. */
+#define TD_POINTS_ALONG(taps) ((taps) == 3 ? 4 : 7)
+
 /* Where the entries of some squares lie. An entry is a band of contiguous floats. */
 typedef struct td_square_places {
     float *first;
@@ -92,7 +95,7 @@ typedef struct td_squares {
 typedef struct td_winograd_loops {
     int band;
     /* Those that leave the basis give whether all their results are finite. The others give true. */
-    bool (*change[TD_BASIS_CHANGES])(const td_squares *squares);
+    bool (*change[TD_BASIS_CHANGES])(const td_squares *squares, int64_t taps);
 } td_winograd_loops;
 
 typedef struct td_pooling_loops {

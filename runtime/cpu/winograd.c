@@ -1,6 +1,6 @@
 /*
- * An image is cut into squares of 2 by 2 outputs. In Winograd's basis a square, its input and a kernel each have 16
- * points, and the convolution is one matrix product for each point. A block of squares is first turned so that its
+ * An image is cut into squares of 2 by 2 outputs. In Winograd's basis a square, its input and a kernel each have 16 or
+ * 49 points, and the convolution is one matrix product for each point. A block of squares is first turned so that its
  * channels are innermost, which makes every change of basis whole vectors at any image size.
  */
 #include "cpu/winograd.h"
@@ -13,15 +13,13 @@
 #include "cpu/window_loops.h"
 
 enum {
-    POINTS = 16,
-    TAPS = 9,
     LINE = TD_CACHE_LINE / sizeof(float),
     BLOCK_SQUARES = 64,
     BLOCK_WIDTH = 64, /* the filters, and for a weight the channels, whose products are in cache together */
     FEWEST_CHANNELS = 16,
-    FEWEST_SQUARES = 40, /* for changing the weight's basis to pay */
-    MOST_CHANNELS = 1024,
-    MOST_KERNELS = 1 << 18,
+    FEWEST_SQUARES = 40,               /* for changing the weight's basis to pay */
+    MOST_POINTS_OF_A_SQUARE = 1 << 14, /* over all its channels */
+    MOST_POINTS_OF_KERNELS = 1 << 22,
     MOST_PARTIAL_SUMS = 1 << 20,
     MOST_CHUNKS = 16
 };
@@ -36,6 +34,7 @@ typedef struct job {
     int64_t height, width;        /* in squares */
     td_cut images, rows, columns; /* a block has whole images, or whole rows, or a part of one row */
     int64_t blocks;
+    int64_t side, taps, points; /* of a kernel */
     td_cut filters, channels, chunks;
     int64_t patch;  /* the floats in one image's part of a block, for one band */
     float *kernels; /* in Winograd's basis, and in panels */
@@ -65,24 +64,24 @@ static block block_at(const job *j, int64_t number)
 /* The points are an odd number of cache lines apart, lest they compete for the same sets. */
 static int64_t floats_in(const job *j, int64_t rows, int64_t columns)
 {
-    return POINTS * (td_ceil_div(rows * td_next_multiple(columns, j->band), LINE) | 1) * LINE;
+    return j->points * (td_ceil_div(rows * td_next_multiple(columns, j->band), LINE) | 1) * LINE;
 }
 
 static matrices take_matrices(const job *j, float **scratch, int64_t rows, int64_t columns)
 {
-    matrices m = {*scratch, td_next_multiple(columns, j->band), floats_in(j, rows, columns) / POINTS};
-    *scratch += POINTS * m.point;
+    matrices m = {*scratch, td_next_multiple(columns, j->band), floats_in(j, rows, columns) / j->points};
+    *scratch += j->points * m.point;
     return m;
 }
 
-static td_square_places points_of(const matrices *m, int64_t row, int64_t column)
+static td_square_places points_of(const job *j, const matrices *m, int64_t row, int64_t column)
 {
-    return (td_square_places){m->data + row * m->row + column, m->row, 4 * m->point, m->point};
+    return (td_square_places){m->data + row * m->row + column, m->row, TD_POINTS_ALONG(j->side) * m->point, m->point};
 }
 
 static void change_basis(const job *j, enum td_basis_change change, td_squares squares)
 {
-    if (!j->loops->change[change](&squares))
+    if (!j->loops->change[change](&squares, j->side))
         atomic_store_explicit(j->failed, true, memory_order_relaxed);
 }
 
@@ -95,8 +94,9 @@ static void copy_patch(const job *j, const block *b, float *patch, int64_t image
     const td_convolution *c = &j->c;
     bool is_input = change == TD_FROM_INPUT;
     const td_images *x = is_input ? &c->input : &c->output;
-    int64_t top = 2 * b->rows.first - is_input * c->down.padding, height = 2 * (b->rows.size + is_input);
-    int64_t left = 2 * b->columns.first - is_input * c->across.padding, width = 2 * (b->columns.size + is_input);
+    int64_t halo = is_input * (j->side - 1);
+    int64_t top = 2 * b->rows.first - is_input * c->down.padding, height = 2 * b->rows.size + halo;
+    int64_t left = 2 * b->columns.first - is_input * c->across.padding, width = 2 * b->columns.size + halo;
     int64_t bottom = td_min(top + height, is_input ? c->down.inputs : c->down.outputs), first = td_max(left, 0);
     int64_t count = td_min(left + width, is_input ? c->across.inputs : c->across.outputs) - first;
     for (int64_t y = td_max(top, 0); count > 0 && y < bottom; y++) {
@@ -112,7 +112,7 @@ static void copy_patch(const job *j, const block *b, float *patch, int64_t image
 static void change_block(const job *j, const block *b, td_portion channels, const matrices *m, float *patch,
                          enum td_basis_change change)
 {
-    int64_t pitch = 2 * (b->columns.size + (change == TD_FROM_INPUT)) * j->band;
+    int64_t pitch = (2 * b->columns.size + (change == TD_FROM_INPUT) * (j->side - 1)) * j->band;
     if (change != TD_TO_OUTPUT)
         memset(patch, 0, (size_t)j->patch * sizeof(float));
     for (int64_t i = 0; i < b->images.size; i++)
@@ -125,7 +125,7 @@ static void change_block(const job *j, const block *b, td_portion channels, cons
                 memcpy(bias, (const float *)j->c.bias + band.first, (size_t)band.size * sizeof(float));
             for (int64_t y = 0; y < b->rows.size; y++) {
                 td_square_places pixels = {patch + 2 * y * pitch, 2 * j->band, pitch, j->band};
-                td_square_places points = points_of(m, (i * b->rows.size + y) * b->columns.size, done);
+                td_square_places points = points_of(j, m, (i * b->rows.size + y) * b->columns.size, done);
                 change_basis(j, change,
                              change == TD_TO_OUTPUT ? (td_squares){points, pixels, b->columns.size, bias}
                                                     : (td_squares){pixels, points, b->columns.size, NULL});
@@ -137,7 +137,7 @@ static void change_block(const job *j, const block *b, td_portion channels, cons
 
 static void multiply_points(const job *j, td_gemm g, const matrices *a, const matrices *b, const matrices *c)
 {
-    for (int point = 0; point < POINTS; point++) {
+    for (int point = 0; point < j->points; point++) {
         g.a = (const char *)(a->data + point * a->point);
         g.b = (const char *)(b->data + point * b->point);
         g.c = (char *)(c->data + point * c->point);
@@ -151,7 +151,7 @@ static void multiply_points(const job *j, td_gemm g, const matrices *a, const ma
 static matrices kernels_from(const job *j, int64_t filter)
 {
     int64_t panel = j->products->panel, within = filter % panel;
-    int64_t point = floats_in(j, j->c.channels, td_next_multiple(j->c.filters, panel)) / POINTS;
+    int64_t point = floats_in(j, j->c.channels, td_next_multiple(j->c.filters, panel)) / j->points;
     return (matrices){j->kernels + (filter - within) * j->c.channels + within, panel, point};
 }
 
@@ -164,13 +164,13 @@ static void change_kernels(const void *argument, int64_t first, int64_t end, cha
     for (int64_t filter = first * band; filter < end * band; filter += band) {
         matrices kernels = kernels_from(j, filter);
         int64_t count = td_min(j->c.filters - filter, band);
-        memset(taps, 0, (size_t)(TAPS * band) * sizeof(float));
+        memset(taps, 0, (size_t)(j->taps * band) * sizeof(float));
         for (int64_t channel = 0; channel < j->c.channels; channel++) {
             const float *from = (const float *)w->data + filter * w->image + channel * w->channel;
-            j->copy(&(td_plane){(char *)taps, (const char *)(from + (TAPS - 1) * td_min(w->column, 0)), TAPS, count,
-                                band, 1, step < 0 ? -w->column : w->column, w->image});
-            td_square_places square = {step < 0 ? taps + (TAPS - 1) * band : taps, 0, 3 * step, step};
-            change_basis(j, TD_FROM_WEIGHT, (td_squares){square, points_of(&kernels, channel, 0), 1, NULL});
+            j->copy(&(td_plane){(char *)taps, (const char *)(from + (j->taps - 1) * td_min(w->column, 0)), j->taps,
+                                count, band, 1, step < 0 ? -w->column : w->column, w->image});
+            td_square_places square = {step < 0 ? taps + (j->taps - 1) * band : taps, 0, j->side * step, step};
+            change_basis(j, TD_FROM_WEIGHT, (td_squares){square, points_of(j, &kernels, channel, 0), 1, NULL});
         }
     }
 }
@@ -221,9 +221,9 @@ static tide_status find_output(td_cpu *cpu, tide_context *ctx, job *j)
     int64_t floats =
         floats_in(j, squares, c->channels) + floats_in(j, squares, td_min(j->filters.size, BLOCK_WIDTH)) + j->patch;
     td_work kernels = {change_kernels, j, td_ceil_div(c->filters, j->band), c->channels * j->band * 128,
-                       sizeof(float[TAPS][TD_WIDEST_BAND])};
+                       (size_t)(j->taps * j->band) * sizeof(float)};
     td_work outputs = {find_output_blocks, j, j->blocks * j->filters.count,
-                       POINTS * squares * c->channels * j->filters.size, (size_t)floats * sizeof(float)};
+                       j->points * squares * c->channels * j->filters.size, (size_t)floats * sizeof(float)};
     void *memory;
     size_t bytes = (size_t)floats_in(j, c->channels, filters) * sizeof(float);
     TD_TRY(td_allocate(ctx, bytes, 0, &memory));
@@ -242,10 +242,11 @@ static void put_kernels(const job *j, const matrices *kernels, td_portion filter
 {
     const td_images *w = &j->c.weight;
     for (int64_t done = 0; done < filters.size; done += j->band) {
-        td_square_places squares = {taps, TAPS * j->band, 3 * j->band, j->band};
-        change_basis(j, TD_TO_WEIGHT, (td_squares){points_of(kernels, 0, done), squares, channels.size, NULL});
-        j->copy(&(td_plane){(char *)(weight + (filters.first + done) * w->image + channels.first * TAPS), (char *)taps,
-                            td_min(filters.size - done, j->band), channels.size * TAPS, w->image, 1, 1, j->band});
+        td_square_places squares = {taps, j->taps * j->band, j->side * j->band, j->band};
+        change_basis(j, TD_TO_WEIGHT, (td_squares){points_of(j, kernels, 0, done), squares, channels.size, NULL});
+        j->copy(&(td_plane){(char *)(weight + (filters.first + done) * w->image + channels.first * j->taps),
+                            (char *)taps, td_min(filters.size - done, j->band), channels.size * j->taps, w->image, 1, 1,
+                            j->band});
     }
 }
 
@@ -260,7 +261,7 @@ static void find_weight_blocks(const void *argument, int64_t first, int64_t end,
         int64_t number = piece;
         td_portion filters = td_take_portion(&number, j->filters, j->c.filters);
         td_portion channels = td_take_portion(&number, j->channels, j->c.channels);
-        float *weight = (float *)j->sums + number * j->c.filters * j->c.channels * TAPS;
+        float *weight = (float *)j->sums + number * j->c.filters * j->c.channels * j->taps;
         td_portion chunk = td_take_portion(&number, j->chunks, j->blocks);
         for (int64_t i = 0; i < chunk.size; i++) {
             block b = block_at(j, chunk.first + i);
@@ -285,15 +286,15 @@ static void find_weight_blocks(const void *argument, int64_t first, int64_t end,
 static tide_status find_weight(td_cpu *cpu, tide_context *ctx, job *j)
 {
     const td_convolution *c = &j->c;
-    int64_t weights = c->filters * c->channels * TAPS, squares = squares_in_a_block(j);
+    int64_t weights = c->filters * c->channels * j->taps, squares = squares_in_a_block(j);
     j->filters = td_cut_into(c->filters, td_ceil_div(c->filters, BLOCK_WIDTH), j->band);
     j->channels = td_cut_into(c->channels, td_ceil_div(c->channels, BLOCK_WIDTH), j->band);
     j->chunks = td_cut_into(j->blocks, td_min(MOST_PARTIAL_SUMS / weights, MOST_CHUNKS), 1);
     int64_t floats = floats_in(j, squares, j->channels.size) + floats_in(j, squares, j->filters.size) +
                      floats_in(j, j->channels.size, j->filters.size) +
-                     td_max(j->patch, j->channels.size * TAPS * j->band);
+                     td_max(j->patch, j->channels.size * j->taps * j->band);
     td_work work = {find_weight_blocks, j, j->chunks.count * j->channels.count * j->filters.count,
-                    POINTS * squares * j->channels.size * j->filters.size * td_min(j->chunks.size, TD_PARALLEL_COST),
+                    j->points * squares * j->channels.size * j->filters.size * td_min(j->chunks.size, TD_PARALLEL_COST),
                     (size_t)floats * sizeof(float)};
     td_chunks chunks = {TIDE_FLOAT32, j->chunks.count, weights, c->weight.data};
     return td_cpu_sum_chunks(cpu, ctx, &work, chunks, &j->sums);
@@ -301,16 +302,23 @@ static tide_status find_weight(td_cpu *cpu, tide_context *ctx, job *j)
 
 /* ---- Choosing it ---- */
 
-static bool is_plain(const td_slide *s)
+static bool is_plain(const td_slide *s, int64_t taps)
 {
-    return s->taps == 3 && s->stride == 1 && s->dilation == 1;
+    return s->taps == taps && s->stride == 1 && s->dilation == 1;
+}
+
+static int64_t points_in(const td_convolution *c)
+{
+    return TD_POINTS_ALONG(c->down.taps) * TD_POINTS_ALONG(c->down.taps);
 }
 
 static bool suits(const td_convolution *c)
 {
-    if (c->dtype != TIDE_FLOAT32 || !is_plain(&c->down) || !is_plain(&c->across) ||
-        c->weight.row != 3 * c->weight.column || td_min(c->channels, c->filters) < FEWEST_CHANNELS ||
-        c->channels > MOST_CHANNELS || c->channels * c->filters > MOST_KERNELS)
+    int64_t side = c->down.taps == 3 ? 3 : 5;
+    if (c->dtype != TIDE_FLOAT32 || !is_plain(&c->down, side) || !is_plain(&c->across, side) ||
+        c->weight.row != side * c->weight.column || td_min(c->channels, c->filters) < FEWEST_CHANNELS ||
+        c->channels > MOST_POINTS_OF_A_SQUARE / points_in(c) ||
+        c->channels * c->filters > MOST_POINTS_OF_KERNELS / points_in(c))
         return false;
     /* At an odd edge a square is half wasted. */
     int64_t squares = td_ceil_div(c->down.outputs, 2) * td_ceil_div(c->across.outputs, 2);
@@ -330,12 +338,16 @@ tide_status td_try_winograd(td_cpu *cpu, tide_context *ctx, const td_convolution
              cpu->loops->winograd->band,
              td_ceil_div(c->down.outputs, 2),
              td_ceil_div(c->across.outputs, 2),
+             .side = c->down.taps,
+             .taps = c->down.taps * c->down.taps,
+             .points = points_in(c),
              .failed = &failed};
     j.columns = td_cut_to(j.width, BLOCK_SQUARES, 1);
     j.rows = td_cut_to(j.height, BLOCK_SQUARES / j.width, 1);
     j.images = td_cut_to(c->batch, BLOCK_SQUARES / j.width / j.height, 1);
     j.blocks = j.images.count * j.rows.count * j.columns.count;
-    j.patch = td_next_multiple(4 * (j.rows.size + 1) * (j.columns.size + 1) * j.band, TD_CACHE_LINE);
+    j.patch =
+        td_next_multiple((2 * j.rows.size + j.side - 1) * (2 * j.columns.size + j.side - 1) * j.band, TD_CACHE_LINE);
     for (int64_t group = 0; group < c->groups && !failed; group++) {
         j.c.input.data = (char *)((float *)c->input.data + group * c->channels * c->input.channel);
         j.c.weight.data = (char *)((float *)c->weight.data + group * weight_group);

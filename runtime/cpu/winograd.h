@@ -1,4 +1,7 @@
-/* Winograd's convolution, which finds 2 by 2 outputs of a 3 by 3 kernel with 16 multiplications rather than 36. */
+/*
+ * Winograd's convolution. It finds 2 by 2 outputs of a 3 by 3 kernel with 16 multiplications rather than 36, and those
+ * of a 5 by 5 kernel with 49 rather than 100.
+ */
 #ifndef TD_WINOGRAD_H
 #define TD_WINOGRAD_H
 

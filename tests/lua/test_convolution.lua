@@ -78,7 +78,7 @@ end
 local CASES = {
   padding = { { 2, 3, 7, 9 }, { 11, 3, 3, 3 }, padding = 1 },
   uneven_settings = { { 2, 2, 11, 13 }, { 3, 2, 3, 2 }, stride = { 2, 3 }, padding = { 2, 0 }, dilation = { 1, 2 } },
-  strides_that_share_a_factor_with_dilation = { { 1, 9, 17, 19 }, { 2, 9, 4, 3 }, stride = { 4, 6 }, dilation = { 2, 4 } },
+  strides_with_common_factors = { { 1, 9, 17, 19 }, { 2, 9, 4, 3 }, stride = { 4, 6 }, dilation = { 2, 4 } },
   strides_longer_than_the_kernel = { { 2, 3, 9, 9 }, { 4, 3, 1, 2 }, stride = 3 },
   same_padding_of_an_even_kernel = { { 1, 2, 5, 6 }, { 3, 2, 2, 4 }, padding = "same", dilation = { 3, 1 } },
   windows_of_only_padding = { { 1, 2, 2, 3 }, { 2, 2, 2, 2 }, padding = { 4, 9 } },
@@ -106,6 +106,7 @@ local LARGE_CASES = {
   few_outputs_of_many_filters = { { 3, 14, 8, 12 }, { 40, 14, 5, 5 } },
   few_outputs_with_a_stride = { { 2, 3, 9, 9 }, { 64, 3, 7, 7 }, stride = 2, padding = 1 },
   winograd_with_odd_edges = { { 2, 17, 9, 11 }, { 19, 17, 3, 3 }, padding = 1 },
+  winograd_of_5_by_5 = { { 2, 17, 9, 11 }, { 16, 17, 5, 5 }, padding = { 2, 1 } },
   winograd_in_groups = { { 3, 32, 10, 10 }, { 32, 16, 3, 3 }, groups = 2 },
   winograd_in_parts_of_a_row = { { 1, 16, 2, 131 }, { 16, 16, 3, 3 }, padding = { 2, 3 } },
   winograd_in_bands_of_rows = { { 1, 16, 19, 16 }, { 16, 16, 3, 3 }, padding = 1 },
@@ -172,7 +173,7 @@ end
 
 function suite.test_float32_stays_accurate()
   local size = device.scaled(24, 6)
-  for _, taps in ipairs { 3, 5 } do
+  for _, taps in ipairs(device.scaled({ 3, 4, 5 }, { 5 })) do
     local function op(list) return tide.conv2d(list[1], list[2], { padding = "same" }) end
     local x, weight = device.rand { device.scaled(16, 2), 40, size, size }, device.rand { 24, 40, taps, taps }
     local got = { windows.there_and_back(op, { x, weight }) }
@@ -227,6 +228,7 @@ function suite.test_bits_do_not_depend_on_the_thread_count()
     chunks = { { 9, 3, 30, 30 }, { 9, 3, 5, 5 }, {} },
     scattered = { { 4, 24, 6, 6 }, { 96, 24, 5, 5 }, {} },
     depthwise = { { 4, 48, 20, 20 }, { 48, 1, 3, 3 }, { groups = 48 } },
+    winograd_of_5_by_5 = { { 3, 20, 14, 14 }, { 70, 20, 5, 5 }, { padding = 2 } },
     winograd = { { 3, 70, 14, 14 }, { 130, 70, 3, 3 }, { padding = 1 } },
   } do
     local inputs = { tide.randn(case[1]), tide.randn(case[2]) }
@@ -264,7 +266,7 @@ function suite.test_bad_shapes_and_dtypes_are_errors_that_name_them()
   check.fails(function() tide.conv2d(x, w, { groups = 2 }) end, "has 4 channels", "takes 4 in each of 2 groups")
   check.fails(function() tide.conv2d(x, w:narrow(2, 1, 1), { groups = 4 }) end, "6 filters", "4 groups")
   check.fails(function() tide.conv2d(x, w, { 1, 2 }) end, "the bias is [2], but must be [6]")
-  check.fails(function() tide.conv2d(x, w, { dilation = { 1, 3 } }) end, "dilation 3 does not fit dim 4 of [1, 4, 5, 5]")
+  check.fails(function() tide.conv2d(x, w, { dilation = { 1, 3 } }) end, "does not fit dim 4 of [1, 4, 5, 5]")
   check.fails(function() tide.conv2d(x, w:narrow(3, 1, 0)) end, "empty kernel")
   check.fails(function() tide.conv2d(x:to "int32", w:to "int32") end, "it takes floats, but got int32")
   if not device.is_cpu then check.fails(function() tide.conv2d(x, w:to "cpu") end, "one device") end

@@ -90,7 +90,8 @@ local SETTINGS = {
 for name, setting in pairs(SETTINGS) do
   suite["test_" .. name] = function()
     local kernel, options = setting[1], setting[2]
-    local uncounted = { stride = options.stride, padding = options.padding, ceil_mode = options.ceil_mode, count_include_pad = false }
+    local uncounted = { stride = options.stride, padding = options.padding, ceil_mode = options.ceil_mode }
+    uncounted.count_include_pad = false
     for _, case in ipairs(device.product { SHAPES, device.scaled({ "float32", "float64" }, { "float32" }) }) do
       check_case("max_pool2d", case[1], kernel, options, case[2], {})
       check_case("avg_pool2d", case[1], kernel, options, case[2], {})

@@ -79,7 +79,7 @@ function windows.check_threads(op, inputs, label)
     local results = { windows.there_and_back(op, inputs) }
     first = first or results
     for i, x in ipairs(results) do
-      lu.assertTrue(x:tobytes() == first[i]:tobytes(), ("%s: result %d differs with %d threads"):format(label, i, count))
+      lu.assertTrue(x:tobytes() == first[i]:tobytes(), ("%s: result %d, %d threads"):format(label, i, count))
     end
   end
 end
