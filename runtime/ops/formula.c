@@ -4,13 +4,18 @@
 #include "ops/create.h"
 #include "ops/operands.h"
 
+static const td_term *argument(const td_term *term, int position)
+{
+    return position == 0 ? term->first : position == 1 ? term->second : term->third;
+}
+
 /* NOLINTBEGIN(misc-no-recursion): terms are fixed in the source, and a few deep */
 
 unsigned td_leaves_of(const td_term *term)
 {
     unsigned used = term->what <= TD_TERM_LEAF ? 1u << (TD_TERM_LEAF - term->what) : 0;
     for (int i = 0; term->what >= 0 && i < td_ops[term->what].arity; i++)
-        used |= td_leaves_of(term->arguments[i]);
+        used |= td_leaves_of(argument(term, i));
     return used;
 }
 
@@ -33,9 +38,9 @@ static tide_scalar number_of(const computation *how, const td_term *term)
     return td_real(term->what == TD_TERM_NUMBER ? term->number : how->parameter);
 }
 
-static tide_dtype argument_dtype(const computation *how, const tide_op *op, int argument)
+static tide_dtype argument_dtype(const computation *how, const tide_op *op, int position)
 {
-    return op->rule == TD_RULE_LOGIC || argument == td_condition_operand(op->rule) ? TIDE_BOOL : how->working;
+    return op->rule == TD_RULE_LOGIC || position == td_condition_operand(op->rule) ? TIDE_BOOL : how->working;
 }
 
 /* ---- As one kernel ---- */
@@ -44,7 +49,7 @@ static bool are_same(const td_term *a, const td_term *b)
 {
     bool same = a->what == b->what && a->number == b->number;
     for (int i = 0; same && a->what >= 0 && i < td_ops[a->what].arity; i++)
-        same = are_same(a->arguments[i], b->arguments[i]);
+        same = are_same(argument(a, i), argument(b, i));
     return same;
 }
 
@@ -64,7 +69,7 @@ static td_value emit(emitter *e, const td_term *term)
     if (term->what >= 0) {
         const tide_op *op = &td_ops[term->what];
         for (int i = 0; i < op->arity; i++)
-            arguments[i] = td_emit_cast(e->kernel, emit(e, term->arguments[i]), argument_dtype(how, op, i));
+            arguments[i] = td_emit_cast(e->kernel, emit(e, argument(term, i)), argument_dtype(how, op, i));
         value = td_emit_apply(e->kernel, op->id, arguments);
     } else if (term->what <= TD_TERM_LEAF) {
         tide_value leaf = *leaf_of(e->node, term);
@@ -113,7 +118,7 @@ static tide_status apply(tide_context *ctx, const td_node *node, const td_term *
     td_chain c = TD_CHAIN(ctx);
     tide_value arguments[TIDE_MAX_ARITY] = {{0}};
     for (int i = 0; i < op->arity; i++)
-        arguments[i].tensor = TD_STEP(&c, apply, node, term->arguments[i], argument_dtype(how, op, i));
+        arguments[i].tensor = TD_STEP(&c, apply, node, argument(term, i), argument_dtype(how, op, i));
     const tide_tensor *value = TD_STEP(&c, tide_map, op, arguments);
     return td_end_chain(&c, TD_STEP(&c, td_convert, value, dtype, value->device), out);
 }

@@ -10,14 +10,14 @@
 enum { TD_MOST_LEAVES = 6, TD_TERM_NUMBER = -1, TD_TERM_PARAMETER = -2, TD_TERM_LEAF = -3 };
 
 typedef struct td_term {
-    int what; /* a td_op, or one of the above, counting down from TD_TERM_LEAF */
-    const struct td_term *arguments[3];
+    int what;                                     /* a td_op, or one of the above, counting down from TD_TERM_LEAF */
+    const struct td_term *first, *second, *third; /* no array, since clang-tidy's time doubles with each nested brace */
     double number;
 } td_term;
 
 /* Terms are built by these, outside any function. */
-#define TD_OF(name, ...) (&(const td_term){TD_OP_##name, {__VA_ARGS__}, 0})
-#define TD_NUMBER_TERM(value) (&(const td_term){TD_TERM_NUMBER, {NULL}, value})
+#define TD_OF(name, ...) (&(const td_term){TD_OP_##name, .first = __VA_ARGS__})
+#define TD_NUMBER_TERM(value) (&(const td_term){TD_TERM_NUMBER, .number = (value)})
 #define TD_PARAMETER (&(const td_term){.what = TD_TERM_PARAMETER})
 #define TD_LEAF_TERM(number) (&(const td_term){.what = TD_TERM_LEAF - (number)})
 
