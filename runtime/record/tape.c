@@ -163,7 +163,7 @@ static tide_status fill_node(tide_context *ctx, const td_node *node, const tide_
                              td_taped *taped)
 {
     const td_gradient *gradient = node->primitive->gradient;
-    const tide_tensor *inputs[TD_MAX_TAPED_INPUTS];
+    const tide_tensor *inputs[TD_MAX_TAPED_INPUTS] = {NULL};
     unsigned needs = 0;
     taped->primitive = node->primitive;
     if (node->attributes)
