@@ -78,7 +78,10 @@ uint8_t td_draft_add(td_draft *d, td_instruction instruction)
         memset(instruction.arguments, first->arguments[0], sizeof instruction.arguments);
     }
     td_cpu_fold_constant(d->ctx, d->instructions, &instruction);
-    for (int i = d->step.end - 1; i >= d->part; i--)
+    int earliest = d->part; /* the same value can only come after its arguments */
+    for (int a = 0; instruction.code >= TD_CAST && a < TIDE_MAX_ARITY; a++)
+        earliest = instruction.arguments[a] >= earliest ? instruction.arguments[a] + 1 : earliest;
+    for (int i = d->step.end - 1; i >= earliest; i--)
         if (is_same(&d->instructions[i], &instruction))
             return (uint8_t)i;
     return append(d, instruction);
