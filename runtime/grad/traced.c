@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/context.h"
+#include "grad/reach.h"
 #include "ops/chain.h"
 
 static td_variable *at(const tide_context *ctx, int variable)
@@ -122,68 +123,6 @@ tide_status td_set_traced_grad(tide_context *ctx, const tide_tensor *x, const ti
     return TIDE_OK;
 }
 
-/* ---- What a backward pass reaches. Views and writes count for their whole family. ---- */
-
-static td_lineage *family_of(const td_trace *trace, int variable)
-{
-    return &trace->variables.at[trace->variables.at[variable].lineage.family].lineage;
-}
-
-/* The variables that an entry takes gradients from, and those that it hands them to. */
-typedef struct flow {
-    const int *from, *to;
-    int from_count, to_count;
-} flow;
-
-static flow flow_of(const td_entry *entry)
-{
-    const td_directive *d = entry->directive;
-    if (!entry->is_taped || entry->primitive->is_flat || entry->primitive->kinship == TD_DETACHED)
-        return (flow){0};
-    if (!d)
-        return (flow){entry->results, entry->variables, entry->result_count, entry->input_count};
-    return d->kind == TD_DERIVE ? (flow){d->results, d->start, d->result_count, 2}
-                                : (flow){d->results, d->inputs, d->result_count, d->input_count};
-}
-
-static void reach(td_trace *trace, int variable)
-{
-    if (variable >= 0 && td_variable_is_tracked(trace, variable))
-        family_of(trace, variable)->pass = trace->passes;
-}
-
-static bool is_reached(const td_trace *trace, const td_entry *entry)
-{
-    flow f = flow_of(entry);
-    for (int i = 0; i < f.from_count; i++)
-        if (family_of(trace, f.from[i])->pass == trace->passes)
-            return true;
-    return false;
-}
-
-/* It goes back as far as the entry that makes the variable `oldest`, and gives that entry's place. */
-static int mark_reached(td_trace *trace, const td_directive *d, int oldest)
-{
-    int i = trace->entries.count;
-    bool passes_gradients = false;
-    trace->passes++;
-    reach(trace, d->start[0]);
-    while (i > 0) {
-        const td_entry *entry = &trace->entries.at[--i];
-        /* A recorded backward pass has run the custom gradients that were traced before it. */
-        if (is_reached(trace, entry) || (passes_gradients && entry->owner != trace->owner)) {
-            flow f = flow_of(entry);
-            const int *given = entry->directive ? entry->directive->gradients : NULL;
-            for (int input = 0; input < f.to_count; input++)
-                reach(trace, given && given[input] < 0 ? -1 : f.to[input]);
-            passes_gradients |= entry->directive && entry->directive->kind == TD_DERIVE;
-        }
-        if (entry->primitive->kinship == TD_WATCHED && entry->results[0] == oldest)
-            break;
-    }
-    return i;
-}
-
 /* ---- Custom ops ---- */
 
 uint64_t td_version_of(tide_context *ctx, const tide_tensor *x)
@@ -259,7 +198,7 @@ static tide_status trace_custom_gradients(tide_context *ctx, int first)
     TD_LIST(td_directive *) reached = {0};
     tide_status status = TIDE_OK;
     for (const td_entry *entry = trace->entries.at + first; entry < trace->entries.at + trace->entries.count; entry++)
-        if (entry->directive && entry->directive->kind == TD_ATTACH && is_reached(trace, entry) &&
+        if (entry->directive && entry->directive->kind == TD_ATTACH && td_is_reached(trace, entry) &&
             !TD_APPEND(reached, entry->directive))
             status = td_fail_memory(ctx);
     for (int i = 0; status == TIDE_OK && i < reached.count; i++)
@@ -301,15 +240,15 @@ tide_status td_trace_derivation(tide_context *ctx, const tide_tensor *root, cons
     int oldest = INT32_MAX;
     for (int i = 0; i < count; i++)
         oldest = d.inputs[i] < oldest ? d.inputs[i] : oldest;
-    TD_TRY(trace_custom_gradients(ctx, mark_reached(ctx->trace, &d, oldest)));
+    TD_TRY(trace_custom_gradients(ctx, td_mark_reached(ctx->trace, &d, oldest)));
     return end_derivation(ctx, &d, out);
 }
 
 static tide_status find_leaves(tide_context *ctx, td_directive *d)
 {
     td_trace *trace = ctx->trace;
-    TD_TRY(trace_custom_gradients(ctx, mark_reached(trace, d, -1)));
-    mark_reached(trace, d, -1); /* again, since a custom gradient may have passed an input over */
+    TD_TRY(trace_custom_gradients(ctx, td_mark_reached(trace, d, -1)));
+    td_mark_reached(trace, d, -1); /* again, since a custom gradient may have passed an input over */
     TD_TRY(take_room(ctx, trace->variables.count, &d->inputs));
     for (int i = 0; i < trace->variables.count; i++) {
         td_variable *v = at(ctx, i);
@@ -353,21 +292,4 @@ tide_status td_trace_backward(tide_context *ctx, const tide_tensor *root, const 
     }
     free(gradients);
     return status;
-}
-
-void td_spread_spending(td_trace *trace)
-{
-    for (int i = 0; trace->has_directives && i < trace->entries.count; i++) {
-        const td_entry *entry = &trace->entries.at[i];
-        flow f = flow_of(entry);
-        bool is_live = false;
-        for (int input = 0; input < f.to_count; input++)
-            is_live |= f.to[input] >= 0 && td_variable_is_tracked(trace, f.to[input]) &&
-                       !family_of(trace, f.to[input])->is_spent;
-        for (int result = 0; entry->primitive->kinship == TD_KIN && result < f.from_count; result++) {
-            td_lineage *family = family_of(trace, f.from[result]);
-            bool is_new = !entry->in_place && family == &trace->variables.at[f.from[result]].lineage;
-            family->is_spent = family->was_passed || (!is_live && !family->collects && (is_new || family->is_spent));
-        }
-    }
 }

@@ -34,9 +34,6 @@ tide_status td_trace_derivation(tide_context *ctx, const tide_tensor *root, cons
                                 const tide_tensor *const *targets, int count, unsigned flags, tide_tensor **out);
 tide_status td_trace_custom(tide_context *ctx, const td_custom_op *op, tide_tensor **out);
 
-/* Once recording has stopped: marks what a backward pass has gone through, and what is computed from that alone. */
-void td_spread_spending(td_trace *trace);
-
 /* In leaves.c. `old` may be NULL, and is updated in place unless the tape is on. */
 tide_status td_add_to_grad(tide_context *ctx, const tide_tensor *old, const tide_tensor *more, tide_tensor **out);
 void td_replace_grad(tide_context *ctx, td_taped *leaf, const tide_tensor *gradient);

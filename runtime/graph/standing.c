@@ -3,7 +3,7 @@
  * that it leaves behind are the gradients of leaves. Any other call runs op by op.
  */
 #include "core/context.h"
-#include "grad/traced.h"
+#include "grad/reach.h"
 #include "graph/compiled.h"
 
 static bool outlives_call(const td_trace *trace, int variable)
