@@ -3,13 +3,15 @@
 #include <string.h>
 
 enum {
-    MOST_OPS = 2,  /* which one loop does */
-    SMALL_PART = 4 /* an operand that broadcasts this many times costs little to load */
+    MOST_OPS = 2,          /* which one loop does */
+    MOST_OPS_ON_SMALL = 4, /* when nothing large is read, a whole trip to memory is saved */
+    SMALL_PART = 4         /* an operand that broadcasts this many times costs little to load */
 };
 
 static bool is_light(const td_instruction *at)
 {
-    return at->code == TD_CAST || (at->code == TD_APPLY && (at->what <= TD_OP_mul || at->what == TD_OP_square));
+    return at->code == TD_CAST ||
+           (at->code == TD_APPLY && (at->what <= TD_OP_mul || at->what == TD_OP_square || at->what == TD_OP_where));
 }
 
 static bool is_small(const td_step *step, const td_reach *reach)
@@ -31,10 +33,11 @@ static bool is_cheap(const td_step *map)
             (++large > 1 || td_dtype_bytes(reach->dtype) > td_dtype_bytes(stored->dtype) ||
              memcmp(reach->strides, stored->strides, (size_t)map->rank * sizeof(int64_t)) != 0))
             return false;
-        if (!reach && at->code != TD_CONSTANT && (!is_light(at) || ++ops > MOST_OPS))
+        if (!reach && at->code != TD_CONSTANT && !is_light(at))
             return false;
+        ops += !reach && at->code != TD_CONSTANT;
     }
-    return true;
+    return ops <= (large > 0 ? MOST_OPS : MOST_OPS_ON_SMALL);
 }
 
 bool td_isolate_cheap_store(td_draft *d, const tide_context *ctx, const td_step *step, int store)

@@ -4,6 +4,7 @@ local tide = require "tide"
 local check = require "support.check"
 local compiled = require "support.compiled"
 local device = require "support.device"
+local memory = require "support.memory"
 
 local suite = {}
 
@@ -295,6 +296,16 @@ function suite.test_the_backward_of_where_is_one_kernel_for_each_operand_that_ne
     { { 2 }, { 1 } })
   lu.assertStrContains(step:explain(device.ones { 2, 1 }, device.ones({ 2, 3 }, "bool"), device.ones { 3 }),
     "where (sum)")
+end
+
+function suite.test_a_where_of_broadcast_operands_is_computed_again_rather_than_stored()
+  local step = tide.compile(tide.grad(function(sides, mask)
+    return tide.where(mask, sides[1], sides[2]):square():sum()
+  end))
+  local sides, mask = { device.ones { 32, 32, 1 }, device.full({ 32, 64 }, 2) }, device.zeros({ 32, 1, 64 }, "bool")
+  step(sides, mask)
+  check.at_most(memory.peak_of(function() step(sides, mask) end), 32 * 32 * 64, "the bytes used")
+  check.tensor(step(sides, mask)[2][1][1], 32 * 4)
 end
 
 function suite.test_infer_gives_the_shapes_of_gradients()
