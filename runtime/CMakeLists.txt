@@ -16,8 +16,10 @@ file(GLOB sources CONFIGURE_DEPENDS core/*.c kernel/*.c cpu/*.c cuda/*.c record/
 add_library(tide_runtime STATIC ${sources} ${embedded})
 target_include_directories(tide_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tide_runtime PUBLIC tide_headers PRIVATE Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS} m)
+add_library(Tide::core ALIAS tide_runtime)
 
 include(io/libraries.cmake)
+include(distributed/libraries.cmake OPTIONAL)
 
 if(TIDE_SLEEF AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|aarch64|arm64)$")
   find_path(SLEEF_INCLUDE_DIR sleef.h)
