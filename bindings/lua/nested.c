@@ -116,6 +116,8 @@ static tide_status fill_element(filling *f)
     f->kind = value.kind > f->kind ? value.kind : f->kind;
     if (needs_wider_dtype(f))
         return TIDE_OK;
+    if (value.kind == TIDE_KIND_INTEGER && value.integer == 0 && td_is_float(f->dtype))
+        value = td_real(lua_tonumber(f->c->L, -1)); /* in LuaJIT it may be -0 */
     TD_TRY(tide_encode_scalar(f->c->ctx, value, f->dtype, f->cursor));
     f->cursor += tide_dtype_size(f->dtype);
     return TIDE_OK;

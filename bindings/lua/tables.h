@@ -2,8 +2,7 @@
 #ifndef TL_TABLES_H
 #define TL_TABLES_H
 
-#include <lua.h>
-#include <stdbool.h>
+#include "compat.h"
 
 enum { TL_DEEPEST_TABLE = 64 };
 

@@ -1,0 +1,266 @@
+#include "compat.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#ifndef TL_LUAJIT
+
+bool tl_to_pointer(lua_State *L, int index, void **pointer)
+{
+    *pointer = lua_touserdata(L, index);
+    return lua_islightuserdata(L, index);
+}
+
+#else
+
+/* Their addresses are the registry's keys to functions that are made beforehand, since making one allocates. */
+static const char CLASSIFY_KEY, IDLE_KEY;
+
+/* ---- The collector ---- */
+
+static int idle(lua_State *L)
+{
+    (void)L;
+    return 0;
+}
+
+static void remove_hook(lua_State *L, lua_Debug *event)
+{
+    (void)event;
+    lua_sethook(L, NULL, 0, 0);
+}
+
+/*
+ * In a finalizer LuaJIT says that the collector is stopped. What tells the two apart is that it runs no hook there.
+ * Setting one would start a count again, and a host that limits its scripts by that must not lose its turn.
+ */
+static bool is_in_finalizer(lua_State *L)
+{
+    lua_Hook hook = lua_gethook(L);
+    int mask = lua_gethookmask(L), count = lua_gethookcount(L), top = lua_gettop(L);
+    if ((mask & LUA_MASKCOUNT) || !lua_checkstack(L, 1))
+        return false;
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &IDLE_KEY);
+    lua_sethook(L, remove_hook, LUA_MASKCALL, 0);
+    bool is_unheard = lua_pcall(L, 0, 0, 0) == LUA_OK && lua_gethook(L);
+    lua_sethook(L, hook, mask, count);
+    lua_settop(L, top);
+    return is_unheard;
+}
+
+int tl_jit_gc(lua_State *L, int what, int data)
+{
+    int answer = (lua_gc)(L, what, data);
+    return what == LUA_GCISRUNNING && answer == 0 && is_in_finalizer(L) ? -1 : answer;
+}
+
+/* Says whether it was running. A body reads and pushes integers while it uses tensors, which a finalizer could free. */
+static bool stop_collector(lua_State *L)
+{
+    bool was_running = (lua_gc)(L, LUA_GCISRUNNING, 0);
+    if (was_running)
+        (lua_gc)(L, LUA_GCSTOP, 0);
+    return was_running;
+}
+
+static void restore_collector(lua_State *L, bool was_running)
+{
+    if (was_running)
+        (lua_gc)(L, LUA_GCRESTART, -1); /* where 0 would force a step */
+}
+
+/* ---- Cdata. The C API gives only its address, so its type is asked of the FFI library. ---- */
+
+typedef enum sort { OTHER, SIGNED, UNSIGNED, POINTER } sort;
+
+/* `name` reads like "ctype<const float *>", or "ctype<float (*)[3]>" for a pointer to rows. */
+static bool names_pointer(const char *name)
+{
+    const char *rest = strrchr(name, '*');
+    if (!rest)
+        return false;
+    rest += strspn(rest, "*abcdefghijklmnopqrstuvwxyz "); /* const and volatile */
+    const char *bracket = strchr(name, '(');
+    return bracket ? !strchr(bracket + 1, '(') && strncmp(rest, ")[", 2) == 0 : strcmp(rest, ">") == 0;
+}
+
+static int classify(lua_State *L)
+{
+    enum { CDATA = 1, LOADED, FFI, TYPE };
+    lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    lua_getfield(L, LOADED, LUA_FFILIBNAME);
+    lua_getfield(L, FFI, "typeof");
+    lua_pushvalue(L, CDATA);
+    lua_call(L, 1, 1);
+    const char *name = luaL_tolstring(L, TYPE, NULL);
+    sort found = strcmp(name, "ctype<int64_t>") == 0    ? SIGNED
+                 : strcmp(name, "ctype<uint64_t>") == 0 ? UNSIGNED
+                 : names_pointer(name)                  ? POINTER
+                                                        : OTHER;
+    /* A ctype is a cdata too, and is its own type. */
+    lua_pushinteger(L, lua_equal(L, CDATA, TYPE) ? OTHER : found);
+    return 1;
+}
+
+static sort sort_of(lua_State *L, int index)
+{
+    if ((lua_type)(L, index) != TL_TCDATA || !lua_checkstack(L, 2))
+        return OTHER;
+    index = lua_absindex(L, index);
+    bool was_running = stop_collector(L);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &CLASSIFY_KEY);
+    lua_pushvalue(L, index);
+    sort found = lua_pcall(L, 1, 1, 0) == LUA_OK ? (sort)(lua_tointeger)(L, -1) : OTHER;
+    lua_pop(L, 1);
+    restore_collector(L, was_running);
+    return found;
+}
+
+bool tl_to_pointer(lua_State *L, int index, void **pointer)
+{
+    bool is_cdata = sort_of(L, index) == POINTER;
+    *pointer = is_cdata ? *(void *const *)lua_topointer(L, index) : lua_touserdata(L, index);
+    return is_cdata || lua_islightuserdata(L, index);
+}
+
+bool tl_jit_unbox(lua_State *L, int index, lua_Integer *value)
+{
+    sort found = sort_of(L, index);
+    if (found != SIGNED && found != UNSIGNED)
+        return false;
+    lua_Integer bits;
+    memcpy(&bits, lua_topointer(L, index), sizeof bits);
+    if (found == UNSIGNED && bits < 0)
+        return false;
+    *value = bits;
+    return true;
+}
+
+void tl_jit_box(lua_State *L, lua_Integer value)
+{
+    char source[32];
+    int length = snprintf(source, sizeof source, "return 0x%llxLL", (lua_Unsigned)value);
+    bool was_running = stop_collector(L);
+    bool good = luaL_loadbuffer(L, source, (size_t)length, "=tide/int64") == LUA_OK && lua_pcall(L, 0, 1, 0) == LUA_OK;
+    restore_collector(L, was_running);
+    if (!good)
+        lua_error(L);
+}
+
+void tl_jit_prepare(lua_State *L)
+{
+    lua_pushcfunction(L, classify);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &CLASSIFY_KEY);
+    lua_pushcfunction(L, idle);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &IDLE_KEY);
+}
+
+/* ---- The stack and modules ---- */
+
+void tl_jit_rotate(lua_State *L, int index, int count)
+{
+    index = lua_absindex(L, index);
+    for (; count > 0; count--)
+        lua_insert(L, index);
+    for (; count < 0; count++) {
+        lua_pushvalue(L, index);
+        lua_remove(L, index);
+    }
+}
+
+bool tl_jit_get_subtable(lua_State *L, int index, const char *name)
+{
+    index = lua_absindex(L, index);
+    if (lua_getfield(L, index, name) == LUA_TTABLE)
+        return true;
+    lua_pop(L, 1);
+    lua_newtable(L);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, index, name);
+    return false;
+}
+
+void tl_jit_require(lua_State *L, const char *name, lua_CFunction open, bool as_global)
+{
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    if (lua_getfield(L, -1, name) < LUA_TTABLE) { /* a `require` that is under way, or has failed, leaves a marker */
+        lua_pop(L, 1);
+        lua_pushcfunction(L, open);
+        lua_pushstring(L, name);
+        lua_call(L, 1, 1);
+        lua_pushvalue(L, -1);
+        lua_setfield(L, -3, name);
+    }
+    lua_replace(L, -2);
+    if (as_global) {
+        lua_pushvalue(L, -1);
+        lua_setglobal(L, name);
+    }
+}
+
+/* ---- Text ---- */
+
+const char *tl_jit_to_text(lua_State *L, int index, size_t *length)
+{
+    if (luaL_callmeta(L, index, "__tostring")) {
+        if (!lua_isstring(L, -1))
+            luaL_error(L, "'__tostring' must return a string");
+    } else if (lua_isstring(L, index)) {
+        lua_pushvalue(L, index);
+    } else if (lua_isnil(L, index) || lua_isboolean(L, index)) {
+        lua_pushstring(L, lua_isnil(L, index) ? "nil" : lua_toboolean(L, index) ? "true" : "false");
+    } else {
+        (lua_pushfstring)(L, "%s: %p", luaL_typename(L, index), lua_topointer(L, index));
+    }
+    return lua_tolstring(L, -1, length);
+}
+
+/* LuaJIT's own has no %I. */
+const char *tl_jit_push_format(lua_State *L, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    luaL_Buffer buffer;
+    luaL_buffinit(L, &buffer);
+    for (; *format; format++) {
+        char piece[32] = {*format};
+        const char *text = piece;
+        switch (*format == '%' && format[1] ? *++format : 0) {
+        case 's':
+            text = va_arg(values, const char *);
+            break;
+        case 'c':
+            piece[0] = (char)va_arg(values, int);
+            break;
+        case 'd':
+            (void)snprintf(piece, sizeof piece, "%d", va_arg(values, int));
+            break;
+        case 'I':
+            (void)snprintf(piece, sizeof piece, "%lld", va_arg(values, lua_Integer));
+            break;
+        case 'f':
+            (void)snprintf(piece, sizeof piece, "%.14g", va_arg(values, lua_Number));
+            break;
+        case 'p':
+            (void)snprintf(piece, sizeof piece, "%p", va_arg(values, void *));
+            break;
+        default:
+            break;
+        }
+        luaL_addstring(&buffer, text ? text : "(null)");
+    }
+    va_end(values);
+    luaL_pushresult(&buffer);
+    return lua_tostring(L, -1);
+}
+
+/* What the buffer has set aside is on top of the stack. */
+size_t tl_jit_buffer_length(const luaL_Buffer *buffer)
+{
+    size_t length = (size_t)(buffer->p - buffer->buffer);
+    for (int level = 1; level <= buffer->lvl; level++)
+        length += lua_objlen(buffer->L, -level);
+    return length;
+}
+
+#endif
