@@ -16,10 +16,11 @@ function(add_c_test name)
 endfunction()
 
 find_package(Threads REQUIRED)
+add_custom_target(threaded_tests)
 if(TIDE_LUA)
   find_package(Lua 5.4 EXACT REQUIRED)
+  add_dependencies(threaded_tests tide)
 endif()
-add_custom_target(threaded_tests)
 
 add_c_test(runtime THREADED c/runtime.c c/api.c c/host.c c/kernel.c c/memory.c c/scalars.c)
 add_c_test(ulp c/ulp.c)

@@ -1,6 +1,6 @@
 # Writes the header that holds the CUDA kernels' fixed source as strings. Run with -DRUNTIME=folder -DOUTPUT=file.
 
-# The files in order, without the lines that include others, as a C array.
+# The files in order, without the lines that include others, as a C string.
 function(embed name)
   set(text "")
   foreach(path IN LISTS ARGN)
@@ -9,8 +9,8 @@ function(embed name)
     string(APPEND text "${part}")
   endforeach()
   string(HEX "${text}" bytes)
-  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
-  string(APPEND header "static const char ${name}[] = {${bytes}0};\n")
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+  string(APPEND header "static const char ${name}[] = \"${bytes}\";\n")
   set(header "${header}" PARENT_SCOPE)
 endfunction()
 

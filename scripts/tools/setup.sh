@@ -3,32 +3,55 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
+# in_turn NAME COMMAND...: waits until no other script of this checkout is in a command under that name.
+in_turn() {
+  mkdir -p "$root/build/locks"
+  {
+    ! command -v flock >/dev/null || flock 9
+    "${@:2}" 9>&-
+  } 9>"$root/build/locks/${1//\//_}"
+}
+
 # Each argument is a Debian package, or PACKAGE:PROGRAM if having that program from anywhere will do.
 need() {
   command -v dpkg-query >/dev/null || return 0 # elsewhere, CMake names what it cannot find
-  local wanted missing=() sudo=()
+  local wanted missing=()
   for wanted in "$@"; do
     if [[ $wanted == *:* ]] && command -v "${wanted#*:}" >/dev/null; then continue; fi
     [[ $(dpkg-query -W -f '${db:Status-Status}' "${wanted%:*}" 2>/dev/null) == installed* ]] || missing+=("${wanted%:*}")
   done
   ((${#missing[@]})) || return 0
   echo "Installing missing packages: ${missing[*]}" >&2
+  in_turn apt install_packages "${missing[@]}"
+}
+
+install_packages() {
+  local sudo=()
   ((EUID == 0)) || sudo=(sudo)
   # One unreachable source fails the update, and need not stop the install.
-  "${sudo[@]}" apt-get update -qq >&2 || true
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >&2 || {
-    echo "Could not install them. As root, run: apt-get install ${missing[*]}" >&2
+  [[ -n ${TIDE_APT_IS_CURRENT:-} ]] || "${sudo[@]}" apt-get update -qq >&2 || true
+  export TIDE_APT_IS_CURRENT=1
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 install -qq -y \
+    --no-install-recommends "$@" >&2 || {
+    echo "Could not install them. As root, run: apt-get install $*" >&2
     return 1
   }
 }
 
+# Any arguments are further packages, to be installed in the same go.
+# shellcheck disable=SC2120
 need_build_packages() {
   need gcc:cc libc6-dev make:make cmake:cmake lua5.4 liblua5.4-dev lua-unit libsleef-dev zlib1g-dev liblapack3 \
-    libzip-dev libjansson-dev libpng-dev libjpeg-dev
+    libzip-dev libjansson-dev libpng-dev libjpeg-dev libedit-dev ncurses-base "$@"
 }
 
+# shellcheck disable=SC2034
+lint_packages=(git:git clang-format:clang-format clang-tidy:clang-tidy lua-check:luacheck shellcheck:shellcheck)
+
 # build FOLDER TARGET [CMAKE_OPTION...]. It says nothing on standard output, which is the script's.
-build() {
+build() { in_turn "$(realpath -m "$1")" configure_and_build "$@"; }
+
+configure_and_build() {
   local folder=$1 target=$2 log
   shift 2
   [[ -x $folder/tide ]] || echo "Building in $folder" >&2
@@ -69,33 +92,6 @@ suite() {
   passed=$((passed + good)) failed=$((failed + bad)) skipped=$((skipped + left_out))
 }
 
-# start_suite is `suite` in the background; finish_suites waits for those started, and adds them up in order.
-started=()
-start_suite() {
-  local log
-  log=$(mktemp)
-  run_apart "$@" >"$log" &
-  started+=("$!:$log")
-}
-
-run_apart() {
-  local passed=0 failed=0 skipped=0
-  suite "$@"
-  echo "$passed $failed $skipped"
-}
-
-finish_suites() {
-  local job good bad left_out
-  for job in "${started[@]}"; do
-    wait "${job%%:*}"
-    sed '$d' "${job#*:}"
-    read -r good bad left_out < <(tail -n 1 "${job#*:}")
-    passed=$((passed + good)) failed=$((failed + bad)) skipped=$((skipped + left_out))
-    rm "${job#*:}"
-  done
-  started=()
-}
-
 # check TITLE COMMAND...: one test, which passes if the command does.
 check() {
   local title=$1 output start=$SECONDS
@@ -119,7 +115,8 @@ tools=${XDG_CACHE_HOME:-$HOME/.cache}/tide/tools
 from_conda() {
   local file=${3:-bin/$1}
   PATH=$tools/$1/bin:$PATH
-  [[ -e $tools/$1/$file ]] || micromamba create -q -y -p "$tools/$1" -c conda-forge "$1=$2" >/dev/null 2>&1 ||
+  [[ -e $tools/$1/$file ]] ||
+    in_turn conda micromamba create -q -y -p "$tools/$1" -c conda-forge "$1=$2" >/dev/null 2>&1 ||
     command -v "${file##*/}" >/dev/null || {
     skip "$1" "it is not installed, and micromamba is missing or conda-forge has no build of it for this machine"
     return 1
@@ -133,9 +130,10 @@ need_python_peers() {
   [[ -z ${TIDE_TEST_PYTHON:-} ]] || return 0
   export TIDE_TEST_PYTHON=$tools/peers/bin/python
   local conda=(-q -y -p "$tools/peers" -c conda-forge)
-  if [[ -x $TIDE_TEST_PYTHON ]] || micromamba create "${conda[@]}" numpy safetensors pillow nomkl >/dev/null 2>&1; then
+  if [[ -x $TIDE_TEST_PYTHON ]] ||
+    in_turn conda micromamba create "${conda[@]}" numpy safetensors pillow nomkl >/dev/null 2>&1; then
     compgen -G "$tools/peers/conda-meta/pytorch-cpu-*" >/dev/null ||
-      micromamba install "${conda[@]}" pytorch-cpu packaging nomkl >/dev/null 2>&1 || true
+      in_turn conda micromamba install "${conda[@]}" pytorch-cpu packaging nomkl >/dev/null 2>&1 || true
     return 0
   fi
   need python3-numpy python3-pil
