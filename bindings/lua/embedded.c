@@ -25,10 +25,10 @@ static int run_source(lua_State *L, const unsigned char *source, size_t size, co
     return 1;
 }
 
-#define X(symbol, module, path)                                                  \
-    DECLARE_OPENER(symbol)                                                       \
-    {                                                                            \
-        return run_source(L, SOURCE_##symbol, sizeof SOURCE_##symbol, "=" path); \
+#define X(symbol, module, path)                                                      \
+    DECLARE_OPENER(symbol)                                                           \
+    {                                                                                \
+        return run_source(L, SOURCE_##symbol, sizeof SOURCE_##symbol - 1, "=" path); \
     }
 EMBEDDED_MODULES(X)
 #undef X
