@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "advice.h"
 #include "core/context.h"
 #include "gradients.h"
 #include "options.h"
@@ -166,6 +167,33 @@ static void free_results(tl_call *c, int count)
         tl_free_handle(c->function->state, c->results[i]);
 }
 
+static int enter_method(lua_State *L);
+
+static td_text colon_advice(const tl_function *function)
+{
+    td_text text;
+    (void)snprintf(text.chars, sizeof text.chars, "a method is called with a colon, as in x:%s()", function->name);
+    return text;
+}
+
+static __attribute__((cold, noreturn)) void raise_failure(const tl_call *c, tide_status status)
+{
+    lua_State *L = c->L;
+    const char *name = c->function->name;
+    lua_Debug frame;
+    lua_settop(L, c->total);
+    if (status == TIDE_OUT_OF_MEMORY || !lua_getstack(L, 0, &frame) || !lua_getinfo(L, "nf", &frame))
+        tl_raise(L, name, tide_error(c->ctx));
+    if (strcmp(frame.namewhat, "method") == 0 && lua_istable(L, 1))
+        tl_raise(L, name, "the functions of tide are called with a dot, not a colon");
+    bool lacks_colon = strcmp(frame.namewhat, "field") == 0 && lua_tocfunction(L, -1) == enter_method;
+    bool is_mistake = status == TIDE_BAD_ARGUMENT || status == TIDE_BAD_SHAPE || status == TIDE_BAD_INDEX;
+    td_text advice = lacks_colon ? colon_advice(c->function) : is_mistake ? tl_advise_on_call(c) : (td_text){""};
+    char cause[sizeof c->ctx->error + sizeof advice + 2];
+    (void)snprintf(cause, sizeof cause, "%s%s%s", tide_error(c->ctx), lacks_colon ? "; " : "", advice.chars);
+    tl_raise(L, name, cause);
+}
+
 int tl_dispatch(lua_State *L, const tl_function *function)
 {
     tl_state *state = function->state;
@@ -192,7 +220,7 @@ int tl_dispatch(lua_State *L, const tl_function *function)
     }
     if (status != TIDE_OK) {
         free_results(&c, results);
-        return tl_raise(L, function->name, tide_error(c.ctx));
+        raise_failure(&c, status);
     }
     if (c.returned >= 0)
         return c.returned;
@@ -203,6 +231,15 @@ int tl_dispatch(lua_State *L, const tl_function *function)
 static int enter(lua_State *L)
 {
     return tl_dispatch(L, lua_touserdata(L, TL_FUNCTION_UPVALUE));
+}
+
+/* Otherwise x.sum(1) would quietly be the sum of 1. */
+static int enter_method(lua_State *L)
+{
+    const tl_function *function = lua_touserdata(L, TL_FUNCTION_UPVALUE);
+    if (lua_type(L, 1) != LUA_TUSERDATA)
+        return tl_raise(L, function->name, colon_advice(function).chars);
+    return tl_dispatch(L, function);
 }
 
 tl_function *tl_push_function(lua_State *L, tl_state *state, const tl_entry *entry)
@@ -217,4 +254,10 @@ void tl_close_over(lua_State *L, int metatable)
 {
     lua_pushvalue(L, metatable);
     lua_pushcclosure(L, enter, 2);
+}
+
+void tl_close_over_method(lua_State *L, int metatable)
+{
+    lua_pushvalue(L, metatable);
+    lua_pushcclosure(L, enter_method, 2);
 }

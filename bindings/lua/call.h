@@ -117,5 +117,7 @@ __attribute__((noreturn)) int tl_raise(lua_State *L, const char *name, const cha
 tl_function *tl_push_function(lua_State *L, tl_state *state, const tl_entry *entry);
 /* Replaces the tl_function on top of the stack by a closure that runs it. */
 void tl_close_over(lua_State *L, int metatable);
+/* The same, for a tensor's method, which refuses to run without its tensor. */
+void tl_close_over_method(lua_State *L, int metatable);
 
 #endif

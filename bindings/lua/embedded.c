@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "advice.h"
 #include "core/context.h"
 #include "core/tensor.h"
 #include "core/util.h"
@@ -42,13 +43,13 @@ static int raise_error(lua_State *L)
     return lua_error(L);
 }
 
-/* Takes a name and a table whose keys are the right ones. */
+/* Takes a name, a table whose keys are the right ones, and that table's name if it is a module. */
 static int suggest(lua_State *L)
 {
     tl_suggestion suggestion = {.wanted = luaL_checkstring(L, 1)};
     luaL_checktype(L, 2, LUA_TTABLE);
     tl_consider_keys(L, 2, &suggestion);
-    lua_pushstring(L, tl_suggestion_text(&suggestion).chars);
+    lua_pushstring(L, tl_advise_on_name(luaL_optstring(L, 3, ""), &suggestion).chars);
     return 1;
 }
 
@@ -66,6 +67,14 @@ static int storage_of(lua_State *L)
     if (!handle || !handle->tensor)
         return 0;
     lua_pushlightuserdata(L, handle->tensor->storage);
+    return 1;
+}
+
+/* The size of the memory that storage_of() stands for. */
+static int storage_bytes(lua_State *L)
+{
+    const tl_handle *handle = tl_to_handle(L, lua_touserdata(L, lua_upvalueindex(1)), 1);
+    lua_pushinteger(L, handle && handle->tensor ? (lua_Integer)handle->tensor->storage->bytes : 0);
     return 1;
 }
 
@@ -146,6 +155,7 @@ void tl_add_embedded(const tl_module *m)
     tl_set_raw_function(m, -1, "suggest", suggest);
     tl_set_raw_function(m, -1, "is_tracing", is_tracing);
     tl_set_raw_function(m, -1, "storage_of", storage_of);
+    tl_set_raw_function(m, -1, "storage_bytes", storage_bytes);
     tl_set_raw_function(m, -1, "terminal_width", terminal_width);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &NATIVE_KEY);
     lua_createtable(L, 0, 1);

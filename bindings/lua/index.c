@@ -42,6 +42,8 @@ static tide_status apply_entry(tl_call *c, const tide_tensor *x, int dim, tide_t
         int64_t position;
         if (lua_type(c->L, -1) == LUA_TBOOLEAN)
             return tl_refuse(c, "the index is a plain boolean; x == y tests identity, so use x:eq(y)");
+        if (lua_isnil(c->L, -1))
+            return tl_refuse(c, "an index is nil; {} keeps a whole dim, and x:unsqueeze(dim) adds one");
         TD_TRY(tl_read_size(c, -1, "an index", &position));
         return tide_select(c->ctx, x, dim, position, out);
     }
@@ -74,7 +76,7 @@ static tide_status survey(tl_call *c, int count, int *ellipsis, int *named)
             continue;
         }
         if (lua_rawlen(c->L, -1) != 3 || strcmp(lua_tostring(c->L, -1), "...") != 0)
-            return tl_mismatch(c, -1, "an index", "an integer, a range, a tensor or \"...\"");
+            return tl_mismatch(c, -1, "an index", "an integer, a range such as { 2, 5 } or {}, a tensor or \"...\"");
         if (*ellipsis != 0)
             return tl_refuse(c, "\"...\" may appear only once");
         *ellipsis = i;
@@ -232,6 +234,11 @@ static tide_status rows(tl_call *c)
     return tl_return(c, 3);
 }
 
+static int refuse_pairs(lua_State *L)
+{
+    return tl_raise(L, "pairs", "a tensor is not a table: write for i, row in x:rows() do, or walk x:totable()");
+}
+
 void tl_add_indexing(const tl_module *m)
 {
     tl_push_function(m->L, m->state, &(tl_entry){"index", read_index, 2, 1, .place = TL_METAMETHOD});
@@ -241,5 +248,6 @@ void tl_add_indexing(const tl_module *m)
     lua_setfield(m->L, m->metatable, "__index");
     tl_add(m, "__newindex", &(tl_entry){"assignment", write_index, 3, .place = TL_METAMETHOD});
     tl_add(m, "__len", &(tl_entry){"length", length, 2, .place = TL_METAMETHOD});
+    tl_set_raw_function(m, m->metatable, "__pairs", refuse_pairs);
     tl_add(m, "rows", &(tl_entry){"rows", rows, 1, .results = 1});
 }

@@ -52,6 +52,24 @@ static tide_status make_spec(tl_call *c)
         TD_TRY(tl_read_dtype(c, dtype, &made.placement.dtype));
     TD_TRY(tl_option_placement(c, &made.placement));
     *(spec *)lua_newuserdatauv(c->L, sizeof made, 0) = made;
+    lua_rawgetp(c->L, LUA_REGISTRYINDEX, made.tag);
+    lua_setmetatable(c->L, -2);
+    return tl_return(c, 1);
+}
+
+static tide_status spec_to_text(tl_call *c)
+{
+    const spec *s = tl_tagged(c->L, 1, sizeof(spec), &c->function->state->spec_tag);
+    if (!s)
+        return tl_mismatch(c, 1, "the value", "a spec");
+    char sizes[TIDE_MAX_DIMS * (LONGEST_NAME + 2) + 1] = "";
+    for (int axis = 0, length = 0; axis < s->rank; axis++) {
+        const char *name = s->sizes[axis].name;
+        length += snprintf(sizes + length, sizeof sizes - (size_t)length, "%s%.31s", axis > 0 ? ", " : "",
+                           *name ? name : td_dim_text(td_dim_of(s->sizes[axis].number)).chars);
+    }
+    lua_pushfstring(c->L, "spec (%s [%s] %s)", tide_dtype_name(s->placement.dtype), sizes,
+                    td_device_text(s->placement.device).chars);
     return tl_return(c, 1);
 }
 
@@ -216,4 +234,8 @@ void tl_add_infer(const tl_module *m)
     tl_add(m, "spec", &(tl_entry){"spec", make_spec, 2, 0, TL_WITH(dtype) | TL_WITH(device), .place = TL_MODULE});
     tl_add(m, "evaluate", &(tl_entry){"evaluate", evaluate, 2, 0, TL_BY_NAME(2), .place = TL_MODULE});
     tl_set_raw_function(m, m->functions, "infer", infer);
+    lua_newtable(m->L);
+    tl_set_string(m->L, -1, "__metatable", "spec");
+    tl_add_to_class(m, "__tostring", &(tl_entry){"tostring", spec_to_text, 1, .place = TL_METAMETHOD});
+    lua_rawsetp(m->L, LUA_REGISTRYINDEX, &m->state->spec_tag);
 }

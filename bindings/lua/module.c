@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "advice.h"
 #include "core/util.h"
 #include "tide_lua.h"
 
@@ -13,12 +14,15 @@ tl_function *tl_add(const tl_module *m, const char *key, const tl_entry *entry)
 {
     lua_State *L = m->L;
     tl_function *function = tl_push_function(L, m->state, entry);
-    if (entry->place != TL_FIELD)
-        tl_close_over(L, m->metatable);
     if (entry->place == TL_BOTH) {
         lua_pushvalue(L, -1);
+        tl_close_over(L, m->metatable);
         lua_setfield(L, m->functions, key);
     }
+    if (entry->place == TL_BOTH || entry->place == TL_METHOD)
+        tl_close_over_method(L, m->metatable);
+    else if (entry->place != TL_FIELD)
+        tl_close_over(L, m->metatable);
     int table = entry->place == TL_MODULE       ? m->functions
                 : entry->place == TL_METAMETHOD ? m->metatable
                 : entry->place == TL_CUDA       ? m->cuda
@@ -70,7 +74,7 @@ int tl_raise_suggestion(lua_State *L, const char *owner, const char *sort, const
 {
     char cause[512];
     (void)snprintf(cause, sizeof cause, "there is no %s '%.40s'%s", sort, suggestion->wanted,
-                   tl_suggestion_text(suggestion).chars);
+                   tl_advise_on_name(owner, suggestion).chars);
     return tl_raise(L, owner, cause);
 }
 
@@ -118,10 +122,10 @@ static void add_families(const tl_module *m)
     tl_add_gradients(m);
     tl_add_indexing(m);
     tl_add_lifetime(m);
-    tl_add_printing(m);
     tl_add_symbolic(m);
     tl_add_compile(m);
     tl_add_infer(m);
+    tl_add_printing(m);
 }
 
 int luaopen_tide(lua_State *L)

@@ -8,14 +8,17 @@
 #include "core/dtype.h"
 #include "core/tensor.h"
 #include "module.h"
+#include "print.h"
 #include "read.h"
 #include "symbolic.h"
+#include "versions.h"
 
-enum { MOST_SHOWN = 1000, EDGE = 3, LINE_WIDTH = 100, CELL_SIZE = 48 };
+enum { CELL_SIZE = 352 }; /* for the largest float64 with every digit */
 
 typedef struct printer {
     tide_context *ctx;
     const tide_tensor *x;
+    tl_print_options options;
     tide_status status;
     tide_list shape, index;
     int64_t edge;             /* how many positions are shown at each end of a dim */
@@ -30,16 +33,17 @@ typedef void (*visitor)(printer *p, tide_scalar value);
 static void format_cell(const printer *p, tide_scalar value, char cell[CELL_SIZE])
 {
     bool scientific = p->largest >= 1e8 || (!p->whole && (p->smallest < 1e-4 || p->largest > 1e4 * p->smallest));
+    int precision = (int)p->options.numbers[TL_PRECISION];
     if (value.kind == TIDE_KIND_BOOL)
         (void)snprintf(cell, CELL_SIZE, "%s", value.integer ? "true" : "false");
     else if (value.kind == TIDE_KIND_INTEGER)
         (void)snprintf(cell, CELL_SIZE, "%" PRId64, value.integer);
     else if (isnan(value.real))
         (void)snprintf(cell, CELL_SIZE, "nan");
-    else if (scientific)
-        (void)snprintf(cell, CELL_SIZE, "%.4e", value.real);
+    else if (p->options.has_sci_mode ? p->options.sci_mode : scientific)
+        (void)snprintf(cell, CELL_SIZE, "%.*e", precision, value.real);
     else
-        (void)snprintf(cell, CELL_SIZE, "%.*f", p->whole ? 1 : 4, value.real);
+        (void)snprintf(cell, CELL_SIZE, "%.*f", p->whole ? 1 : precision, value.real);
 }
 
 static void note_magnitude(printer *p, tide_scalar value)
@@ -82,7 +86,7 @@ static void put_cell(printer *p, tide_scalar value)
 static void put_separator(printer *p, int axis)
 {
     int inner = p->shape.count - 1 - axis;
-    if (inner == 0 && p->column + p->width + 3 <= LINE_WIDTH)
+    if (inner == 0 && p->column + 2 + p->width + p->shape.count <= p->options.numbers[TL_LINE_WIDTH])
         put(p, ",", 1);
     else
         put(p, inner > 1 ? ",\n\n" : ",\n", axis + 1);
@@ -114,15 +118,17 @@ static void walk(printer *p, int axis, visitor visit) /* NOLINT(misc-no-recursio
 }
 
 /* 0 when there are so many dims that even their corners are too many to show. */
-static int64_t choose_edge(const tide_tensor *x, const tide_list *shape)
+static int64_t choose_edge(const printer *p)
 {
-    if (tide_numel(x) <= MOST_SHOWN)
-        return MOST_SHOWN;
-    for (int64_t edge = EDGE;; edge--) {
+    enum { USUAL_MOST = 1000 };
+    int64_t threshold = p->options.numbers[TL_THRESHOLD];
+    if (tide_numel(p->x) <= threshold)
+        return threshold;
+    for (int64_t edge = p->options.numbers[TL_EDGE_ITEMS];; edge--) {
         int64_t shown = 1;
-        for (int axis = 0; axis < shape->count; axis++)
-            shown *= td_min(shape->items[axis], 2 * edge);
-        if (shown <= MOST_SHOWN || edge == 0)
+        for (int axis = 0; axis < p->shape.count; axis++)
+            shown *= td_min(p->shape.items[axis], 2 * edge);
+        if (shown <= td_max(threshold, USUAL_MOST) || edge == 0)
             return edge;
     }
 }
@@ -142,8 +148,15 @@ static tide_status to_text(tl_call *c)
         return tl_return(c, 1);
     }
     tl_hold(c, c->results[0], x);
-    printer p = {c->ctx, x, TIDE_OK, tide_shape(x), .index.count = tide_ndim(x), .smallest = INFINITY, .whole = true};
-    p.edge = choose_edge(x, &p.shape);
+    printer p = {c->ctx,
+                 x,
+                 *tl_print_options_of(c->L),
+                 TIDE_OK,
+                 tide_shape(x),
+                 .index.count = tide_ndim(x),
+                 .smallest = INFINITY,
+                 .whole = true};
+    p.edge = choose_edge(&p);
     luaL_Buffer buffer;
     luaL_buffinit(c->L, &buffer);
     if (tide_numel(x) > 0 && p.edge > 0) {
@@ -176,8 +189,39 @@ static tide_status concatenate(tl_call *c)
     return tl_return(c, 1);
 }
 
+static int compiled_to_text(lua_State *L)
+{
+    const tl_state *state = lua_touserdata(L, TL_FUNCTION_UPVALUE);
+    const tl_compiled *f = tl_tagged(L, 1, sizeof(tl_compiled), &state->compiled_tag);
+    if (!f) {
+        lua_pushliteral(L, "(collected compiled function)");
+        return 1;
+    }
+    td_text text;
+    (void)snprintf(text.chars, sizeof text.chars, "%.200s, %" PRId64 " trace%s", tl_describe_compiled(L, 1).chars,
+                   f->traces, f->traces == 1 ? "" : "s");
+    lua_pushstring(L, text.chars);
+    return 1;
+}
+
+td_text tl_describe_compiled(lua_State *L, int index)
+{
+    td_text text = {"compiled function"};
+    lua_Debug source;
+    if (lua_getiuservalue(L, index, TL_FUNCTION_VALUE) != LUA_TFUNCTION)
+        lua_pop(L, 1);
+    else if (lua_getinfo(L, ">S", &source) && source.linedefined >= 0)
+        (void)snprintf(text.chars, sizeof text.chars, "compiled function (%s:%d)", source.short_src,
+                       source.linedefined);
+    return text;
+}
+
 void tl_add_printing(const tl_module *m)
 {
+    tl_add_print_options(m);
+    lua_rawgetp(m->L, LUA_REGISTRYINDEX, &m->state->compiled_tag);
+    tl_set_raw_function(m, -1, "__tostring", compiled_to_text);
+    lua_pop(m->L, 1);
     tl_add(m, "__tostring", &(tl_entry){"tostring", to_text, 1, 1, .place = TL_METAMETHOD});
     tl_add(m, "__concat", &(tl_entry){"concatenation", concatenate, 2, .place = TL_METAMETHOD});
 }

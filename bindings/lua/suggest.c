@@ -1,5 +1,6 @@
 #include "suggest.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,10 +10,21 @@ enum { LONGEST = 40 };
 
 /* What NumPy, PyTorch or Torch7 call the same thing, where spelling alone would not find it. */
 static const char *const ELSEWHERE[][2] = {
-    {"axis", "dim"},        {"axes", "dim"},       {"ddof", "correction"}, {"ord", "p"},        {"low", "min"},
-    {"high", "max"},        {"arange", "range"},   {"astype", "to"},       {"view", "reshape"}, {"tolist", "totable"},
-    {"concatenate", "cat"}, {"array", "tensor"},   {"clip", "clamp"},      {"dim", "ndim"},     {"manual_seed", "seed"},
-    {"float", "float32"},   {"double", "float64"}, {"half", "float16"},    {"long", "int64"},   {"int", "int32"},
+    /* clang-format off */
+    {"axis", "dim"}, {"axes", "dim"}, {"ddof", "correction"}, {"ord", "p"},
+    {"low", "min"}, {"high", "max"}, {"a_min", "min"}, {"a_max", "max"},
+    {"learningRate", "lr"}, {"learning_rate", "lr"}, {"astype", "to"}, {"view", "reshape"},
+    {"tolist", "totable"}, {"concatenate", "cat"}, {"concat", "cat"}, {"array", "tensor"},
+    {"asarray", "tensor"}, {"as_tensor", "tensor"}, {"clip", "clamp"}, {"manual_seed", "seed"},
+    {"manualSeed", "seed"}, {"mm", "matmul"}, {"mv", "matmul"}, {"bmm", "matmul"},
+    {"ger", "outer"}, {"cmax", "maximum"}, {"cmin", "minimum"}, {"amax", "max"},
+    {"amin", "min"}, {"power", "pow"}, {"multiply", "mul"}, {"divide", "div"},
+    {"subtract", "sub"}, {"mod", "remainder"}, {"nElement", "numel"}, {"nelement", "numel"},
+    {"repeat", "tile"}, {"repeatTensor", "tile"}, {"ravel", "flatten"}, {"expand_dims", "unsqueeze"},
+    {"swapaxes", "transpose"}, {"identity", "eye"}, {"array_equal", "equal"}, {"take_along_axis", "gather"},
+    {"float", "float32"}, {"double", "float64"}, {"half", "float16"}, {"long", "int64"},
+    {"int", "int32"},
+    /* clang-format on */
 };
 
 /* The fewest insertions, deletions, replacements and swaps of neighbours that turn one name into the other. */
@@ -34,9 +46,23 @@ static int edit_distance(const char *a, const char *b)
     return (int)cost[rows][columns];
 }
 
+/* So that Torch7's maskedFill finds masked_fill, and its fill finds fill_. */
+static bool differ_only_in_style(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, "_");
+        b += strspn(b, "_");
+        if (tolower((unsigned char)*a) != tolower((unsigned char)*b))
+            return false;
+        if (!*a)
+            return true;
+    }
+}
+
 void tl_consider(tl_suggestion *suggestion, const char *candidate)
 {
-    int distance = edit_distance(suggestion->wanted, candidate);
+    int distance =
+        differ_only_in_style(suggestion->wanted, candidate) ? 0 : edit_distance(suggestion->wanted, candidate);
     for (int i = 0; i < TD_COUNT(ELSEWHERE); i++)
         if (strcmp(suggestion->wanted, ELSEWHERE[i][0]) == 0 && strcmp(candidate, ELSEWHERE[i][1]) == 0)
             distance = 0;
@@ -51,7 +77,7 @@ void tl_consider(tl_suggestion *suggestion, const char *candidate)
 td_text tl_suggestion_text(const tl_suggestion *suggestion)
 {
     td_text text = {""};
-    if (suggestion->best && (size_t)suggestion->distance <= 1 + strlen(suggestion->wanted) / 3)
+    if (suggestion->best && (size_t)suggestion->distance <= (strlen(suggestion->wanted) + 1) / 3)
         (void)snprintf(text.chars, sizeof text.chars, "; did you mean '%.40s'?", suggestion->best);
     return text;
 }

@@ -28,6 +28,8 @@ local Batches = { __name = "batches" }
 
 function Batches:__len() return (self.drop_last and math.floor or math.ceil)(self.rows / self.batch_size) end
 
+function Batches:__tostring() return ("batches(%d rows, %d at a time)"):format(self.rows, self.batch_size) end
+
 local function take(self)
   local first, batch = self.taken * self.batch_size + 1, {}
   local count = math.min(self.batch_size, self.rows - first + 1)

@@ -95,7 +95,7 @@ end
 ---@return T
 function errors.refuse_unknown(module, name)
   local function refuse(_, key)
-    if type(key) == "string" then errors.fail(name, "there is no '%s'%s", key, native.suggest(key, module)) end
+    if type(key) == "string" then errors.fail(name, "there is no '%s'%s", key, native.suggest(key, module, name)) end
   end
   libraries[module] = name
   return setmetatable(module, { __index = refuse })

@@ -45,6 +45,10 @@ function Schedule:load_state_dict(...) return state.load(self:state_dict(), ...)
 
 local metatable = { __index = Schedule, __name = "schedule" }
 
+function metatable:__tostring()
+  return ("%s(step %d, lr = %g)"):format(self._name, self._count:item(), self.optimizer.lr)
+end
+
 errors.require_colon(Schedule, function(value) return getmetatable(value) == metatable end, "schedule")
 
 ---@param name string
@@ -65,6 +69,7 @@ local function define(name, signature, next_rate)
     end
     return setmetatable({
       optimizer = optimizer,
+      _name = name,
       _count = tide.keep(tide.zeros({}, { dtype = "int64" })),
       _bases = tide.keep(bases),
       _next_rate = function(...) return next_rate(a, ...) end,
