@@ -1,6 +1,3 @@
-find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
-
 add_library(tide_headers INTERFACE)
 target_include_directories(tide_headers INTERFACE . include)
 
@@ -13,23 +10,14 @@ add_custom_command(
   DEPENDS cuda/embed.cmake ${device_sources})
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.c kernel/*.c cpu/*.c cuda/*.c record/*.c ops/*.c grad/*.c graph/*.c io/*.c)
-add_library(tide_runtime STATIC ${sources} ${embedded})
-target_include_directories(tide_runtime SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(tide_runtime PUBLIC tide_headers PRIVATE Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS} m)
-add_library(Tide::core ALIAS tide_runtime)
+add_library(tide_runtime_parts STATIC ${sources} ${embedded})
+target_include_directories(tide_runtime_parts SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tide_runtime_parts PRIVATE tide_headers)
 
-include(io/libraries.cmake)
+include(dependencies.cmake)
 include(distributed/libraries.cmake OPTIONAL)
-
-if(TIDE_SLEEF AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|aarch64|arm64)$")
-  find_path(SLEEF_INCLUDE_DIR sleef.h)
-  find_library(SLEEF_LIBRARY sleef)
-  if(NOT SLEEF_INCLUDE_DIR OR NOT SLEEF_LIBRARY)
-    message(FATAL_ERROR "SLEEF was not found. Install libsleef-dev, or configure with -DTIDE_SLEEF=OFF.")
-  endif()
-  target_link_libraries(tide_runtime PRIVATE ${SLEEF_LIBRARY})
-  set(with_sleef ON)
-endif()
+tide_join(tide_runtime tide_runtime_parts)
+tide_add_libraries(core tide tide_runtime)
 
 # Builds the inner loops for one instruction set; cpu/isa.c chooses among the builds at start-up.
 file(GLOB loop_sources CONFIGURE_DEPENDS cpu/loops/*.c)
@@ -49,7 +37,7 @@ function(add_loops isa)
     target_compile_definitions(tide_${isa} PRIVATE TD_SLEEF)
     target_include_directories(tide_${isa} SYSTEM PRIVATE ${SLEEF_INCLUDE_DIR})
   endif()
-  target_sources(tide_runtime PRIVATE $<TARGET_OBJECTS:tide_${isa}>)
+  target_sources(tide_runtime_parts PRIVATE $<TARGET_OBJECTS:tide_${isa}>)
 endfunction()
 
 include(cpu/isas.cmake)

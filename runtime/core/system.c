@@ -19,6 +19,7 @@ void *td_system_allocate(size_t size)
     if (size < HUGE_PAGE)
         return aligned_alloc(TD_CACHE_LINE, td_round_up(size, TD_CACHE_LINE));
     /* Huge pages need an aligned start, so map one more and give back both ends. */
+    size_t asked = size;
     size = td_round_up(size, HUGE_PAGE);
     char *mapped = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED)
@@ -28,7 +29,8 @@ void *td_system_allocate(size_t size)
         munmap(mapped, lead);
     munmap(mapped + lead + size, HUGE_PAGE - lead);
 #ifdef MADV_HUGEPAGE
-    madvise(mapped + lead, size, MADV_HUGEPAGE);
+    /* A huge page for the last part would make all of it resident: 4 MB for a tensor of 2.25. */
+    madvise(mapped + lead, asked / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
 #endif
     return mapped + lead;
 }

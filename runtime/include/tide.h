@@ -19,7 +19,10 @@
 extern "C" {
 #endif
 
+/* Windows needs no mark, since the interface is all functions, which an import library reaches as they are. */
+#if defined(__GNUC__) && !defined(_WIN32)
 #pragma GCC visibility push(default)
+#endif
 
 #define TIDE_VERSION "0.1.0"
 
@@ -373,7 +376,9 @@ tide_status tide_reduce_into(tide_context *ctx, tide_reduction reduction, const 
 #include "tide/gradients.h"
 #include "tide/library.h"
 
+#if defined(__GNUC__) && !defined(_WIN32)
 #pragma GCC visibility pop
+#endif
 
 #ifdef __cplusplus
 }
