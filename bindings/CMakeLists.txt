@@ -52,6 +52,8 @@ if(TIDE_LUA AND TIDE_COMMAND AND NOT WIN32)
   add_subdirectory(cli)
 endif()
 
+add_subdirectory(help)
+
 include(luajit.cmake OPTIONAL)
 if(TARGET tide_luajit)
   tide_add_libraries(luajit tide_luajit tide_luajit)

@@ -46,7 +46,7 @@ install(FILES cmake/TideConfig.cmake ${PROJECT_BINARY_DIR}/TideConfigVersion.cma
 # ---- For editors and readers ----
 
 set(data ${CMAKE_INSTALL_DATADIR}/tide)
-install(DIRECTORY bindings/lua/stubs/ bindings/lua/tide DESTINATION ${data}/stubs)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/stubs DESTINATION ${data} OPTIONAL)
 install(DIRECTORY scripts/experiments scripts/models DESTINATION ${data} FILES_MATCHING PATTERN *.lua
         PATTERN __pycache__ EXCLUDE)
 set(manual ${CMAKE_INSTALL_DATAROOTDIR}/doc/tide)

@@ -1,5 +1,8 @@
 -- Runs the experiments, and every ```lua block of the Markdown files given.
--- A block's `--> text` comments are what it must print, in order. The blocks of one file share their globals.
+-- A block's `--> text` comments are what it must print, in order. The blocks of one file share their globals,
+-- except in the reference, where each must work when it is pasted into the REPL.
+local tide = require "tide"
+
 local passed, failed, skipped = 0, 0, 0
 
 local function record(title, ok, problem)
@@ -11,17 +14,28 @@ local function record(title, ok, problem)
   end
 end
 
--- Runs a chunk, and gives what it printed.
+local function read(path)
+  local file = assert(io.open(path))
+  local text = file:read "*a"
+  file:close()
+  return text
+end
+
+-- Runs a chunk, and gives what it printed or wrote to the standard output.
 local function capture(source, name, environment)
-  local printed = {}
+  local printed, stdout = {}, io.stdout
   environment.print = function(...)
-    local words = table.pack(...)
-    for i = 1, words.n do
+    local words = { ... }
+    for i = 1, select("#", ...) do
       words[i] = tostring(words[i])
     end
     printed[#printed + 1] = table.concat(words, " ") .. "\n"
   end
-  assert(load(source, name, "t", environment))()
+  local chunk = assert(load(source, name, "t", environment))
+  rawset(io, "stdout", { write = function(_, ...) printed[#printed + 1] = table.concat { ... } end })
+  local ran, problem = pcall(chunk)
+  rawset(io, "stdout", stdout)
+  assert(ran, problem)
   return table.concat(printed)
 end
 
@@ -34,19 +48,24 @@ local function check_block(source, environment)
   assert(printed == table.concat(expected), "it printed\n" .. printed)
 end
 
-for _, path in ipairs(arg) do
-  local file <close> = assert(io.open(path))
-  local environment, number = setmetatable({ tide = require "tide" }, { __index = _G }), 0
-  for source in file:read("a"):gmatch "```lua\n(.-)```" do
-    number = number + 1
-    record(("%s, example %d"):format(path, number), pcall(check_block, source, environment))
+local function new_environment() return setmetatable({ tide = tide, nn = tide.nn }, { __index = _G }) end
+
+local function check_page(path)
+  local text, shared = read(path), not path:find "reference/" and new_environment()
+  for at, source in text:gmatch "()```lua\n(.-)```" do
+    local line = select(2, text:sub(1, at):gsub("\n", "")) + 1
+    record(("%s:%d"):format(path, line), pcall(check_block, source, shared or new_environment()))
   end
 end
 
+for _, path in ipairs(arg) do
+  check_page(path)
+end
+
 local function check_experiment(name, ...)
-  local file <close> = assert(io.open("scripts/experiments/" .. name))
   local quiet = setmetatable({ write = function() end }, { __index = io })
-  local printed = capture(file:read "a", "@" .. name, setmetatable({ arg = {}, io = quiet }, { __index = _G }))
+  local environment = setmetatable({ arg = {}, io = quiet }, { __index = _G })
+  local printed = capture(read("scripts/experiments/" .. name), "@" .. name, environment)
   for _, pattern in ipairs { ... } do
     assert(printed:find(pattern), ("nothing matches '%s' in\n%s"):format(pattern, printed))
   end

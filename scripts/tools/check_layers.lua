@@ -12,6 +12,7 @@ local LAYERS = {
   { "runtime/grad" },
   { "runtime/graph", "runtime/io" },
   { "bindings/lua" },
+  { "bindings/help" },
   { "bindings/cli" },
 }
 

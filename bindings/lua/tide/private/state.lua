@@ -7,8 +7,6 @@ local read = require "tide.private.arguments".read
 
 local state = {}
 
----@alias tide.StateDict table<string, tide.Tensor>
-
 local function misfit(target, given)
   if not tide.is_tensor(given) then return ("is %s, not a tensor"):format(errors.describe(given)) end
   local has, needs = errors.shape_of(given), errors.shape_of(target)
