@@ -129,7 +129,7 @@ function plot.scatter(x, y, ...)
 end
 
 ---Counts the finite elements of a tensor of any shape, or of each of a list of them, in bins that they share.
----@param x tide.Operand
+---@param x any a tensor, a list of numbers, or a list of vectors
 ---@param bins integer|table?
 ---@param ... table options
 function plot.hist(x, bins, ...)

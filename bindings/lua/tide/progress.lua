@@ -100,7 +100,7 @@ end
 ---@return nil
 ---@return tide.Progress closing
 return function(over, ...)
-  local a, meta = read("progress", "desc: string?; file: output?", ...), type(over) == "table" and getmetatable(over)
+  local a, meta = read("progress", "desc: string?; file: output?", ...), getmetatable(over)
   local source = type(meta) == "table" and meta.__call and meta.__len and over or nil
   if not source and not (type(over) == "number" and over >= 0 and over % 1 == 0 and over < 2 ^ 63) then
     errors.fail("progress", "it takes a count, or what tide.data.batches gives, not %s", errors.describe(over))

@@ -25,6 +25,11 @@ local function thin(x, y, shown)
     shown[is_first]:unsqueeze(2):expand(-1, 4):flatten()
 end
 
+local function is_tangled(x, y)
+  local MOST_POINTS, MOST_INK = 40000, 4e6
+  return #x > MOST_POINTS or #x > 1 and tide.maximum(x:diff():abs(), y:diff():abs()):nansum():item() > MOST_INK
+end
+
 ---@param figure tide.Figure
 ---@param series table
 ---@param box tide.Box
@@ -32,6 +37,9 @@ end
 function marks.paths(figure, series, box)
   local x, y, shown = place(figure, series, box)
   if #x > 4 * box.width then x, y, shown = thin(x, y, shown) end
+  if figure.kind == "line" and shown:any():item() and is_tangled(tide.where(shown, x, 0 / 0), y) then
+    return require "tide.private.plot.cover"(x, y, shown, box)
+  end
   local xs, ys, paths, path = x:totable(), y:totable(), {}, nil
   for i, is_shown in ipairs(shown:totable()) do
     if is_shown and not path then paths[#paths + 1] = {} end

@@ -14,8 +14,11 @@ local page = {}
 ---@field image fun(pixels: tide.Tensor, box: tide.Box)
 ---@field finish fun(): any
 
--- Okabe and Ito's, which people who are colour-blind can tell apart.
-local COLOURS = { "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000" }
+-- One for each series that there can be. The first seven are Okabe and Ito's, which the colour-blind can tell apart.
+local COLOURS = {
+  "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000", "#882255", "#999933", "#888888",
+  "#5522bb", "#66dd44", "#ff2266", "#774411", "#00dddd", "#ddcc00", "#114422", "#ffaaaa", "#bb99ff", "#bbbbbb",
+}
 local INK, GRID, LETTER, LINE = "#333333", "#e6e6e6", 9, 20
 
 local function colour_of(number) return COLOURS[(number - 1) % #COLOURS + 1] end

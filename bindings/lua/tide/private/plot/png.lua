@@ -19,6 +19,21 @@ for glyph in ([[
   GLYPHS[#GLYPHS + 1] = glyph
 end
 
+-- The signs that labels use most. A letter with an accent loses it.
+local OTHERS = {}
+for character, glyph in ([[
+  µ 00hhhjtg μ 00hhhjtg σ 00fihhe α 00diiid β ciisiisg γ 00hha444 δ e84ehhe ε 00egcge η 00uhhhh1 θ ehhvhhe λ 8844aah
+  π 00vaaaa ρ 00ehhugg τ 00v4443 φ 04elle4 ω 00hhlla Δ 44aahhv Σ vg848gv Ω ehhhaar ² c248e ³ c2c2c ° ciic ± 44v440v
+  × 0ha4ah · 0004 − 000v – 000v — 000v ≤ 248420e ≥ 842480e ≈ 08l28l2 ß ciikihm
+]]):gmatch "([^ \n]+) (%w+)" do
+  OTHERS[character] = glyph
+end
+for letter, accented in ("aàáâãäå cç eèéêë iìíîï nñ oòóôõöø uùúûü yýÿ AÀÁÂÄÅ CÇ EÈÉÊ NÑ OÓÖØ UÚÜ"):gmatch "([A-Za-z])([^ ]+)" do
+  for character in accented:gmatch(text.CHARACTER) do
+    OTHERS[character] = GLYPHS[letter:byte() - 31]
+  end
+end
+
 local function bytes_of(colour)
   return tide.tensor({ tonumber(colour:sub(2, 3), 16), tonumber(colour:sub(4, 5), 16), tonumber(colour:sub(6, 7), 16) },
     { dtype = "uint8" })
@@ -30,7 +45,7 @@ local function fine(position) return math.floor(position * SCALE + 0.5) end
 local function each_dot(words, visit)
   local left = 0
   for character in words:gmatch(text.CHARACTER) do
-    local glyph = GLYPHS[character:byte() - 31] or GLYPHS[("?"):byte() - 31]
+    local glyph = GLYPHS[character:byte() - 31] or OTHERS[character] or GLYPHS[("?"):byte() - 31]
     for row = 1, #glyph do
       for column = 0, 4 do
         if tonumber(glyph:sub(row, row), 32) / 2 ^ (4 - column) % 2 >= 1 then visit(left + column, row - 1) end

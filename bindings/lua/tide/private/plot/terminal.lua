@@ -6,7 +6,11 @@ local text = require "tide.private.text"
 
 local terminal = {}
 
-local COLOURS, SYMBOLS, SHADES = { 34, 33, 32, 31, 35, 36 }, "+xo*#@%=~", " .:-=+*#%@"
+local COLOURS = { 34, 33, 32, 31, 35, 36 } -- which every terminal has; the rest are from the palette of 256
+for _, number in ipairs { 208, 244, 93, 118, 205, 94, 51, 226, 22, 217, 147, 88, 30, 100 } do
+  COLOURS[#COLOURS + 1] = "38;5;" .. number
+end
+local SYMBOLS, SHADES = "+xo*#@%=~&$^vszuewn", " .:-=+*#%@"
 local DOT_VALUES = { 1, 8, 2, 16, 4, 32, 64, 128 } -- by rows, as Unicode numbers them
 
 local function braille(dots)
@@ -19,7 +23,7 @@ end
 
 ---Series differ by colour, or without it by symbol.
 local function styled(dots, number, has_colour)
-  if has_colour then return ("\27[%dm%s\27[0m"):format(COLOURS[(number - 1) % #COLOURS + 1], braille(dots)) end
+  if has_colour then return ("\27[%sm%s\27[0m"):format(COLOURS[(number - 1) % #COLOURS + 1], braille(dots)) end
   local at = (number - 2) % #SYMBOLS + 1
   return number == 1 and braille(dots) or SYMBOLS:sub(at, at)
 end
