@@ -29,6 +29,9 @@ extern const tl_entry tl_access_entries[], tl_creation_entries[], tl_file_entrie
     tl_part_entries[], tl_random_entries[], tl_reduction_entries[], tl_settings_entries[], tl_view_entries[],
     tl_convolution_entries[];
 
+/* Adds a field to the table on top of the stack. */
+void tl_add_distributed(const tl_module *m);
+
 void tl_add_elementwise(const tl_module *m);
 void tl_add_embedded(const tl_module *m);
 void tl_add_generators(const tl_module *m);

@@ -1,5 +1,6 @@
 -- Trains an MLP and a small CNN on Fashion-MNIST. With --checkpoints it saves after each epoch, and a later run with
--- the same arguments goes on from there to the same bits.
+-- the same arguments goes on from there to the same bits. Under mpirun, the ranks share each batch, and the first
+-- reports and saves.
 -- usage: scripts/run scripts/models/fashion_mnist.lua [--device NAME] [--images COUNT] [--model mlp|cnn]
 --          [--epochs COUNT] [--seed NUMBER] [--checkpoints FOLDER] [--plot FILE.svg|FILE.png] [FOLDER]
 local here = arg[0]:match "^(.*)/" or "."
@@ -8,44 +9,58 @@ local tide = require "tide"
 local fashion = require "fashion"
 local training = require "fashion_training"
 
-local function existing_folder(path)
-  local folder <close> = io.open(path .. "/.")
-  return folder and path
+local distributed = tide.distributed
+local is_first, is_alone = distributed.get_rank() == 1, distributed.get_world_size() == 1
+
+---@param ... any
+local function say(...)
+  if is_first then print(...) end
+end
+
+---@param path string
+---@return boolean?
+local function exists(path)
+  local file = io.open(path)
+  return file and file:close()
 end
 
 local options = fashion.parse(arg, {
   { "model", "mlp|cnn", function(word) return training.MODELS[word] and word end },
   { "epochs", "COUNT", fashion.integer_from(1) },
   { "seed", "NUMBER", fashion.integer_from(0) },
-  { "checkpoints", "FOLDER", existing_folder },
+  { "checkpoints", "FOLDER", function(word) return exists(word .. "/.") and word end },
   { "plot", "FILE.svg|FILE.png", function(word) return (word:find "%.svg$" or word:find "%.png$") and word end },
 })
+if options.device == "cuda" and tide.cuda.is_available() then
+  options.device = ("cuda:%d"):format((distributed.get_local_rank() - 1) % tide.cuda.device_count())
+end
 local train_set, test_set = { fashion.read(options, "train") }, { fashion.read(options, "t10k") }
-local batches = tide.data.batches(train_set, training.BATCH_SIZE, { shuffle = true })
+local batches = tide.data.batches(train_set, training.BATCH_SIZE, { shuffle = true, distributed = true })
 
 ---@param model tide.Module
 ---@return number
 local function test_accuracy(model)
   local right = 0
   model:eval()
-  for pixels, labels in tide.data.batches(test_set, training.BATCH_SIZE) do
+  for pixels, labels in tide.data.batches(test_set, training.BATCH_SIZE, { distributed = true }) do
     right = right + tide.no_grad(model, training.standardise(pixels)):argmax(2):eq(labels):sum()
   end
   model:train()
-  return right:item() / #test_set[2]
+  return distributed.all_reduce(right):item() / #test_set[2]
 end
 
 ---Loads the checkpoint if there is one.
 ---@return integer epochs that are done
 local function resume(path, parts, settings)
-  local file <close> = path and io.open(path)
-  if not file then return 0 end
+  local found = distributed.all_gather(path and exists(path) or false)
+  if not found:any():item() then return 0 end
+  if not found:all():item() then fashion.quit(("%s is not there for every rank"):format(path)) end
   local saved = tide.checkpoint.load(path, {}, { partial = true })
   if saved.settings ~= settings then
     fashion.quit(("%s is of a run with %s, not %s"):format(path, saved.settings, settings))
   end
   tide.checkpoint.load(path, parts)
-  print(("Going on from %s, after epoch %d"):format(path, saved.epoch))
+  say(("Going on from %s, after epoch %d"):format(path, saved.epoch))
   return saved.epoch
 end
 
@@ -60,23 +75,24 @@ local function train(name)
   local parts = { model = model, optimizer = optimizer, schedule = schedule, losses = losses }
   local path = options.checkpoints and ("%s/%s.safetensors"):format(options.checkpoints, name)
   local settings = ("%d epochs, %d images and seed %d"):format(epochs, #train_set[2], seed)
-  local compiled_step = tide.compile(step)
-  print(model)
+  local compiled_step = is_alone and tide.compile(step) or step
+  say(model)
 
   for epoch = resume(path, parts, settings) + 1, epochs do
-    local bar, start, count = tide.progress(batches, ("%s %d/%d"):format(name, epoch, epochs)), tide.clock(), 0
-    for pixels, labels in bar do
+    local bar = is_first and tide.progress(batches, ("%s %d/%d"):format(name, epoch, epochs))
+    local start, count = tide.clock(), 0
+    for pixels, labels in bar or batches do
       local loss = compiled_step(pixels, labels)
       count = count + 1
       losses[{ epoch, count }] = loss
-      bar:set_postfix { loss = loss }
+      if bar then bar:set_postfix { loss = loss } end
     end
     local mean_loss, seconds = losses[epoch]:mean():item(), tide.clock() - start
-    print(("epoch %d: loss %.4f, test accuracy %.2f%%, %.1f s, peak %.0f MB"):format(epoch, mean_loss,
+    say(("epoch %d: loss %.4f, test accuracy %.2f%%, %.1f s, peak %.0f MB"):format(epoch, mean_loss,
       100 * test_accuracy(model), seconds, tide.memory(options.device).peak / 1e6))
-    if path then tide.checkpoint.save(path, parts, { values = { epoch = epoch, settings = settings } }) end
+    if path and is_first then tide.checkpoint.save(path, parts, { values = { epoch = epoch, settings = settings } }) end
   end
-  print(("%s: test accuracy %.2f%%\n"):format(name, 100 * test_accuracy(model)))
+  say(("%s: test accuracy %.2f%%\n"):format(name, 100 * test_accuracy(model)))
   return losses:flatten()
 end
 
@@ -86,4 +102,6 @@ for i, name in ipairs(names) do
   curves[i] = train(name):unfold(1, window, window):mean(2)
   epochs[i] = tide.range(#curves[i]) * (window / #batches)
 end
-tide.plot.line(epochs, curves, { title = "Training loss", xlabel = "epoch", labels = names, file = options.plot })
+if is_first then
+  tide.plot.line(epochs, curves, { title = "Training loss", xlabel = "epoch", labels = names, file = options.plot })
+end

@@ -46,6 +46,8 @@ need_build_packages() {
 }
 
 # shellcheck disable=SC2034
+test_packages=(dataset-fashion-mnist g++:g++ locales lua-argparse lua-cjson lua-rex-pcre2 openmpi-bin)
+# shellcheck disable=SC2034
 lint_packages=(git:git clang-format:clang-format clang-tidy:clang-tidy lua-check:luacheck shellcheck:shellcheck)
 
 # build FOLDER TARGET [CMAKE_OPTION...]. It says nothing on standard output, which is the script's.

@@ -31,12 +31,12 @@ function Batches:__len() return (self.drop_last and math.floor or math.ceil)(sel
 function Batches:__tostring() return ("batches(%d rows, %d at a time)"):format(self.rows, self.batch_size) end
 
 local function take(self)
-  local first, batch = self.taken * self.batch_size + 1, {}
-  local count = math.min(self.batch_size, self.rows - first + 1)
-  local rows = self.order and self.order:narrow(1, first, count)
+  local before, batch = self.taken * self.batch_size, {}
+  local range = { { before + self.rank, math.min(before + self.batch_size, self.rows), self.ranks } }
+  local rows = self.order and self.order[range]
   for key, x in pairs(self.tensors) do
     local index = rows and rows.device ~= x.device and rows:to(x.device) or rows
-    local part = index and x:index_select(1, index) or x:narrow(1, first, count)
+    local part = index and x:index_select(1, index) or x[range]
     batch[key] = self.device and part:to(self.device) or part
   end
   if rows then rows:free() end -- it would keep the whole order
@@ -56,6 +56,7 @@ function Batches:__call(...)
     end_pass(self)
     local options = { generator = self.generator, device = select(2, next(self.tensors)).device }
     self.order, self.taken = self.shuffle and tide.keep(tide.randperm(self.rows, options)), 0
+    if self.order and self.distributed then tide.distributed.broadcast(self.order) end -- their seeds may differ
   end
   if self.taken == Batches.__len(self) then
     end_pass(self)
@@ -67,8 +68,9 @@ end
 
 ---An iterator over the rows of some tensors, `batch_size` at a time: `for x, y in batches({ x, y }, 64) do`. A table
 ---of tensors by name gives such a table at each turn. `#` gives the number of batches, and each loop shuffles anew.
+---With `distributed`, the rows of each batch are dealt out to the ranks, and this gives the rank's own.
 ---@param tensors any a tensor, or a table of them
----@param ... any `batch_size`, and `{ shuffle, drop_last, generator, device }`
+---@param ... any `batch_size`, and `{ shuffle, drop_last, generator, device, distributed }`
 ---@return fun(): any, any
 function data.batches(tensors, ...)
   if tide.is_tensor(tensors) then tensors = { tensors } end
@@ -76,7 +78,9 @@ function data.batches(tensors, ...)
     errors.fail("batches", "it takes a table of tensors first, not %s", errors.describe(tensors))
   end
   local self = read("batches", "batch_size: count; shuffle: boolean = false, drop_last: boolean = false, " ..
-    "generator: generator?, device: string?", ...)
+    "generator: generator?, device: string?, distributed: boolean = false", ...)
+  self.rank, self.ranks = 1, 1
+  if self.distributed then self.rank, self.ranks = tide.distributed.get_rank(), tide.distributed.get_world_size() end
   self.tensors, self.rows, self.is_list = tensors, count_rows(tensors)
   return setmetatable(self, Batches) --[[@as function]]
 end
