@@ -10,6 +10,7 @@ package.path = folder .. "/?.lua;" .. package.path
 
 local lu = require "luaunit"
 local tide = require "tide"
+local dialect = require "support.dialect" -- first, since it chooses the globals of the others
 local device = require "support.device"
 local shell = require "support.shell"
 
@@ -46,7 +47,7 @@ local function find_suites()
 end
 
 local function load_suite(name)
-  local suite, tests = dofile(("%s/test_%s.lua"):format(folder, name)), {}
+  local suite, tests = assert(dialect.loadfile(("%s/test_%s.lua"):format(folder, name)))(), {}
   if type(suite) ~= "table" then error("it does not return a table of tests", 0) end
   for key, value in pairs(suite) do
     if type(value) == "function" and key:find "^test_" then
@@ -63,15 +64,18 @@ end
 -- So that a test which fails halfway cannot fail the ones after it.
 local function remember_settings()
   local threads, dtype, limit = tide.get_num_threads(), tide.get_default_dtype(), tide.memory().limit
-  local mode = collectgarbage "incremental"
-  collectgarbage(mode)
+  local device_limit = tide.memory(device.name).limit
+  local mode = dialect.set_collector_mode "incremental"
+  dialect.set_collector_mode(mode)
   return function()
     tide.set_num_threads(threads)
     tide.set_default_dtype(dtype)
     tide.set_memory_limit(limit)
+    tide.set_memory_limit(device_limit, device.name)
     tide.set_auto_collect(true)
+    debug.sethook()
     collectgarbage "restart"
-    collectgarbage(mode)
+    dialect.set_collector_mode(mode)
   end
 end
 

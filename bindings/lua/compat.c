@@ -14,38 +14,31 @@ bool tl_to_pointer(lua_State *L, int index, void **pointer)
 #else
 
 /* Their addresses are the registry's keys to functions that are made beforehand, since making one allocates. */
-static const char CLASSIFY_KEY, IDLE_KEY;
+static const char CLASSIFY_KEY, TRY_MODE_KEY;
 
 /* ---- The collector ---- */
 
-static int idle(lua_State *L)
+static int try_mode(lua_State *L)
 {
-    (void)L;
+    bool *is_refused = lua_touserdata(L, 1);
+    *is_refused = true;
+    luaJIT_setmode(L, 0, LUAJIT_MODE_MAX); /* there is no such mode, so it changes nothing */
+    *is_refused = false;
     return 0;
 }
 
-static void remove_hook(lua_State *L, lua_Debug *event)
-{
-    (void)event;
-    lua_sethook(L, NULL, 0, 0);
-}
-
-/*
- * In a finalizer LuaJIT says that the collector is stopped. What tells the two apart is that it runs no hook there.
- * Setting one would start a count again, and a host that limits its scripts by that must not lose its turn.
+/* In a finalizer LuaJIT says that the collector is stopped. But only there does it refuse to set the compiler's mode.
  */
 static bool is_in_finalizer(lua_State *L)
 {
-    lua_Hook hook = lua_gethook(L);
-    int mask = lua_gethookmask(L), count = lua_gethookcount(L), top = lua_gettop(L);
-    if ((mask & LUA_MASKCOUNT) || !lua_checkstack(L, 1))
+    bool is_refused = false;
+    if (!lua_checkstack(L, 2))
         return false;
-    lua_rawgetp(L, LUA_REGISTRYINDEX, &IDLE_KEY);
-    lua_sethook(L, remove_hook, LUA_MASKCALL, 0);
-    bool is_unheard = lua_pcall(L, 0, 0, 0) == LUA_OK && lua_gethook(L);
-    lua_sethook(L, hook, mask, count);
-    lua_settop(L, top);
-    return is_unheard;
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &TRY_MODE_KEY);
+    lua_pushlightuserdata(L, &is_refused);
+    if (lua_pcall(L, 1, 0, 0) != LUA_OK)
+        lua_pop(L, 1);
+    return is_refused;
 }
 
 int tl_jit_gc(lua_State *L, int what, int data)
@@ -151,8 +144,8 @@ void tl_jit_prepare(lua_State *L)
 {
     lua_pushcfunction(L, classify);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &CLASSIFY_KEY);
-    lua_pushcfunction(L, idle);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &IDLE_KEY);
+    lua_pushcfunction(L, try_mode);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &TRY_MODE_KEY);
 }
 
 /* ---- The stack and modules ---- */

@@ -144,6 +144,12 @@ TL_GETTER(getfield, lua_getfield(L, index, key), int index, const char *key)
 TL_GETTER(rawgeti, lua_rawgeti(L, index, (int)key), int index, lua_Integer key)
 #undef TL_GETTER
 
+/* Every cdata has a __call, but an integer must have none. */
+static inline int tl_jit_get_metafield(lua_State *L, int index, const char *name)
+{
+    return !lua_isinteger(L, index) && luaL_getmetafield(L, index, name) ? tl_jit_type(L, -1) : LUA_TNIL;
+}
+
 /* ---- User values, which are in the userdata's environment. It has room for them from the start. ---- */
 
 static inline void *lua_newuserdatauv(lua_State *L, size_t size, int values)
@@ -191,7 +197,7 @@ static inline int lua_setiuservalue(lua_State *L, int index, int number)
 #define TL_GC(L, what, data, ...) tl_jit_gc(L, what, data)
 #define luaL_bufflen(buffer) tl_jit_buffer_length(buffer)
 #define luaL_checkversion(L) tl_jit_prepare(L)
-#define luaL_getmetafield(L, index, name) (luaL_getmetafield(L, index, name) ? lua_type(L, -1) : LUA_TNIL)
+#define luaL_getmetafield(L, index, name) tl_jit_get_metafield(L, index, name)
 #define luaL_getsubtable(L, index, name) tl_jit_get_subtable(L, index, name)
 #define luaL_requiref(L, name, open, as_global) tl_jit_require(L, name, open, as_global)
 #define luaL_tolstring(L, index, length) tl_jit_to_text(L, index, length)

@@ -2,9 +2,7 @@
 #ifndef TL_STATE_H
 #define TL_STATE_H
 
-#include <lauxlib.h>
-#include <lua.h>
-
+#include "compat.h"
 #include "tide.h"
 
 /* Every function of the binding is a closure whose first upvalues are these. */

@@ -19,8 +19,8 @@ end
 ---@return fun(word: string): integer?
 function fashion.integer_from(least)
   return function(word)
-    local number = math.tointeger(tonumber(word) or 0.5)
-    return number and number >= least and number or nil
+    local number = tonumber(word)
+    return number and number % 1 == 0 and number >= least and number < 2 ^ 53 and math.floor(number) or nil
   end
 end
 
@@ -50,7 +50,8 @@ end
 ---@param path string without the .gz that it may have
 ---@return tide.Tensor
 local function load(path)
-  local packed <close>, plain = io.open(path .. ".gz"), io.open(path)
+  local packed, plain = io.open(path .. ".gz"), io.open(path)
+  if packed then packed:close() end
   if plain then plain:close() end
   if not packed and not plain then
     fashion.quit(("There is no %s[.gz]. Install Debian's dataset-fashion-mnist, or give its folder."):format(path))
@@ -82,7 +83,7 @@ end
 ---Draws images side by side at half their size, each scaled to its own range.
 ---@param images tide.Tensor one to a row
 function fashion.draw(images)
-  local small = images:reshape(-1, SIDE // 4, 4, SIDE // 2, 2):mean { 3, 5 }
+  local small = images:reshape(-1, SIDE / 4, 4, SIDE / 2, 2):mean { 3, 5 }
   small = small - small:min { 2, 3, keepdim = true }
   local levels = (small / small:max { 2, 3, keepdim = true } * (#SHADES - 1)):round():to "int64" + 1
   for _, row in ipairs(levels:pad({ 2, 0 }, { value = 1 }):transpose(1, 2):flatten(2):totable()) do

@@ -47,7 +47,7 @@ local pixels, labels = load "train-images-idx3-ubyte", load "train-labels-idx1-u
 assert(pixels.ndim == 3 and labels.ndim == 1 and #pixels == #labels, "the folder's images and labels do not match")
 local start = tide.clock()
 local images = pixels / 255
-print(("%d images of %d x %d"):format(table.unpack(images.shape)))
+print(("%d images of %d x %d"):format(#images, images:size(2), images:size(3)))
 
 local variance, mean = images:var_mean()
 print(("overall: mean %.4f, deviation %.4f"):format(mean:item(), variance:sqrt():item()))

@@ -4,6 +4,8 @@ package.path = (arg[0]:match "^(.*)/" or ".") .. "/?.lua;" .. package.path
 local tide = require "tide"
 local fashion = require "fashion"
 
+local unpack = table.unpack or rawget(_G, "unpack")
+
 local KEPT, SHOWN = 50, { { 1, 5 } }
 
 local images, classes = fashion.load(arg)
@@ -18,7 +20,7 @@ components = components * components:gather(2, components:abs():argmax(2, { keep
 variances = variances:flip(1):clamp(0)
 
 print(("%d images, with a total variance of %.3f"):format(#images, variances:sum():item()))
-print(("the first components have %.3f, %.3f, %.3f, %.3f and %.3f"):format(table.unpack(variances[SHOWN]:totable())))
+print(("the first components have %.3f, %.3f, %.3f, %.3f and %.3f"):format(unpack(variances[SHOWN]:totable())))
 fashion.draw(components[SHOWN])
 
 local explained = variances:cumsum() / variances:sum()
@@ -29,7 +31,7 @@ end
 local scores = centred:matmul(components.T)
 local rebuilt = scores:matmul(components):add_(mean)
 local errors = (rebuilt - images):square_():mean(2):sqrt()
-local middle, high = table.unpack(errors:quantile { 0.5, 0.99 }:totable())
+local middle, high = unpack(errors:quantile { 0.5, 0.99 }:totable())
 print(("\nrebuilt from %d, an image's RMS error has median %.4f and 99th percentile %.4f"):format(KEPT, middle, high))
 local worst = select(2, errors:topk(5))
 print(("the worst are numbers %s"):format(table.concat(worst:totable(), " ")))

@@ -4,6 +4,9 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local dtypes = require "support.dtypes"
+local operators = require "support.operators"
+
+local idiv, mod, pow2 = operators.idiv, operators.mod, operators.pow2
 
 local suite = {}
 
@@ -21,7 +24,7 @@ local function total(list, first, step, term)
 end
 
 local function moments(list, first, step)
-  local count, sum = #list // step, total(list, first, step, function(x) return x end)
+  local count, sum = idiv(#list, step), total(list, first, step, function(x) return x end)
   return sum, total(list, first, step, function(x) return (x - sum / count) ^ 2 end) / (count - 1)
 end
 
@@ -41,7 +44,7 @@ end
 
 function suite.test_float32_sums_and_variances_keep_six_digits_along_any_dim()
   local roll = arrays.dice(1)
-  check_columns(function() return roll(1 << 24) / (1 << 24) end)
+  check_columns(function() return roll(pow2(24)) / pow2(24) end)
 end
 
 function suite.test_they_keep_them_when_the_mean_dwarfs_the_spread()
@@ -115,7 +118,7 @@ local function sweep(count)
   local roll = arrays.dice(4)
   return arrays.list(count, function(i)
     local exponent = i % 4 == 0 and roll(50) - 31 or roll(11) - 5
-    return (roll(2) * 2 - 3) * (1 + (roll(1 << 23) - 1) / (1 << 23)) * 2.0 ^ exponent
+    return (roll(2) * 2 - 3) * (1 + (roll(pow2(23)) - 1) / pow2(23)) * 2.0 ^ exponent
   end)
 end
 
@@ -135,7 +138,7 @@ function suite.test_the_float_remainder_is_exact_even_for_huge_quotients()
   local inputs = sweep(4000)
   local divisors = arrays.list(#inputs, function(i) return inputs[#inputs + 1 - i] end)
   for _, dtype in ipairs { "float32", "float64" } do
-    local wanted = arrays.list(#inputs, function(i) return dtypes.cast(inputs[i] % divisors[i], dtype) end)
+    local wanted = arrays.list(#inputs, function(i) return dtypes.cast(mod(inputs[i], divisors[i]), dtype) end)
     check.lists((device.tensor(inputs, dtype) % device.tensor(divisors, dtype)):totable(), wanted, 0, dtype)
   end
 end

@@ -2,6 +2,7 @@
 local lu = require "luaunit"
 local tide = require "tide"
 local check = require "support.check"
+local dialect = require "support.dialect"
 local shell = require "support.shell"
 
 local suite = { cpu_only = true }
@@ -82,7 +83,14 @@ end
 
 function suite.test_order_operators_need_one_element_on_each_side()
   local one = tide.ones(1, 1)
-  lu.assertEquals({ one < 2, one <= 1, one > 1, 0 >= one, one < one + 1 }, { true, true, false, false, true })
+  lu.assertEquals({ one < one + 1, one <= one, one > one, one - 1 >= one }, { true, true, false, false })
+  check.fails(function() check.use(tide.ones(2) < one) end, "lt", "ge")
+end
+
+function suite.test_order_operators_take_a_number_on_either_side()
+  dialect.needs_5_4 "order between a number and a userdata"
+  local one = tide.ones(1, 1)
+  lu.assertEquals({ one < 2, one <= 1, one > 1, 0 >= one }, { true, true, false, false })
   check.fails(function() check.use(tide.ones(2) < 1) end, "lt", "ge")
 end
 

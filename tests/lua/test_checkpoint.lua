@@ -2,6 +2,7 @@
 local lu = require "luaunit"
 local tide = require "tide"
 local check = require "support.check"
+local dialect = require "support.dialect"
 local files = require "support.files"
 local shell = require "support.shell"
 
@@ -57,7 +58,7 @@ function suite.test_values_come_back_as_they_went()
   check.tensor(loaded.history, { 1, 2, 3 }, "int64")
   loaded.history, values.history = nil, nil
   lu.assertEquals(loaded, values)
-  lu.assertEquals(math.type(loaded.whole), "float")
+  lu.assertEquals(math.type(loaded.whole), dialect.whole_float)
 end
 
 -- Each later version must load this file.
@@ -134,7 +135,7 @@ function suite.test_mistakes_are_named()
 end
 
 local function train(folder, prelude, ...)
-  local data <close> = io.open "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz"
+  local data = shell.exists "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz"
   lu.skipIf(not data, "the Fashion-MNIST data set is not installed")
   files.need "safetensors"
   shell.run { "mkdir", "-p", shell.path(folder) }

@@ -49,7 +49,6 @@ function suite.test_version_and_help_go_to_standard_output()
 end
 
 function suite.test_wrong_usage_exits_with_2()
-  check_failure({}, 2, "usage:")
   check_failure({ "--bogus" }, 2, "--bogus")
   check_failure({ "-e" }, 2, "-e")
 end

@@ -4,8 +4,12 @@ local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
+local dialect = require "support.dialect"
 local memory = require "support.memory"
+local operators = require "support.operators"
 local shell = require "support.shell"
+
+local idiv = operators.idiv
 
 local suite = {}
 
@@ -131,7 +135,7 @@ function suite.test_plain_arguments_are_real_and_part_of_the_key()
       lu.assertEquals(show(value), tostring(value))
     end
   end
-  lu.assertEquals(traces(show), #values)
+  lu.assertEquals(traces(show), dialect.is_luajit and #values - 1 or #values) -- where 0.0 is 0
 end
 
 function suite.test_upvalues_are_part_of_the_key()
@@ -194,7 +198,7 @@ function suite.test_the_command_warns_once_about_a_function_that_keeps_retracing
 end
 
 function suite.test_explain_gives_shapes_constraints_pins_and_kernels_and_runs_nothing()
-  local step, line = tide.compile(function(a, b) return a:add_(b * #b) end), here()
+  local step, line = tide.compile(function(a, b) a:add_(b * #b) end), here()
   local x = tensor { 1, 2 }
   local text = step:explain(x, tensor { 3, 4 })
   lu.assertStrContains(text, "tensor 2: float32 [B] " .. device.name)
@@ -214,7 +218,7 @@ end
 function suite.test_arithmetic_on_symbols_is_luas()
   local function formulas(x, n)
     local size = x:sym_shape()[1]
-    return size + n, n - size, 3 * size * n, size / n, size // n, -size // 2, size % n, n ^ 2, (n - 1) / 2
+    return size + n, n - size, 3 * size * n, size / n, idiv(size, n), idiv(-size, 2), size % n, n ^ 2, (n - 1) / 2
   end
   local compiled = dynamic(formulas, 2)
   for _, case in ipairs(device.product { { 0, 1, 7 }, { 2, -3, 0.75, -2.5 } }) do
@@ -229,6 +233,7 @@ function suite.test_arithmetic_on_symbols_is_luas()
 end
 
 function suite.test_an_order_on_a_dynamic_number_keeps_a_trace_for_each_answer()
+  dialect.needs_5_4 "order between a number and a userdata"
   local sign = dynamic(function(n) return n < 0 and "minus" or "plus" end, 1)
   lu.assertEquals({ sign(1), sign(-1), sign(0), sign(-5), traces(sign) }, { "plus", "minus", "plus", "minus", 2 })
 end
@@ -273,7 +278,8 @@ function suite.test_dynamic_numbers_go_in_lists_and_fill_tensors()
     check.tensor(fall(device.ones { 3 }, n / 2), { 1, 1 - 4.9 * n, 1 }, "float32", 1e-6)
     check.tensor(fill(n, n / 2), arrays.list(n, function() return n / 2 end), "float32")
   end
-  lu.assertEquals({ traces(fall), traces(fill) }, { 1, 1 })
+  local kinds = dialect.is_luajit and 2 or 1 -- where 0.0 and 1.0 are integers
+  lu.assertEquals({ traces(fall), traces(fill) }, { kinds, kinds })
 end
 
 function suite.test_the_numbers_in_a_dynamic_table_are_dynamic()
@@ -439,18 +445,18 @@ end
 -- Errors
 
 function suite.test_reading_a_value_is_an_error_that_says_what_to_do()
-  check_refused(function(x) return x:sum():item() end, "item: ", "read it outside", "where")
-  check_refused(function(x) return x:sum() < 1 end, "comparison: ", "read it outside")
-  check_refused(function(x) return x < 1 end, "comparison: ", "read it outside")
-  check_refused(function(x) return tide.ones(x:argmax()) end, "ones: ", "read it outside")
-  check_refused(function(x) return x:histogram(3) end, "histogram: ", "read it outside")
+  check_refused(function(x) x:sum():item() end, "item: ", "read it outside", "where")
+  check_refused(function(x) return x:sum() < x[1] end, "comparison: ", "read it outside")
+  check_refused(function(x) return x < x end, "comparison: ", "read it outside")
+  check_refused(function(x) tide.ones(x:argmax()) end, "ones: ", "read it outside")
+  check_refused(function(x) x:histogram(3) end, "histogram: ", "read it outside")
 end
 
 function suite.test_a_shape_that_depends_on_data_is_an_error_that_says_what_to_do()
   check_refused(function(x) return x[x:gt(1)] end, "depend on the data", "use where")
   check_refused(function(x) x[x:gt(1)] = x end, "depend on the data", "use where")
-  check_refused(function(x) return x:to "int64":one_hot() end, "depend on the data", "give the number of classes")
-  check_refused(function(x) return x:to "int64":bincount() end, "depend on the data", "give the size")
+  check_refused(function(x) x:to "int64":one_hot() end, "depend on the data", "give the number of classes")
+  check_refused(function(x) x:to "int64":bincount() end, "depend on the data", "give the size")
 end
 
 function suite.test_assigning_to_an_upvalue_is_an_error_at_that_line_and_is_undone()
@@ -476,9 +482,9 @@ function suite.test_an_error_or_a_yield_leaves_eager_mode_and_nothing_written()
   local x, thrown = tensor { 1, 2 }, {}
   lu.assertIs(select(2, pcall(tide.compile(function() error(thrown, x:add_(1).ndim) end))), thrown)
   lu.assertErrorMsgContains("yield", coroutine.wrap(function() tide.compile(coroutine.yield)(x) end))
-  check_refused(function(y) return y:sum(2) end, "sum: ", "dim 2")
+  check_refused(function(y) y:sum(2) end, "sum: ", "dim 2")
   check.tensor(x, { 1, 2 })
-  lu.assertEquals({ collectgarbage "isrunning", debug.gethook() }, { true })
+  lu.assertEquals({ collectgarbage "isrunning", (debug.gethook()) }, { true })
 end
 
 function suite.test_a_tensor_or_a_dim_that_escapes_a_trace_is_an_error_to_use()
@@ -510,7 +516,7 @@ function suite.test_the_composed_variance_allocates_nothing_of_the_inputs_size()
   local variance, result = tide.compile(function(y)
     return (y - y:mean({ 1, 3 }, { keepdim = true }):expand_as(y)):square():sum { 1, 3 } / (64 * y:sym_size(3) - 1)
   end), nil
-  check.at_most(memory.peak_of(function() result = variance(x) end), x:numel() * 4 // 8, "the peak")
+  check.at_most(memory.peak_of(function() result = variance(x) end), idiv(x:numel() * 4, 8), "the peak")
   check.lists(result:totable(), x:to "cpu":var { 1, 3 }:totable(), 1e-6)
 end
 

@@ -6,8 +6,11 @@ local check = require "support.check"
 local device = require "support.device"
 local dtypes = require "support.dtypes"
 local memory = require "support.memory"
+local operators = require "support.operators"
 local products = require "support.products"
 local windows = require "support.windows"
+
+local idiv, pow2 = operators.idiv, operators.pow2
 
 local suite = {}
 
@@ -16,11 +19,11 @@ local function reaches(size, taps, axis, options)
   local function setting(name, default) return (select(axis, windows.pair(options[name], default))) end
   local stride, dilation, padding = setting("stride", 1), setting("dilation", 1), setting("padding", 0)
   local reach = dilation * (taps - 1)
-  local count = padding == "same" and size or (size + 2 * padding - reach - 1) // stride + 1
+  local count = padding == "same" and size or idiv(size + 2 * padding - reach - 1, stride) + 1
   return arrays.list(count, function(place)
     local inside = {}
     for tap = 0, taps - 1 do
-      local at = (place - 1) * stride + tap * dilation - (padding == "same" and reach // 2 or padding)
+      local at = (place - 1) * stride + tap * dilation - (padding == "same" and idiv(reach, 2) or padding)
       if at >= 0 and at < size then inside[#inside + 1] = { tap, at } end
     end
     return inside
@@ -37,10 +40,10 @@ local function by_loops(x_shape, w_shape, options, rows, columns, x, w, bias, g)
   local filters, taken, tap_rows, tap_columns = table.unpack(w_shape)
   local y, dx, dw, db = {}, zeros(#x), zeros(#w), zeros(filters)
   for n = 0, batch * filters * #rows * #columns - 1 do
-    local plane = n // #columns // #rows
-    local image, filter, sum, slope = plane // filters, plane % filters, 0, g[n + 1]
-    local first = image * channels + filter // (filters // (options.groups or 1)) * taken
-    for _, row in ipairs(rows[n // #columns % #rows + 1]) do
+    local plane = idiv(idiv(n, #columns), #rows)
+    local image, filter, sum, slope = idiv(plane, filters), plane % filters, 0, g[n + 1]
+    local first = image * channels + idiv(filter, idiv(filters, options.groups or 1)) * taken
+    for _, row in ipairs(rows[idiv(n, #columns) % #rows + 1]) do
       for _, column in ipairs(columns[n % #columns + 1]) do
         local i = (first * height + row[2]) * width + column[2] + 1
         local j = (filter * taken * tap_rows + row[1]) * tap_columns + column[1] + 1
@@ -86,7 +89,7 @@ local CASES = {
   a_filter_for_each_channel = { { 2, 37, 6, 7 }, { 37, 1, 3, 3 }, groups = 37, padding = 1 },
   a_kernel_as_large_as_the_image = { { 5, 4, 5, 5 }, { 24, 2, 5, 5 }, groups = 2 },
   enough_pixels_for_chunks = { { 3, 1, 20, 21 }, { 2, 1, 2, 3 }, padding = 1 },
-  settings_too_large_for_32_bits = { { 1, 2, 3, 3 }, { 9, 2, 2, 2 }, stride = 1 << 30, padding = 1 << 30 },
+  settings_too_large_for_32_bits = { { 1, 2, 3, 3 }, { 9, 2, 2, 2 }, stride = pow2(30), padding = pow2(30) },
   no_images = { { 0, 2, 4, 4 }, { 3, 2, 3, 3 } },
   no_channels = { { 2, 0, 4, 4 }, { 3, 0, 3, 3 } },
   no_filters = { { 2, 2, 4, 4 }, { 0, 2, 3, 3 } },
@@ -254,7 +257,7 @@ function suite.test_scratch_does_not_grow_with_the_batch_or_the_image()
     -- Scratch is not counted as live, but stays in the cache afterwards.
     local usage = tide.memory()
     check.at_most(usage.peak - before, 4 * (x:numel() + y:numel() + 2 * weight:numel()) + 4096, "the peak")
-    check.at_most(usage.cached, 3 << 20, "the scratch")
+    check.at_most(usage.cached, 3 * pow2(20), "the scratch")
   end
 end
 
@@ -285,7 +288,7 @@ function suite.test_bad_settings_are_errors_that_name_them()
     [{ padding = "full" }] = "same",
     [{ padding = "same", stride = 2 }] = "needs a stride of 1",
     [{ strides = 2 }] = "did you mean 'stride'",
-    [{ padding = (1 << 31) - 1 }] = "too large",
+    [{ padding = pow2(31) - 1 }] = "too large",
   } do
     check.fails(function() tide.conv2d(x, w, options) end, message)
   end
@@ -293,11 +296,11 @@ end
 
 function suite.test_huge_views_overflow_nothing()
   local one = device.ones { 1, 1, 1 }
-  local long = one:expand(1, 1, (1 << 62) - 1)
+  local long = one:expand(1, 1, pow2(62) - 1)
   check.fails(function() tide.conv1d(long, one, { padding = 1 }) end, "too large")
   check.fails(function() tide.conv1d(one, long, { dilation = 3 }) end, "too large")
   check.fails(function() tide.conv1d(one, long, { padding = "same" }) end, "too large")
-  check.tensor(tide.conv1d(one:expand(1, 1, 1 << 32), one:expand(1, 1, 2), { stride = (1 << 31) - 1 }),
+  check.tensor(tide.conv1d(one:expand(1, 1, pow2(32)), one:expand(1, 1, 2), { stride = pow2(31) - 1 }),
     { { { 2, 2, 2 } } })
 end
 

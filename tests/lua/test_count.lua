@@ -4,6 +4,9 @@ local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
+local operators = require "support.operators"
+
+local band, pow2 = operators.band, operators.pow2
 
 local suite = {}
 local nan, inf = 0 / 0, math.huge
@@ -37,7 +40,7 @@ function suite.test_searchsorted_takes_rows_numbers_nan_and_nothing()
   check.tensor(ints { 1, 2, 16777217 }:searchsorted(device.tensor { 1.5, 16777216 }, { right = true }), { 2, 3 })
   check.tensor(device.tensor({ 1, 2 }, "uint8"):searchsorted(300), 3)
   check.tensor(tide.searchsorted({ 0, 0.1 }, rows[2]), { 2, 3, 3 })
-  check.tensor(tide.searchsorted({ 1 << 53, (1 << 53) + 1 }, ints { (1 << 53) + 1 }), { 2 })
+  check.tensor(tide.searchsorted({ pow2(53), pow2(53) + 1 }, ints { pow2(53) + 1 }), { 2 })
   check.tensor(rows[1]:searchsorted({ nan, inf }, { right = true }), { 4, 3 })
   check.tensor(device.ones { 0 }:searchsorted { 5, 6 }, { 1, 1 })
   check.fails(function() rows:searchsorted { 1, 2 } end, "searchsorted", "[2, 3]", "[2]")
@@ -83,7 +86,7 @@ function suite.test_a_histogram_agrees_with_its_own_edges()
   local counts, edges = x:to(device.name):histogram(10, { range = { 0, 1 } })
   edges = edges:to "cpu"
   local column = x:unsqueeze(2)
-  check.tensor(counts, (column:ge(edges[{ { 1, -2 } }]) & column:lt(edges[{ { 2, -1 } }])):sum(1):totable())
+  check.tensor(counts, band(column:ge(edges[{ { 1, -2 } }]), column:lt(edges[{ { 2, -1 } }])):sum(1):totable())
 end
 
 function suite.test_bins_that_make_no_sense_are_errors()

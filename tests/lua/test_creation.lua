@@ -4,7 +4,11 @@ local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
+local dialect = require "support.dialect"
 local dtypes = require "support.dtypes"
+local operators = require "support.operators"
+
+local bnot = operators.bnot
 
 local suite = {}
 
@@ -21,7 +25,7 @@ end
 function suite.test_totable_gives_lua_values_of_the_dtypes_kind()
   lu.assertEquals(device.tensor({ { true }, { false } }):totable(), { { true }, { false } })
   lu.assertEquals(device.tensor(math.maxinteger, "int64"):totable(), math.maxinteger)
-  lu.assertEquals(math.type(device.tensor({ 1 }, "float16"):totable()[1]), "float")
+  lu.assertEquals(math.type(device.tensor({ 1 }, "float16"):totable()[1]), dialect.whole_float)
   lu.assertEquals(device.ones({ 2, 0, 4 }):totable(), { {}, {} })
 end
 
@@ -72,9 +76,7 @@ function suite.test_linspace_hits_both_ends_exactly()
 end
 
 function suite.test_range_counts_like_a_for_loop()
-  local most, least = math.maxinteger, math.mininteger
   local cases = { { 2, 9, 3 }, { 5, 1, -2 }, { 1, 0, 1 }, { 0, 1, 0.25 }, { 1, 3.5, 1 }, { 1.0, -1, -1 } }
-  table.move({ { most - 2, most, 1 }, { least, most, most }, { most, least, least } }, 1, 3, #cases + 1, cases)
   for _, case in ipairs(cases) do
     local wanted, whole = {}, math.type(case[1] + case[2] + case[3]) == "integer"
     for value = case[1], case[2], case[3] do
@@ -84,6 +86,13 @@ function suite.test_range_counts_like_a_for_loop()
   end
   check.tensor(device.range(3), { 1, 2, 3 }, "int64")
   check.tensor(tide.range(0, 0.3, 0.1, options "float64"), { 0, 0.1, 0.2 }) -- three steps of 0.1 pass 0.3
+end
+
+function suite.test_range_reaches_the_ends_of_int64_without_wrapping()
+  local most, least = math.maxinteger, math.mininteger
+  check.tensor(tide.range(most - 2, most, 1, options()), { most - 2, most - 1, most }, "int64")
+  check.tensor(tide.range(least, most, most, options()), { least, -1, most - 1 }, "int64")
+  check.tensor(tide.range(most, least, least, options()), { most, -1 }, "int64")
 end
 
 function suite.test_impossible_ranges_are_errors()
@@ -108,7 +117,7 @@ end
 function suite.test_any_nonzero_byte_is_one_true()
   local x = tide.frombytes("\0\1\2\255", "bool", options())
   check.tensor(x:sum(), 3)
-  check.tensor(~x, { true, false, false, false })
+  check.tensor(bnot(x), { true, false, false, false })
 end
 
 function suite.test_equal_needs_the_same_shape_and_values()

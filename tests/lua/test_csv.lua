@@ -5,7 +5,10 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local files = require "support.files"
 local memory = require "support.memory"
+local operators = require "support.operators"
 local shell = require "support.shell"
+
+local band, shr = operators.band, operators.shr
 
 local suite = { cpu_only = true }
 
@@ -22,10 +25,10 @@ end
 local function refused(text, options, ...) check.fails(function() tide.decode(text, "csv", options) end, ...) end
 
 local function utf16(text, order)
-  return (("\u{feff}" .. text):gsub(utf8.charpattern, function(character)
+  return (("\u{feff}" .. text):gsub("[^\128-\191][\128-\191]*", function(character)
     local code = utf8.codepoint(character)
     if code < 0x10000 then return string.pack(order .. "I2", code) end
-    return string.pack(order .. "I2I2", 0xd7c0 + (code >> 10), 0xdc00 + (code & 0x3ff))
+    return string.pack(order .. "I2I2", 0xd7c0 + shr(code, 10), 0xdc00 + band(code, 0x3ff))
   end))
 end
 
@@ -100,7 +103,7 @@ end
 
 function suite.test_integers_keep_every_digit_and_must_fit()
   local text = "9007199254740993,-9223372036854775808,9223372036854775807.000,1.5e3,-0"
-  is(text, { { 9007199254740993, math.mininteger, math.maxinteger, 1500, 0 } }, nil, { dtype = "int64" })
+  is(text, { { operators.pow2(53) + 1, math.mininteger, math.maxinteger, 1500, 0 } }, nil, { dtype = "int64" })
   is("True,false,1", { { true, false, true } }, nil, { dtype = "bool" })
   for dtype, cell in pairs { int64 = "9223372036854775808", int8 = "1.5", uint8 = "256", int32 = "inf", bool = "2" } do
     refused("1," .. cell, { dtype = dtype }, "line 1, column 2", "'" .. cell .. "'", dtype .. " cannot hold")

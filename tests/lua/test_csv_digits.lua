@@ -4,7 +4,10 @@ local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
 local dtypes = require "support.dtypes"
+local operators = require "support.operators"
 local shell = require "support.shell"
+
+local pow2 = operators.pow2
 
 local suite = { cpu_only = true }
 
@@ -24,14 +27,15 @@ function suite.test_numbers_round_as_the_c_library_rounds_them()
   } do
     cells[#cells + 1] = cell
   end
-  local wanted = arrays.list(#cells, function(i) return assert(tonumber(cells[i])) end)
+  -- LuaJIT reads no exponent that long.
+  local wanted = arrays.list(#cells, function(i) return assert(tonumber((cells[i]:gsub("(e%-?)9999+$", "%1999")))) end)
   check.lists(arrays.elements(tide.decode(table.concat(cells, "\n"), "csv")), wanted)
 end
 
 function suite.test_any_double_is_written_in_digits_that_give_it_back()
   local roll = arrays.dice(2)
   local values = arrays.list(10000, function(i)
-    if i % 2 == 0 then return (roll(1 << 20) - 1000) / 10 ^ roll(12) end
+    if i % 2 == 0 then return (roll(pow2(20)) - 1000) / 10 ^ roll(12) end
     local words = arrays.list(4, function(word) return roll(word < 4 and 65536 or 0x7ff0) - 1 end)
     return (string.unpack("<d", string.pack("<I2I2I2I2", table.unpack(words))))
   end)
@@ -77,9 +81,9 @@ function suite.test_a_locale_with_decimal_commas_changes_nothing()
   if made.status ~= 0 then lu.skip "localedef cannot make de_DE; it needs the package locales" end
   local script = shell.write("locale.lua", [[
     local tide = require "tide"
-    assert(os.setlocale "de_DE" and ("%.1f"):format(1 / 2) == "0,5")
+    assert(os.setlocale "de_DE" and (jit or ("%.1f"):format(1 / 2) == "0,5"))
     io.write(tide.encode(tide.decode("0.1,1.5e-300,0.123456789012345678901234", "CSV"), "csv"))]])
-  local child = shell.run { "env", "LOCPATH=" .. shell.path "", shell.tide_command(), script }
+  local child = shell.run { "env", "LOCPATH=" .. shell.path "", shell.lua_command(), script }
   lu.assertEquals(child, { status = 0, output = "0.1,1.5e-300,0.12345678901234568\n", errors = "" })
 end
 

@@ -4,8 +4,12 @@ local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
+local dialect = require "support.dialect"
 local memory = require "support.memory"
+local operators = require "support.operators"
 local shell = require "support.shell"
+
+local pow2 = operators.pow2
 
 local suite = {}
 
@@ -27,7 +31,7 @@ local WITHOUT_A_GPU = [[
 
 --- Runs the script above with one setting changed, and gives the reason that it printed.
 local function reason_with(setting)
-  local words = { "env", setting, shell.tide_command() or lu.skip "it needs the tide command", "-e", WITHOUT_A_GPU }
+  local words = { "env", setting, shell.lua_command(), "-e", WITHOUT_A_GPU }
   local child = shell.run(words)
   lu.assertEquals(child.status, 0, child.errors)
   return child.output
@@ -53,7 +57,7 @@ end
 
 if device.is_cpu then return suite end
 
-local GPU, MB = device.name, 1 << 20
+local GPU, MB = device.name, pow2(20)
 
 local function other_gpu()
   if tide.cuda.device_count() < 2 then lu.skip "it needs two GPUs" end
@@ -204,8 +208,6 @@ function suite.test_each_device_counts_its_own_memory()
 end
 
 function suite.test_garbage_is_reclaimed_before_the_gpus_limit_is_an_error()
-  local limit = tide.memory(GPU).limit
-  local _ <close> = setmetatable({}, { __close = function() tide.set_memory_limit(limit, GPU) end })
   tide.set_memory_limit(memory.live() + 9 * MB, GPU)
   for _ = 1, 20 do
     device.empty { MB }
@@ -230,7 +232,7 @@ end
 
 for _, mode in ipairs { "incremental", "generational" } do
   suite[("test_dropped_gpu_temporaries_stay_bounded_in_%s_mode"):format(mode)] = function()
-    collectgarbage(mode)
+    dialect.set_collector_mode(mode)
     local ballast = arrays.list(100000, function() return {} end) -- so that Lua alone would not collect in time
     local peak = memory.peak_of(function()
       for _ = 1, 150 do
@@ -257,7 +259,7 @@ function suite.test_one_seed_gives_the_cpus_uniform_values_and_integers()
     check_draws(function(name) return tide.rand { 1001, dtype = dtype, device = name } end)
   end
   check_draws(function(name) return tide.empty({ 9, 7, device = name }).T:uniform_(-3, 5) end)
-  check_draws(function(name) return tide.randint(-5, 1 << 40, { 1001, device = name }) end)
+  check_draws(function(name) return tide.randint(-5, pow2(40), { 1001, device = name }) end)
   check_draws(function(name) return tide.randperm(301, { device = name }) end)
 end
 

@@ -1,11 +1,16 @@
 -- A simplified dim has the value that plain Lua gives its expression. TIDE_TEST_DIMS says how many to try.
 local lu = require "luaunit"
 local tide = require "tide"
+local device = require "support.device"
+local dialect = require "support.dialect"
 local expressions = require "support.dim_expressions"
+local operators = require "support.operators"
+
+local idiv = operators.idiv
 
 local suite = { cpu_only = true }
 
-local COUNT = math.tointeger(os.getenv "TIDE_TEST_DIMS" or 1000)
+local COUNT = math.tointeger(os.getenv "TIDE_TEST_DIMS" or device.trials(1000))
 local SIZES = { 0, 0, 1, 1, 1, 2, 2, 3, 4, 5, 6, 12 }
 
 local function function_of(text)
@@ -85,12 +90,14 @@ local function each_inferred(kind, visit)
 end
 
 function suite.test_a_simplified_dim_has_the_value_of_the_unsimplified_one()
+  dialect.needs_5_4 "//, which the text of a constraint may hold"
   each_inferred("sizes", function(dim, sizes, wanted, text)
     require_same(tide.evaluate(dim, sizes), wanted, text, sizes, tostring(dim))
   end)
 end
 
 function suite.test_the_text_of_a_dim_run_as_lua_gives_its_value()
+  dialect.needs_5_4 "//, which the text of a dim may hold"
   each_inferred("printed", function(dim, sizes, wanted, text)
     if type(dim) == "number" or is_cut_short(tostring(dim)) then return end
     require_same(run_text(tostring(dim), sizes), wanted, text, sizes, tostring(dim))
@@ -98,6 +105,7 @@ function suite.test_the_text_of_a_dim_run_as_lua_gives_its_value()
 end
 
 function suite.test_inferred_constraints_hold_for_just_the_sizes_that_work_eagerly()
+  dialect.needs_5_4 "//, which the text of a constraint may hold"
   local seen = { [true] = 0, [false] = 0 }
   for seed = 1, COUNT do
     local text, p = expressions.write(seed, "sizes")
@@ -115,7 +123,7 @@ function suite.test_inferred_constraints_hold_for_just_the_sizes_that_work_eager
       seen[works] = seen[works] + 1
     end
   end
-  lu.assertTrue(math.min(seen[true], seen[false]) > COUNT // 2)
+  lu.assertTrue(math.min(seen[true], seen[false]) > idiv(COUNT, 2))
 end
 
 function suite.test_a_compiled_function_computes_and_refuses_sizes_as_the_plain_one_does()
@@ -141,24 +149,30 @@ local function check_dynamic(text, p, numbers)
   end
 end
 
-local EXTREMES = load("return { " .. table.concat(expressions.EXTREMES, ", ") .. " }")()
+local function extremes()
+  dialect.needs_5_4 "integers that wrap"
+  return load("return { " .. table.concat(expressions.EXTREMES, ", ") .. " }")()
+end
 
 function suite.test_dynamic_integers_wrap_and_round_as_luas_do()
+  local numbers = extremes()
   for seed = 1, COUNT do
     local text, p = expressions.write(seed, "integers")
-    check_dynamic(text, p, EXTREMES)
+    check_dynamic(text, p, numbers)
   end
 end
 
 function suite.test_dynamic_integers_compare_as_luas_do()
+  local numbers = extremes()
   for seed = 1, COUNT do
     local text, p = expressions.write(seed, "integers")
     local other = p:pick { "A", "0", text .. " + 1", text .. " - 2", "2.0 ^ 63", "B * 1.0" }
-    check_dynamic(("(%s %s %s) and 1 or 0"):format(text, p:pick { "<", "<=", ">" }, other), p, EXTREMES)
+    check_dynamic(("(%s %s %s) and 1 or 0"):format(text, p:pick { "<", "<=", ">" }, other), p, numbers)
   end
 end
 
 function suite.test_sizes_wrap_beside_large_numbers()
+  dialect.needs_5_4 "integers that wrap"
   for seed = 1, COUNT do
     local text, p = expressions.write(seed, "integers")
     local f = function_of(text)
@@ -181,6 +195,7 @@ function suite.test_dynamic_integers_serve_as_sizes()
 end
 
 function suite.test_dynamic_floats_are_equal_as_luas_are()
+  dialect.needs_5_4 "whole floats"
   local step = tide.compile(function(a, b) return a == b end, { dynamic = { 1, 2 } })
   local cases = { { 1.0, 1.0 }, { 0 / 0, 0 / 0 }, { 1.0, 2.0 }, { 0.0, -0.0 }, { math.maxinteger, 2.0 ^ 63 } }
   for _, pair in ipairs(cases) do
@@ -189,18 +204,20 @@ function suite.test_dynamic_floats_are_equal_as_luas_are()
 end
 
 function suite.test_a_factor_does_not_cancel_where_a_product_wraps()
-  local step = tide.compile(function(n) return n * 4 // 4, n < n + 1 end, { dynamic = { 1 } })
+  dialect.needs_5_4 "integers that wrap"
+  local step = tide.compile(function(n) return idiv(n * 4, 4), n < n + 1 end, { dynamic = { 1 } })
   lu.assertEquals({ step(5) }, { 5, true })
   lu.assertEquals({ step(math.maxinteger) }, { -1, false })
 end
 
 function suite.test_factors_cancel_between_sizes()
-  local _, dims = infer(function(a, b) return (4 * a + 6) // 2, a * b // b end)
+  local _, dims = infer(function(a, b) return idiv(4 * a + 6, 2), idiv(a * b, b) end)
   lu.assertEquals({ tostring(dims[1]), tostring(dims[2]) }, { "2 * A + 3", "A" })
 end
 
 function suite.test_numbers_in_a_dim_print_as_lua_reads_them()
-  local _, dims = infer(function(a) return a // 2.0, a * (0.1 + 0.2), (-2) ^ a, a + math.mininteger end)
+  dialect.needs_5_4 "whole floats"
+  local _, dims = infer(function(a) return idiv(a, 2.0), a * (0.1 + 0.2), (-2) ^ a, a + math.mininteger end)
   for i, text in ipairs { "A // 2.0", "A * 0.30000000000000004", "(-2) ^ A", "A - math.mininteger" } do
     lu.assertEquals(tostring(dims[i]), text)
   end
@@ -209,7 +226,7 @@ end
 function suite.test_a_dim_too_long_to_print_ends_in_dots()
   local _, dims = infer(function(a, b)
     for divisor = 2, 200 do
-      a = a + b // divisor
+      a = a + idiv(b, divisor)
     end
     return a
   end)

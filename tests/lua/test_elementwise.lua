@@ -6,6 +6,9 @@ local check = require "support.check"
 local device = require "support.device"
 local dtypes = require "support.dtypes"
 local rows = require "support.elementwise_ops"
+local operators = require "support.operators"
+
+local idiv = operators.idiv
 
 local suite = {}
 
@@ -72,7 +75,8 @@ local function answers_for(row, dtype)
     local arguments, rest = { [arity + 1] = dtypes.facts[dtype] }, code
     for slot = arity, 1, -1 do
       local value = pools[slot][rest % POOL_SIZE + 1]
-      arguments[slot], rest = row[3] == "float" and dtypes.cast(value, result) or value, rest // POOL_SIZE
+      if not dtypes.is_float(dtype) then value = operators.wide(value) end
+      arguments[slot], rest = row[3] == "float" and dtypes.cast(value, result) or value, idiv(rest, POOL_SIZE)
     end
     local value = dtypes.cast(row[4](table.unpack(arguments, 1, arity + 1)), result)
     local inexact = ulps and dtypes.is_float(result)

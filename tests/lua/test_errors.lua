@@ -5,10 +5,13 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local memory = require "support.memory"
+local operators = require "support.operators"
+
+local idiv, pow2, shl = operators.idiv, operators.pow2, operators.shl
 
 local suite = {}
 
-local HUGE = 1 << 40
+local HUGE = pow2(40)
 
 local function sixteen_dims(x) return x:reshape(arrays.list(16, function(i) return i == 1 and -1 or 1 end)) end
 
@@ -34,8 +37,8 @@ local MISTAKES = {
     { function(x) x:mean(3) end, "mean:", "3", "[4, 3]" },
     { function(x) x:var(-3) end, "var:", "-3", "[4, 3]" },
     { function(x) x:std { 2, -1 } end, "std:", "2" },
-    { function(x) x:sum(math.mininteger) end, "sum:", tostring(math.mininteger) },
-    { function(x) x:sum((1 << 32) + 1) end, "sum:", "4294967297" },
+    { function(x) x:sum(math.mininteger) end, "sum:", "-9223372036854775808" },
+    { function(x) x:sum(pow2(32) + 1) end, "sum:", "4294967297" },
     { function(x) x:size(1.5) end, "size:", "1.5" },
     { function(x) x:transpose(1) end, "transpose:", "missing" },
     { function(x) x[1][1]:sum(2) end, "sum:", "2" },
@@ -49,21 +52,21 @@ local MISTAKES = {
   },
   overflowing_sizes = {
     { function() tide.zeros({ HUGE, HUGE }, device.options()) end, "zeros:", "overflow" },
-    { function() tide.empty(1 << 61, device.options "float64") end, "empty:", "overflow" },
+    { function() tide.empty(pow2(61), device.options "float64") end, "empty:", "overflow" },
     { function() tide.ones(2 ^ 63) end, "ones:", "overflow" },
     { function() tide.eye(HUGE, device.options()) end, "eye:", "overflow" },
     { function(x) x:expand(HUGE, HUGE, 4, 3) end, "expand:", "overflow" },
-    { function(x) x:reshape(1 << 62, 4, 12) end, "reshape:" },
-    { function(x) x:reshape(1 << 32, 1 << 32, -1) end, "reshape:" },
+    { function(x) x:reshape(pow2(62), 4, 12) end, "reshape:" },
+    { function(x) x:reshape(pow2(32), pow2(32), -1) end, "reshape:" },
     { function(x) check.use(x[1][1]:expand(HUGE, 1) + x[1][1]:expand(HUGE)) end, "add:", "overflow" },
-    { function(x) x[1][1]:expand(HUGE):unfold(1, HUGE // 2, 1) end, "unfold:", "overflow" },
-    { function(x) tide.cat(arrays.list(64, function() return x[1][1]:expand(1 << 58) end)) end, "cat:", "overflow" },
+    { function(x) x[1][1]:expand(HUGE):unfold(1, idiv(HUGE, 2), 1) end, "unfold:", "overflow" },
+    { function(x) tide.cat(arrays.list(64, function() return x[1][1]:expand(pow2(58)) end)) end, "cat:", "overflow" },
     { function(x) x:expand(HUGE, 4, 3):totable() end, "totable:", "2^27" },
     { function() device.empty({ HUGE, 0 }):totable() end, "totable:", "2^27" },
   },
   sizes_beyond_memory = {
     { function() tide.zeros({ HUGE, 1024 }, device.options()) end, "zeros:", "out of memory" },
-    { function() tide.randperm(HUGE << 10, device.options()) end, "randperm:", "out of memory" },
+    { function() tide.randperm(shl(HUGE, 10), device.options()) end, "randperm:", "out of memory" },
     { function(x) x:expand(HUGE, 64, 4, 3):exp() end, "exp:", "out of memory" },
     { function(x) x:expand(HUGE, 64, 4, 3):sum(-1) end, "sum:", "out of memory" },
     { function(x) x:expand(HUGE, 64, 4, 3):tobytes() end, "tobytes:", "out of memory" },

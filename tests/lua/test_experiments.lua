@@ -8,7 +8,7 @@ local suite = { cpu_only = true }
 local function script(name) return (arg[0]:match "^(.*)/" or ".") .. "/../scripts/experiments/" .. name end
 
 local function output_of(name)
-  local data <close> = io.open "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz"
+  local data = shell.exists "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz"
   lu.skipIf(not data, "the Fashion-MNIST data set is not installed")
   local run = shell.lua { script(name), "--device", "cpu", "--images", "2000" }
   lu.assertEquals({ run.status, run.errors }, { 0, "" })

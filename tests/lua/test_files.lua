@@ -7,7 +7,10 @@ local device = require "support.device"
 local dtypes = require "support.dtypes"
 local files = require "support.files"
 local memory = require "support.memory"
+local operators = require "support.operators"
 local shell = require "support.shell"
+
+local pow2 = operators.pow2
 
 local suite = {}
 
@@ -54,7 +57,7 @@ for _, format in ipairs { "npy", "npz", "safetensors", "csv" } do
     local x, loaded = tide.range(3 * 150001):to "float64":reshape(150001, 3):to(device.name).T, nil
     x = format == "csv" and x.T or x
     local path = shell.path("a." .. format)
-    check.at_most(memory.peak_of(function() tide.save(path, wrap(format, x)) end), (1 << 20) + (64 << 10), "saving")
+    check.at_most(memory.peak_of(function() tide.save(path, wrap(format, x)) end), pow2(20) + 64 * pow2(10), "saving")
     lu.assertEquals(memory.peak_of(function() loaded = unwrap(tide.load(path, device.options())) end), x:numel() * 8)
     lu.assertTrue(loaded:to "cpu":equal(x:to "cpu"))
   end
@@ -69,7 +72,7 @@ function suite.test_a_dtype_is_converted_on_the_way_in()
   local x, loaded = tide.range(600000), nil
   local bytes = tide.encode(x, "npy")
   local peak = memory.peak_of(function() loaded = tide.decode(bytes, "npy", device.options "int32") end)
-  check.at_most(peak, 600000 * 4 + (1 << 20), "the peak")
+  check.at_most(peak, 600000 * 4 + pow2(20), "the peak")
   lu.assertTrue(loaded.dtype == "int32" and loaded:to "cpu":equal(x))
 end
 
@@ -133,8 +136,8 @@ function suite.test_mistakes_are_named()
   check.fails(function() tide.save(path, x, { compress = true }) end, "compress is for npz")
   check.fails(function() tide.save(path, x, { names = { "a", "b" } }) end, "csv and tsv, not npy")
   check.fails(function() tide.save(path, x, { metadata = { a = "b" } }) end, "for safetensors")
-  check.fails(function() tide.save(path, x[1][1]:expand(1 << 61)) end, "too large")
-  check.fails(function() tide.encode(x[1][1]:expand(1 << 50), "csv") end, "out of memory")
+  check.fails(function() tide.save(path, x[1][1]:expand(pow2(61))) end, "too large")
+  check.fails(function() tide.encode(x[1][1]:expand(pow2(50)), "csv") end, "out of memory")
   check.fails(function() tide.encode(x, "csv", { names = { "a" } }) end, "1 names for 2 columns")
   check.fails(function() tide.encode(x, "csv", { names = { "", "b" } }) end, "column 1 is empty")
   check.fails(function() tide.encode(x:unsqueeze(1), "csv") end, "[1, 2, 2]", "at most 2 dims")

@@ -2,6 +2,9 @@
 local lu = require "luaunit"
 local tide = require "tide"
 local device = require "support.device"
+local operators = require "support.operators"
+
+local band, pow2, shr = operators.band, operators.pow2, operators.shr
 
 local suite = {}
 
@@ -48,10 +51,10 @@ end
 local function check_kinds(expression, count)
   local action = parse("return " .. expression)
   for _, dtype in ipairs(FLOATS) do
-    for singles = 0, (1 << count) - 2 do
+    for singles = 0, pow2(count) - 2 do
       local operands = {}
       for i = 1, count do
-        operands[i] = singles >> (i - 1) & 1 == 0 and mixed({ LENGTH }, dtype, i) or
+        operands[i] = band(shr(singles, i - 1), 1) == 0 and mixed({ LENGTH }, dtype, i) or
           tide.tensor(({ -0.0, 1.0, 0.3, -1.7 })[(i + singles) % 4 + 1], { dtype = dtype })
       end
       check_same(("%s in %s, with singles %d"):format(expression, dtype, singles), action, table.unpack(operands))

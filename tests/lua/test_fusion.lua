@@ -4,15 +4,18 @@ local lu = require "luaunit"
 local tide = require "tide"
 local compiled = require "support.compiled"
 local device = require "support.device"
+local operators = require "support.operators"
 local source = require "support.program_source"
+
+local idiv = operators.idiv
 
 local suite = {}
 
 local function setting(name, usual) return math.tointeger(os.getenv(name) or usual) end
 
 local FIRST = setting("TIDE_TEST_SEED", 1)
-local SMALL = setting("TIDE_TEST_PROGRAMS", device.scaled(3000, 22))
-local LARGE = setting("TIDE_TEST_LARGE_PROGRAMS", device.scaled(150, 3))
+local SMALL = setting("TIDE_TEST_PROGRAMS", device.scaled(device.trials(3000), 22))
+local LARGE = setting("TIDE_TEST_LARGE_PROGRAMS", device.scaled(device.trials(150), 3))
 
 --- Counts the paths through the passes that an explanation shows.
 local function note_paths(reached, text, has_variance)
@@ -49,12 +52,12 @@ end
 
 function suite.test_small_programs_do_the_same_compiled_as_eager()
   local calls = check_programs(SMALL, false)
-  lu.assertTrue(calls >= SMALL // 2, "most calls raised an error, so little was compared")
+  lu.assertTrue(calls >= idiv(SMALL, 2), "most calls raised an error, so little was compared")
 end
 
 function suite.test_large_programs_do_the_same_compiled_as_eager()
   local reached = {}
-  lu.assertTrue(check_programs(LARGE, true, reached) >= LARGE // 2, "most calls raised an error")
+  lu.assertTrue(check_programs(LARGE, true, reached) >= idiv(LARGE, 2), "most calls raised an error")
   -- A GPU's blocks are far larger than these tensors.
   for path, count in pairs(device.is_cpu and LARGE >= 150 and reached or {}) do
     lu.assertTrue(count > 0, "no program reached " .. path)
@@ -63,7 +66,7 @@ end
 
 function suite.test_programs_give_the_same_bits_with_1_2_and_7_threads()
   if not device.is_cpu then return lu.skip "only the CPU has a thread count" end
-  for seed = FIRST, FIRST + LARGE // 5 do
+  for seed = FIRST, FIRST + idiv(LARGE, 5) do
     local text, first = source.write(seed, true), nil
     for _, count in ipairs { 1, 2, 7 } do
       tide.set_num_threads(count)

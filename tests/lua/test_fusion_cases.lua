@@ -3,6 +3,9 @@ local lu = require "luaunit"
 local tide = require "tide"
 local check = require "support.check"
 local device = require "support.device"
+local operators = require "support.operators"
+
+local idiv = operators.idiv
 
 local suite = {}
 
@@ -42,7 +45,7 @@ function suite.test_temporaries_stay_apart_among_thousands_of_gaps()
     end
     return total
   end)
-  local sum = count * (count + 1) // 2
+  local sum = idiv(count * (count + 1), 2)
   check.tensor(step(device.tensor({ 0, 1 }, "int64")), { sum, sum + count })
 end
 

@@ -5,6 +5,9 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local lines = require "support.lines"
+local operators = require "support.operators"
+
+local idiv = operators.idiv
 
 local suite = {}
 
@@ -77,7 +80,7 @@ function suite.test_masks_choose_in_row_major_order()
       function() return roll(rarity) == 1 end)
     for i = 1, 2 * length do
       if set[i] then
-        wanted[#wanted + 1], places[#places + 1], places[#places + 2] = elements[i], (i - 1) // length + 1,
+        wanted[#wanted + 1], places[#places + 1], places[#places + 2] = elements[i], idiv(i - 1, length) + 1,
           (i - 1) % length + 1
       end
     end
@@ -156,7 +159,7 @@ function suite.test_gather_and_scatter_reduce_go_along_any_dim()
       function() return how == "prod" and roll(2) * 2 - 3 or roll(19) - 5 end)
     local gathered, wanted = {}, table.move(elements, 1, 30, 1, {})
     for i, place in ipairs(places) do
-      local at = dim == 1 and (place - 1) * 6 + (i - 1) % 4 + 1 or (i - 1) // 300 * 6 + place
+      local at = dim == 1 and (place - 1) * 6 + (i - 1) % 4 + 1 or idiv(i - 1, 300) * 6 + place
       gathered[i], wanted[at] = elements[at], JOINS[how](wanted[at], sent[i])
     end
     check.lists(arrays.elements(x:gather(dim, index)), gathered, 0, arrays.text(case))

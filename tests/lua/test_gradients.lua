@@ -302,13 +302,14 @@ end
 
 function suite.test_a_tape_goes_with_its_last_tensor()
   local before = memory.live()
-  do
+  local function make_cycles()
     local x = device.rand({ 2000 }, { requires_grad = true })
     local y = x:exp()
     y[1] = y[2] * 2
     ; (x * x):sum():backward { create_graph = true }
     x.grad = x
   end
+  make_cycles()
   lu.assertEquals(memory.live(), before)
 end
 

@@ -3,12 +3,20 @@ local lu = require "luaunit"
 local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
+local device = require "support.device"
+local dialect = require "support.dialect"
+local operators = require "support.operators"
 local shell = require "support.shell"
+
+local finalized, pow2 = dialect.finalized, operators.pow2
 
 local suite = { cpu_only = true }
 
 local function trap() error "a metamethod ran" end
 local TRAPS = { __index = trap, __len = trap, __pairs = trap, __newindex = trap, __tostring = trap, __eq = trap }
+
+--- Leaves garbage whose finalizer puts `value` in a list.
+local function bury(value, zombies) finalized(function() zombies[1] = value end) end
 
 local function trapped(list) return setmetatable(list, TRAPS) end
 
@@ -51,23 +59,21 @@ function suite.test_a_huge_broadcast_view_is_answered_or_refused_at_once()
   check.fails(function() x:histogram(3) end, "histogram", "out of memory")
   check.fails(function() index:one_hot() end, "one_hot", "out of memory")
   check.fails(function() x:median() end, "median", "out of memory")
-  check.form(tide.zeros(2, 0)[index], "float32", { 1 << 50, 0 })
+  check.form(tide.zeros(2, 0)[index], "float32", { pow2(50), 0 })
 end
 
 -- Runs `action` while a finalizer calls `meddle` in every cycle of the collector.
 local function with_finalizer(meddle, action)
   local running, calls = true, 0
   local function arm()
-    setmetatable({}, {
-      __gc = function()
-        if not running then return end
-        calls = calls + 1
-        arm()
-        meddle()
-      end,
-    })
+    finalized(function()
+      if not running then return end
+      calls = calls + 1
+      arm()
+      meddle()
+    end)
   end
-  collectgarbage "generational"
+  dialect.set_collector_mode "generational"
   arm()
   local ok, problem = pcall(function()
     while calls < 30 do
@@ -125,24 +131,24 @@ function suite.test_a_finalizer_that_empties_a_list_cannot_corrupt_a_join()
 end
 
 function suite.test_a_resurrected_tensor_is_freed_not_dangling()
-  local zombie
-  setmetatable({ tide.ones(4) }, { __gc = function(holder) zombie = holder[1] end })
+  local zombies = {}
+  bury(tide.ones(4), zombies)
   collectgarbage()
-  check.fails(function() zombie:sum() end, "freed")
+  check.fails(function() zombies[1]:sum() end, "freed")
 end
 
 function suite.test_finalizers_may_call_in_while_the_state_closes()
-  local code = [[
+  local code = dialect.FINALIZED .. [[
     local tide, x, generator
-    EARLY = setmetatable({}, { __gc = function()
+    EARLY = finalized(function()
       pcall(tide.ones, 3) pcall(tostring, x) pcall(tide.rand, { 3, generator = generator }) pcall(tide.memory)
       pcall(tide.scope, tide.Generator, 1)
       io.write "early"
-    end })
+    end)
     tide = require "tide"
     x, generator = tide.ones(3), tide.Generator(1)
-    LATE = setmetatable({}, { __gc = function() io.write(tostring((x + 1):sum():item()), " ") end })]]
-  lu.assertEquals(shell.lua { "-e", code }, { status = 0, output = "6.0 early", errors = "" })
+    LATE = finalized(function() io.write(("%g "):format((x + 1):sum():item())) end)]]
+  lu.assertEquals(shell.lua { "-e", code }, { status = 0, output = "6 early", errors = "" })
 end
 
 function suite.test_a_finalizer_may_free_the_arguments_and_the_traces_of_a_call()
@@ -163,7 +169,7 @@ end
 function suite.test_what_a_finalizer_does_is_no_part_of_a_trace()
   local count, outcome = tide.zeros(1), {}
   local double = tide.compile(function(x)
-    setmetatable({}, { __gc = function() outcome.ok, outcome.message = pcall(count.add_, count, 1) end })
+    finalized(function() outcome.ok, outcome.message = pcall(count.add_, count, 1) end)
     collectgarbage()
     return x * 2
   end)
@@ -184,25 +190,26 @@ function suite.test_a_compiled_function_may_reset_itself_while_it_is_traced()
 end
 
 function suite.test_a_resurrected_compiled_function_is_an_error_to_call()
-  local zombie
-  setmetatable({ tide.compile(tide.exp) }, { __gc = function(holder) zombie = holder[1] end })
+  local zombies = {}
+  bury(tide.compile(tide.exp), zombies)
   collectgarbage()
-  check.fails(function() zombie(tide.ones(1)) end, "has been collected")
+  check.fails(function() zombies[1](tide.ones(1)) end, "has been collected")
 end
 
 function suite.test_a_dim_may_be_collected_while_it_is_in_use()
-  local function bury(zombies)
+  local function bury_dim(zombies)
     local dim = tide.infer(tide.exp, tide.spec { "N" })[1][1]
     for _ = 1, 50 do -- these are finalized in between
-      setmetatable({}, { __gc = check.use })
+      finalized(check.use)
     end
-    setmetatable({ dim }, { __gc = function(holder) zombies[1] = holder[1] end })
+    bury(dim, zombies)
   end
-  collectgarbage("incremental", 100, 4, 1)
+  local pause, speed = collectgarbage("setpause", 100), collectgarbage("setstepmul", 4)
+  if not dialect.is_luajit then collectgarbage("incremental", 0, 0, 1) end
   for turn = 1, 6 do
     local zombies = {}
     collectgarbage()
-    bury(zombies)
+    bury_dim(zombies)
     while not zombies[1] do
       collectgarbage "step"
     end
@@ -213,7 +220,9 @@ function suite.test_a_dim_may_be_collected_while_it_is_in_use()
       lu.assertTrue(got == 3 or got == "N + 1" or not ok and got:find "symbolic dim" ~= nil)
     until not ok
   end
-  collectgarbage("incremental", 200, 100, 13)
+  collectgarbage("setpause", pause)
+  collectgarbage("setstepmul", speed)
+  if not dialect.is_luajit then collectgarbage("incremental", 0, 0, 13) end
 end
 
 function suite.test_a_hook_of_the_hosts_stays_and_may_use_tensors()
@@ -245,8 +254,9 @@ function suite.test_a_compiled_function_takes_and_gives_thousands_of_values()
     local given = { ... }
     return table.unpack(arrays.list(2 * #given, function(i) return i % 2 == 0 and x[1] or given[1]:sym_size(1) + i end))
   end)
-  local results = { spread(table.unpack(arrays.list(2000, function() return x end))) }
-  lu.assertEquals({ #results, results[3999], results[4000]:item() }, { 4000, 4000, 1 })
+  local count = dialect.is_luajit and 1000 or 2000 -- where a C function has 8,000 slots
+  local results = { spread(table.unpack(arrays.list(count, function() return x end))) }
+  lu.assertEquals({ #results, results[2 * count - 1], results[2 * count]:item() }, { 2 * count, 2 * count, 1 })
   lu.assertErrorMsgContains("stack overflow", tide.compile(function()
     local function endless(y) return endless(y) + 1 end
     return endless(x)
@@ -266,27 +276,27 @@ function suite.test_endless_tables_are_refused_on_the_way_in_and_out_of_a_trace(
 end
 
 function suite.test_a_compiled_call_that_runs_out_of_memory_can_be_made_again()
-  local x, limit = tide.ones(1 << 16), tide.memory().limit
+  local x, limit = tide.ones(pow2(16)), tide.memory().limit
   local run = tide.compile(function(y) return (y * 2):cumsum(1):flip() end)
   collectgarbage()
   tide.set_memory_limit(tide.memory().live + 1000)
   check.fails(function() run(x) end, "out of memory")
   tide.set_memory_limit(limit)
-  lu.assertEquals(run(x):get(1), 1 << 17)
+  lu.assertEquals(run(x):get(1), pow2(17))
 end
 
 function suite.test_compiled_functions_may_be_used_while_the_state_closes()
-  local code = [[
+  local code = dialect.FINALIZED .. [[
     local tide, double, dim
-    EARLY = setmetatable({}, { __gc = function()
+    EARLY = finalized(function()
       pcall(double, 1) pcall(double.reset, double) pcall(tide.infer, print) pcall(tostring, dim)
       io.write "early"
-    end })
+    end)
     tide = require "tide"
     local weight = tide.ones(3)
     double, dim = tide.compile(function(x) return weight * x end), tide.infer(tide.exp, tide.spec { "N" })[1][1]
-    LATE = setmetatable({}, { __gc = function() io.write(tostring(double(2):sum():item()), " ") end })]]
-  lu.assertEquals(shell.lua { "-e", code }, { status = 0, output = "6.0 early", errors = "" })
+    LATE = finalized(function() io.write(("%g "):format(double(2):sum():item())) end)]]
+  lu.assertEquals(shell.lua { "-e", code }, { status = 0, output = "6 early", errors = "" })
   local leaving = code .. " tide.compile(function(x) os.exit(x:exp().ndim, true) end)(weight)"
   lu.assertEquals(shell.lua { "-e", leaving }, { status = 1, output = "early", errors = "" })
 end
@@ -306,7 +316,7 @@ function suite.test_any_arguments_give_a_result_or_an_error_that_names_the_funct
   table.move(tensors, 1, #tensors, #values + 1, values)
   local roll = arrays.dice(1)
   for _, name in ipairs(names) do
-    for _ = 1, 200 do
+    for _ = 1, device.trials(200) do
       local arguments = arrays.list(4, function() return values[roll(#values + 1)] end)
       if roll(2) == 1 then arguments[1] = tensors[roll(#tensors)] end
       local ok, message = pcall(tide[name], table.unpack(arguments, 1, roll(5) - 1))

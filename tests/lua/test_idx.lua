@@ -4,7 +4,10 @@ local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
 local memory = require "support.memory"
+local operators = require "support.operators"
 local shell = require "support.shell"
+
+local bxor, pow2 = operators.bxor, operators.pow2
 
 local suite = { cpu_only = true }
 
@@ -78,7 +81,7 @@ end
 
 function suite.test_a_wrong_checksum_is_an_error()
   local packed = gzip(SMALL)
-  check_refused("a-ubyte.gz", packed:sub(1, -9) .. string.char(packed:byte(-8) ~ 1) .. packed:sub(-7), "damaged")
+  check_refused("a-ubyte.gz", packed:sub(1, -9) .. string.char(bxor(packed:byte(-8), 1)) .. packed:sub(-7), "damaged")
 end
 
 function suite.test_bytes_after_the_elements_are_an_error()
@@ -94,7 +97,7 @@ function suite.test_a_header_that_is_not_idx_is_an_error()
 end
 
 function suite.test_an_oversized_header_is_refused_before_anything_is_allocated()
-  local shapes = { { 1 << 28 }, { 0xffffffff, 0xffffffff, 0xffffffff }, { 1 << 16, 1 << 16, 1 << 16, 1 << 16 } }
+  local shapes = { { pow2(28) }, { 0xffffffff, 0xffffffff, 0xffffffff }, { pow2(16), pow2(16), pow2(16), pow2(16) } }
   local peak = memory.peak_of(function()
     for _, shape in ipairs(shapes) do
       check_refused("a-ubyte", header(8, shape), "cannot hold")

@@ -5,7 +5,10 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local files = require "support.files"
 local memory = require "support.memory"
+local operators = require "support.operators"
 local shell = require "support.shell"
+
+local bxor = operators.bxor
 
 local suite = { cpu_only = true }
 
@@ -29,7 +32,7 @@ local function stored(bytes)
     low = (low + bytes:byte(i)) % 65521
     high = (high + low) % 65521
   end
-  return "\x78\1\1" .. string.pack("<I2I2", #bytes, #bytes ~ 0xffff) .. bytes .. string.pack(">I2I2", high, low)
+  return "\x78\1\1" .. string.pack("<I2I2", #bytes, bxor(#bytes, 0xffff)) .. bytes .. string.pack(">I2I2", high, low)
 end
 
 local function png(width, height, depth, colour, rows, more)
@@ -106,7 +109,7 @@ end
 
 function suite.test_a_huge_jpeg_is_refused_before_anything_is_allocated()
   local bytes = kept("jpeg", "progressive.jpg")
-  local function resized(side) return (bytes:gsub("\8\0\12\0\20", string.pack(">BI2I2", 8, side, side), 1)) end
+  local function resized(side) return files.replaced(bytes, "\8\0\12\0\20", string.pack(">BI2I2", 8, side, side)) end
   files.refused_at_once("a.jpg", resized(65000), "limit is 2^28")
   files.refused_at_once("a.jpg", resized(10000), "cannot hold 10000 by 10000 pixels")
   tide.set_memory_limit(memory.live() + 12 * 20 * 3) -- and none for the coefficients

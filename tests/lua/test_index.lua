@@ -3,6 +3,7 @@ local lu = require "luaunit"
 local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
+local dialect = require "support.dialect"
 
 local suite = {}
 
@@ -79,7 +80,7 @@ function suite.test_get_and_set_trade_lua_values()
   local x = grid()
   x.T:set(-1, 2, 99)
   lu.assertEquals({ x:get(2, 4), math.type(x:get(1, 1)) }, { 99, "integer" })
-  lu.assertEquals(math.type(device.tensor({ 1 }):get(1)), "float")
+  lu.assertEquals(math.type(device.tensor({ 1 }):get(1)), dialect.whole_float)
   lu.assertIs(device.tensor({ false }):item(), false)
   check.fails(function() x:get(1) end, "get")
   check.fails(function() x:set(4, 1, 0) end, "set", "4")
@@ -103,7 +104,7 @@ function suite.test_bad_indices_are_errors_that_say_why()
     { 0, "count from 1" },
     { { { 0, 2 } }, "count from 1" },
     { 4, "4" },
-    { math.mininteger, tostring(math.mininteger) },
+    { math.mininteger, "-9223372036854775808" },
     { 1.5, "integer" },
     { true, "eq" },
     { { 1, 1, 1 }, "2 dims" },

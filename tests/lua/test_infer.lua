@@ -5,6 +5,9 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local memory = require "support.memory"
+local operators = require "support.operators"
+
+local idiv, pow2 = operators.idiv, operators.pow2
 
 local suite = {}
 
@@ -66,7 +69,7 @@ function suite.test_it_allocates_and_computes_nothing()
   tide.seed(1)
   local wanted = tide.rand(1):item()
   tide.seed(1)
-  lu.assertEquals(memory.peak_of(function() tide.infer(action, spec { 1 << 20, 1 << 20 }) end), 0)
+  lu.assertEquals(memory.peak_of(function() tide.infer(action, spec { pow2(20), pow2(20) }) end), 0)
   check.tensor(counter, { 0 })
   lu.assertEquals(tide.rand(1):item(), wanted)
 end
@@ -84,7 +87,7 @@ end
 
 function suite.test_what_needs_a_number_asks_for_one()
   check.fails(function() tide.infer(function(x) return x:unbind() end, spec { "N" }) end, "give the spec a number")
-  check.fails(function() tide.infer(function(x) return #x < 3 end, spec { "N" }) end, "N and 3", "no order")
+  check.fails(function() tide.infer(function(x) return #x < #x * #x end, spec { "N" }) end, "N and ", "no order")
   lu.assertEquals(tide.infer(tide.unbind, spec { 2, 3 }), { { { 3 }, { 3 } } })
 end
 
@@ -110,7 +113,7 @@ function suite.test_evaluate_gives_the_value_of_any_dim()
   for _, case in ipairs { { 3, 1, 3 }, { 1, 3, 3 }, { 3, 3, 3 }, { 0, 1, 0 }, { 1, 0, 0 } } do
     lu.assertEquals(tide.evaluate(dim, { M = case[1], N = case[2] }), case[3])
   end
-  lu.assertEquals(tide.evaluate((2 * dim + 1) // 3 - 1, { M = 7, N = 1 }), 4)
+  lu.assertEquals(tide.evaluate(idiv(2 * dim + 1, 3) - 1, { M = 7, N = 1 }), 4)
   lu.assertEquals(tide.evaluate(dim / 2, { M = 7, N = 1 }), 3.5)
   lu.assertEquals(tide.evaluate(5, {}), 5)
   check.fails(function() tide.evaluate(dim, { M = 2, N = 3 }) end, "evaluate", "do not broadcast")

@@ -4,6 +4,9 @@ local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
+local operators = require "support.operators"
+
+local idiv = operators.idiv
 
 local suite = {}
 
@@ -27,7 +30,7 @@ function suite.test_cat_takes_any_layout_and_dtype_along_any_dim()
     local blocks = ({ 1, 3, 12 })[dim]
     for block = 0, blocks - 1 do
       for _, elements in ipairs(contents) do
-        local run = #elements // blocks
+        local run = idiv(#elements, blocks)
         table.move(elements, block * run + 1, (block + 1) * run, #wanted + 1, wanted)
       end
     end

@@ -5,6 +5,9 @@ local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
+local operators = require "support.operators"
+
+local idiv, pow2 = operators.idiv, operators.pow2
 
 if device.is_cpu then return { test_a_gpu_agrees_with_the_cpu = function() lu.skip "it needs --device cuda" end } end
 
@@ -110,10 +113,10 @@ end
 function suite.test_folding_across_with_1_to_256_lanes_counts_each_element_once()
   for bits = 0, 8 do
     for tail = 0, 3 do
-      local length = (16 << bits) + tail
-      agree({ numbers { 3, (16 << bits) + 4 } }, function(x) return x:narrow(2, 1, length):sum(2) end)
+      local length = 16 * pow2(bits) + tail
+      agree({ numbers { 3, 16 * pow2(bits) + 4 } }, function(x) return x:narrow(2, 1, length):sum(2) end)
     end
-    agree({ numbers { 3, (4 << bits) + 1 } }, sum_over(2))
+    agree({ numbers { 3, 4 * pow2(bits) + 1 } }, sum_over(2))
   end
 end
 
@@ -174,7 +177,7 @@ function suite.test_argmax_over_chunks_takes_the_first_of_equals_and_then_the_fi
   for_chunked(function(x, dim, line)
     local count = #line
     -- Each mark beats the ones before it, or ties with them from an earlier place.
-    for _, mark in ipairs { { count, 99 }, { count // 2, 99 }, { count - 1, 0 / 0 }, { count // 3, 0 / 0 } } do
+    for _, mark in ipairs { { count, 99 }, { idiv(count, 2), 99 }, { count - 1, 0 / 0 }, { idiv(count, 3), 0 / 0 } } do
       line:set(mark[1], mark[2])
       local got = x:to(device.name):argmax(dim)
       lu.assertEquals(got:get(-1), mark[1])
@@ -187,8 +190,8 @@ end
 
 function suite.test_ranks_7_and_16_are_indexed_when_no_dims_merge()
   for _, shape in ipairs { { 3, 2, 3, 2, 3, 2, 4 }, arrays.list(16, function() return 2 end) } do
-    local odd = arrays.list(#shape // 2, function(i) return 2 * i - 1 end)
-    local even = arrays.list(#shape // 2, function(i) return 2 * i end)
+    local odd = arrays.list(idiv(#shape, 2), function(i) return 2 * i - 1 end)
+    local even = arrays.list(idiv(#shape, 2), function(i) return 2 * i end)
     local sparse = arrays.list(#shape, function(dim) return dim % 2 == 1 and shape[dim] or 1 end)
     agree({ numbers(shape), numbers(sparse) }, function(a, b) return (a - b):flatten() end)
     agree({ numbers(shape) }, sum_over(odd))
@@ -197,14 +200,13 @@ function suite.test_ranks_7_and_16_are_indexed_when_no_dims_merge()
 end
 
 function suite.test_offsets_past_31_bits_reach_the_right_elements()
-  local step = 1 << 27
-  local fits, huge = pcall(device.empty, { 16 * step + 32 }, "uint8")
+  local step = pow2(27)
+  local fits, storage = pcall(device.empty, { 16 * step + 32 }, "uint8")
   if not fits then
-    lu.assertStrContains(huge, "out of memory")
+    lu.assertStrContains(storage, "out of memory")
     lu.skip "it needs a device with over 2 GiB free"
   end
-  local storage <close> = huge
-  local view <close> = storage:unfold(1, 32, step)
+  local view = storage:unfold(1, 32, step)
   local values = numbers({ 17, 32 }, "uint8")
   values:set(17, 32, 200)
   view:copy_(values:to(device.name))
@@ -221,6 +223,8 @@ function suite.test_offsets_past_31_bits_reach_the_right_elements()
   for i, action in ipairs(actions) do
     lu.assertEquals(action(view):totable(), action(values):totable(), "case " .. i)
   end
+  view:free()
+  storage:free()
 end
 
 return suite

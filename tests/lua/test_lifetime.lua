@@ -2,7 +2,11 @@
 local lu = require "luaunit"
 local tide = require "tide"
 local check = require "support.check"
+local dialect = require "support.dialect"
 local memory = require "support.memory"
+local operators = require "support.operators"
+
+local pow2 = operators.pow2
 
 local suite = { cpu_only = true }
 
@@ -40,13 +44,10 @@ function suite.test_views_outlive_a_freed_base()
 end
 
 function suite.test_close_frees_at_the_end_of_the_block_even_after_an_error()
-  local seen
-  pcall(function()
-    local x <close> = tide.ones(2)
-    seen = x
-    error "stop"
-  end)
-  lu.assertTrue(is_freed(seen))
+  dialect.needs_5_4 "<close>"
+  local x = tide.ones(2)
+  lu.assertErrorMsgContains("stop", assert(load 'local x <close> = ...; error "stop"'), x)
+  lu.assertTrue(is_freed(x))
 end
 
 function suite.test_a_scope_frees_what_it_made_and_did_not_return()
@@ -109,10 +110,10 @@ end
 function suite.test_a_long_loop_in_a_scope_is_collected_as_it_goes()
   local function churn()
     for _ = 1, 300 do
-      tide.empty(1 << 20)
+      tide.empty(pow2(20))
     end
   end
-  check.at_most(memory.peak_of(function() tide.scope(churn) end), 256 << 20)
+  check.at_most(memory.peak_of(function() tide.scope(churn) end), 256 * pow2(20))
 end
 
 function suite.test_tables_nested_too_deep_are_an_error()
@@ -128,7 +129,7 @@ end
 function suite.test_a_scope_leaves_alone_what_a_finalizer_makes_within_it()
   local made
   tide.scope(function()
-    setmetatable({}, { __gc = function() made = tide.ones(2) end })
+    dialect.finalized(function() made = tide.ones(2) end)
     collectgarbage()
   end)
   lu.assertEquals(made:totable(), { 1, 1 })

@@ -225,10 +225,9 @@ end
 function suite.test_a_library_that_is_missing_or_wrong_is_an_error_that_names_it()
   local variable = device.is_cpu and "TIDE_LAPACK" or "TIDE_CUSOLVER"
   local source = ("local t = require 'tide' t.linalg.svd(t.tensor({ { 1 } }, { device = %q }))"):format(device.name)
-  local script, tide_command = shell.write("svd.lua", source), shell.tide_command()
-  if not tide_command then lu.skip "there is no tide command" end
+  local script = shell.write("svd.lua", source)
   for path, cause in pairs { [shell.path "missing.so"] = variable, ["libm.so.6"] = "has no" } do
-    local result = shell.run { "env", variable .. "=" .. path, tide_command, script }
+    local result = shell.run { "env", variable .. "=" .. path, shell.lua_command(), script }
     lu.assertEquals(result.status, 1)
     lu.assertStrContains(result.errors, cause)
   end

@@ -6,8 +6,11 @@ local check = require "support.check"
 local device = require "support.device"
 local dtypes = require "support.dtypes"
 local memory = require "support.memory"
+local operators = require "support.operators"
 local products = require "support.products"
 local shell = require "support.shell"
+
+local pow2 = operators.pow2
 
 local suite = {}
 
@@ -146,9 +149,9 @@ function suite.test_an_integer_beside_float16_is_not_rounded_first()
 end
 
 function suite.test_integers_wrap_and_keep_every_bit()
-  local large = device.tensor({ math.maxinteger, (1 << 53) + 1 }, "int64")
-  check.tensor(large:matmul { 3, 1 }, math.maxinteger * 3 + (1 << 53) + 1, "int64")
-  check.tensor(device.tensor({ 1 << 30, 5 }, "int32"):matmul { 6, 1 }, -(1 << 31) + 5, "int32")
+  local large = device.tensor({ math.maxinteger, pow2(53) + 1 }, "int64")
+  check.tensor(large:matmul { 3, 1 }, math.maxinteger * 3 + pow2(53) + 1, "int64")
+  check.tensor(device.tensor({ pow2(30), 5 }, "int32"):matmul { 6, 1 }, -pow2(31) + 5, "int32")
 end
 
 function suite.test_a_count_of_256_truths_is_still_true()
@@ -166,7 +169,7 @@ function suite.test_bfloat16_works_on_cards_whose_cublas_lacks_it()
   local source = [[
     local x = require("tide").full({ 17, 18 }, 3, { dtype = "bfloat16" }):to "cuda"
     io.write(x:matmul(x.T):get(17, 17))]]
-  local result = shell.run { "env", "TIDE_SIMULATOR_ARCH=75", shell.tide_command(), "-e", source }
+  local result = shell.run { "env", "TIDE_SIMULATOR_ARCH=75", shell.lua_command(), "-e", source }
   lu.assertEquals(result, { status = 0, output = "162", errors = "" })
 end
 
@@ -177,7 +180,7 @@ function suite.test_float32_keeps_all_its_digits()
 end
 
 function suite.test_a_long_product_keeps_counting_past_2_to_the_24()
-  local count = device.scaled(1 << 22, 1 << 14)
+  local count = device.scaled(pow2(22), pow2(14))
   local tenths = tide.full({ 2, count }, 0.1):to(device.name)
   local wanted = count * dtypes.cast(0.1, "float32") * 2 ^ 13
   local large = tide.full({ count }, 2 ^ 13):to(device.name)

@@ -3,13 +3,17 @@ local lu = require "luaunit"
 local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
+local dialect = require "support.dialect"
 local memory = require "support.memory"
+local operators = require "support.operators"
 local shell = require "support.shell"
+
+local idiv, pow2 = operators.idiv, operators.pow2
 
 local suite = { cpu_only = true }
 
-local MB = 1 << 20
-local SPARE = 64 << 10 -- room for scratch tiles, far below the size of any operand here
+local MB = pow2(20)
+local SPARE = 64 * pow2(10) -- room for scratch tiles, far below the size of any operand here
 
 local function square() return tide.ones(1024, 1024) end
 
@@ -44,7 +48,7 @@ function suite.test_var_allocates_nothing_of_the_inputs_size()
   local x = tide.ones(128, 128, 128)
   for _, input in ipairs { x, x.T, x:to "uint8", x:to "float16" } do
     for _, dims in ipairs { { 1, 2, 3 }, { 1 }, { 2 }, { 3 }, { 1, 3 } } do
-      check.at_most(memory.peak_of(function() input:var(dims) end), MB // 2, "the peak over " .. arrays.text(dims))
+      check.at_most(memory.peak_of(function() input:var(dims) end), idiv(MB, 2), "the peak over " .. arrays.text(dims))
     end
   end
 end
@@ -68,15 +72,17 @@ end
 
 local CHURN = [[
   local tide = require "tide"
-  collectgarbage(%q)
-  local ballast, x = {}, tide.ones(1 << 20)
+  if not jit then collectgarbage(%q) end
+  local ballast, x = {}, tide.ones(2 ^ 20)
   for i = 1, %d do ballast[i] = {} end
   for _ = 1, 3000 do local _ = x + 1 end
   local status = io.open "/proc/self/status"
-  print(tide.memory().peak, collectgarbage "incremental", status and status:read("a"):match "VmHWM:%%s*(%%d+)")]]
+  local mode = jit and "incremental" or collectgarbage "incremental"
+  print(tide.memory().peak, mode, status and status:read("a"):match "VmHWM:%%s*(%%d+)")]]
 
 for _, mode in ipairs { "incremental", "generational" } do
   suite[("test_3000_dropped_temporaries_of_4_mb_stay_under_256_mb_in_%s_mode"):format(mode)] = function()
+    if mode == "generational" then dialect.needs_5_4 "generational mode" end
     local child = shell.lua { "-e", CHURN:format(mode, 100000) }
     lu.assertEquals(child.status, 0, child.errors)
     local peak, final_mode, resident = child.output:match "(%d+)\t(%a+)\t(%w+)"
@@ -89,7 +95,8 @@ for _, mode in ipairs { "incremental", "generational" } do
   end
 
   suite[("test_tensors_that_die_old_are_collected_too_in_%s_mode"):format(mode)] = function()
-    collectgarbage(mode)
+    if mode == "generational" then dialect.needs_5_4 "generational mode" end
+    dialect.set_collector_mode(mode)
     local ring = {}
     local peak = memory.peak_of(function()
       for i = 1, 400 do
@@ -102,7 +109,7 @@ for _, mode in ipairs { "incremental", "generational" } do
 end
 
 function suite.test_the_collector_is_left_alone_when_asked()
-  collectgarbage "incremental" -- where twenty handles are too few for Lua to start a cycle of its own
+  dialect.set_collector_mode "incremental" -- where twenty handles are too few for Lua to start a cycle of its own
   tide.set_auto_collect(false)
   local peak = memory.peak_of(function()
     for _ = 1, 20 do

@@ -45,8 +45,8 @@ function suite.test_the_library_loads_on_first_use_in_either_way()
     local tide = require "tide"
     print(package.loaded["tide.nn"], rawget(tide, "nn"), tide.nn == require "tide.nn", package.loaded["tide.plot"])]] }
   lu.assertEquals(child.output, "nil\tnil\ttrue\tnil\n")
-  child = shell.lua { "-e", [[package.path = ""; print(require "tide.nn.functional".mse_loss({ 1 }, { 3 }):item())]] }
-  lu.assertEquals(child.output, "4.0\n")
+  child = shell.lua { "-e", [[package.path = ""; print(require "tide.nn.functional".mse_loss({ 1 }, { 3.5 }):item())]] }
+  lu.assertEquals(child.output, "6.25\n")
   check.fails(function() check.use(tide.optm) end, "did you mean 'optim'?")
   check.fails(function() check.use(nn.Lineer) end, "tide.nn: ", "did you mean 'Linear'?")
 end

@@ -4,7 +4,10 @@ local tide = require "tide"
 local check = require "support.check"
 local files = require "support.files"
 local memory = require "support.memory"
+local operators = require "support.operators"
 local shell = require "support.shell"
+
+local pow2 = operators.pow2
 
 local suite = { cpu_only = true }
 
@@ -41,8 +44,8 @@ end
 function suite.test_unsigned_types_widen_exactly()
   check.tensor(decode(">u2", "(2,)", "\255\255\1\2"), { 65535, 258 }, "int32")
   check.tensor(decode("<u4", "(2,)", string.pack("<I4I4", 0xffffffff, 7)), { 0xffffffff, 7 }, "int64")
-  check.tensor(decode("<u8", "()", string.pack("<i8", math.maxinteger)), math.maxinteger, "int64")
-  files.refused("a.npy", npy("<u8", "(2,)", string.pack("<i8i8", 1, math.mininteger)), "uint64", "too large for int64")
+  check.tensor(decode("<u8", "()", string.pack("<I4I4", 0xffffffff, 0x7fffffff)), math.maxinteger, "int64")
+  files.refused("a.npy", npy("<u8", "(2,)", string.pack("<i8I4I4", 1, 0, 0x80000000)), "uint64", "too large for int64")
 end
 
 function suite.test_any_byte_but_zero_is_true()
@@ -112,16 +115,16 @@ function suite.test_zip_bombs_are_refused_before_anything_is_allocated()
   files.refused_at_once("a.npz", files.zip { { "a.npy", SMALL, method = 8, size = 0xfffffff0 } }, "cannot hold")
   local bytes = npy("|u1", "(5000,)", ("\0"):rep(5000))
   files.refused_at_once("a.npz", files.zip { { "a.npy", bytes }, { "b.npy", bytes, offset = 0 } }, "overlap")
-  local zeros = tide.zeros(1, { dtype = "uint8" }):expand(3 << 20)
+  local zeros = tide.zeros(1, { dtype = "uint8" }):expand(3 * pow2(20))
   local packed = tide.encode({ a = zeros, b = zeros }, "npz", { compress = true })
-  tide.set_memory_limit(memory.live() + (4 << 20))
+  tide.set_memory_limit(memory.live() + 4 * pow2(20))
   files.refused_at_once("a.npz", packed, "out of memory")
 end
 
 function suite.test_a_damaged_archive_is_an_error()
   files.need "npz"
   local whole = files.zip { { "a.npy", SMALL } }
-  files.refused("a.npz", (whole:gsub("\1\0\254\255", "\1\0\254\254")), "'a.npy'", "CRC")
+  files.refused("a.npz", files.replaced(whole, "\1\0\254\255", "\1\0\254\254"), "'a.npy'", "CRC")
   files.refused("a.npz", files.zip { { "a.npy", SMALL .. "\0" } }, "'a.npy'", "more bytes")
   files.refused("a.npz", files.zip { { "a.npy", SMALL }, { "a", SMALL } }, "'a' comes twice")
   files.refused("a.npz", SMALL, "not an npz file")

@@ -5,6 +5,9 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local lines = require "support.lines"
+local operators = require "support.operators"
+
+local bor, idiv, pow2 = operators.bor, operators.idiv, operators.pow2
 
 local suite = {}
 local nan, inf = 0 / 0, math.huge
@@ -46,7 +49,7 @@ function suite.test_sorting_is_stable_in_every_dtype_layout_and_dim()
 end
 
 local SPREADS = {
-  function(roll) return roll(1 << 20) / 1024 - 512 end,
+  function(roll) return roll(pow2(20)) / 1024 - 512 end,
   function(roll) return roll(3) end,
   function(roll) return (roll(2) * 2 - 3) * 2.0 ^ (roll(200) - 100) end,
   function(roll) return roll(500) == 1 and 1e30 or 1 + roll(4000) * 2.0 ^ -23 end,
@@ -60,7 +63,8 @@ function suite.test_rows_of_every_length_and_spread_sort()
     local length, spread, dtype = table.unpack(case)
     local roll, rows = arrays.dice(turn), length < 3000 and 3 or 1
     local x = device.tensor(arrays.list(rows * length, function(i) return spread(roll, i) end), dtype):reshape(rows, -1)
-    check_sorted(x, 2, { math.min(3, length), length // 2 }, (turn + turn // #lengths) % 2 == 0, "case " .. turn)
+    local descending = (turn + idiv(turn, #lengths)) % 2 == 0
+    check_sorted(x, 2, { math.min(3, length), idiv(length, 2) }, descending, "case " .. turn)
   end
 end
 
@@ -71,7 +75,7 @@ function suite.test_threads_that_share_a_row_give_one_order()
   local values, places = x:sort()
   values, places = values:to "cpu", places:to "cpu"
   lu.assertTrue(values:diff():ge(0):all():item() and here:gather(2, places):equal(values))
-  lu.assertTrue((values:diff():gt(0) | places:diff():gt(0)):all():item())
+  lu.assertTrue(bor(values:diff():gt(0), places:diff():gt(0)):all():item())
   for _, threads in ipairs { 2, 7 } do
     tide.set_num_threads(threads)
     lu.assertTrue(x:argsort():to "cpu":equal(places))

@@ -4,6 +4,9 @@ local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
+local operators = require "support.operators"
+
+local idiv = operators.idiv
 
 local suite = {}
 
@@ -27,7 +30,7 @@ end
 
 function suite.test_a_tensor_may_take_its_own_row_or_element_by_broadcasting()
   local x, y = device.counting { 5000, 2 }, device.counting { LENGTH }
-  check.lists(arrays.elements(x:sub_(x[1])), arrays.list(10000, function(i) return (i - 1) // 2 * 2 end))
+  check.lists(arrays.elements(x:sub_(x[1])), arrays.list(10000, function(i) return idiv(i - 1, 2) * 2 end))
   check.lists(y:add_(y[1]):totable(), arrays.list(LENGTH, function(i) return i + 1 end))
 end
 

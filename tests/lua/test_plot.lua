@@ -2,6 +2,7 @@
 local lu = require "luaunit"
 local tide = require "tide"
 local check = require "support.check"
+local dialect = require "support.dialect"
 local files = require "support.files"
 local shell = require "support.shell"
 
@@ -26,7 +27,7 @@ local function drawn(format, draw, options, ...)
 end
 
 local function in_terminal(code, variable)
-  local command = ("%s -e 'local tide = require \"tide\" %s'"):format(shell.tide_command() or "tide", code)
+  local command = ("%s -e 'local tide = require \"tide\" %s'"):format(shell.lua_command(), code)
   local child = shell.run { "env", "TERM=xterm", variable or "NO_COLOR=", "script", "-qec", command, "/dev/null" }
   lu.skipIf(child.status == 127, "the programs script and tide are not both installed")
   return child.output
@@ -140,9 +141,11 @@ end
 
 function suite.test_progress_ends_its_line_after_a_break_or_no_turns()
   local output = new_output()
-  for i in tide.progress(4, { file = output }) do
+  local bar, _, _, closing = tide.progress(4, { file = output })
+  for i in bar, nil, nil, closing do
     if i == 3 then break end
   end
+  if dialect.is_luajit then bar:close() end -- where a loop closes nothing
   for _ in tide.progress(0, { file = output }) do
     lu.fail "there are no turns"
   end

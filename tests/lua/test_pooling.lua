@@ -5,8 +5,11 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local dtypes = require "support.dtypes"
+local operators = require "support.operators"
 local products = require "support.products"
 local windows = require "support.windows"
+
+local idiv, pow2 = operators.idiv, operators.pow2
 
 local suite = {}
 
@@ -16,7 +19,7 @@ local function windows_along(op, size, axis, kernel, options)
   local taps, list = setting(kernel), {}
   if op == "adaptive_avg_pool2d" then
     return arrays.list(taps, function(i)
-      local first, last = (i - 1) * size // taps, math.ceil(i * size / taps) - 1
+      local first, last = idiv((i - 1) * size, taps), math.ceil(i * size / taps) - 1
       local window = arrays.list(last - first + 1, function(j) return first + j - 1 end)
       window.counts = #window
       return window
@@ -40,8 +43,8 @@ end
 local function by_loops(op, shape, rows, columns, x, g)
   local y, dx = {}, arrays.list(#x, function() return 0 end)
   for n = 1, #g do
-    local plane, places = (n - 1) // #columns // #rows, {}
-    local down, across = rows[(n - 1) // #columns % #rows + 1], columns[(n - 1) % #columns + 1]
+    local plane, places = idiv(idiv(n - 1, #columns), #rows), {}
+    local down, across = rows[idiv(n - 1, #columns) % #rows + 1], columns[(n - 1) % #columns + 1]
     for _, row in ipairs(down) do
       for _, column in ipairs(across) do
         places[#places + 1] = (plane * shape[3] + row) * shape[4] + column + 1
@@ -182,11 +185,11 @@ function suite.test_bad_input_is_an_error_that_names_the_cause()
   check.fails(function() x:narrow(3, 1, 0):max_pool2d(2, { padding = 1 }) end, "no pixels")
   check.fails(function() x:narrow(3, 1, 0):adaptive_avg_pool2d(1) end, "no pixels")
   check.fails(function() x:adaptive_avg_pool2d { 2, -1 } end, "the width -1 is negative")
-  check.fails(function() x:adaptive_avg_pool2d { 1 << 61, 1 } end, "too large")
+  check.fails(function() x:adaptive_avg_pool2d { pow2(61), 1 } end, "too large")
 end
 
 function suite.test_a_huge_window_visits_only_the_image()
-  local y = device.counting({ 1, 2, 3 }, "float32"):max_pool2d((1 << 31) - 1, { stride = 1, padding = (1 << 30) - 1 })
+  local y = device.counting({ 1, 2, 3 }, "float32"):max_pool2d(pow2(31) - 1, { stride = 1, padding = pow2(30) - 1 })
   check.tensor(y, { { { 6, 6, 6 }, { 6, 6, 6 } } })
 end
 

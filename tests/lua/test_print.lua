@@ -2,6 +2,9 @@
 local lu = require "luaunit"
 local check = require "support.check"
 local device = require "support.device"
+local operators = require "support.operators"
+
+local pow2 = operators.pow2
 
 local suite = {}
 
@@ -27,7 +30,7 @@ end
 
 function suite.test_a_long_tensor_shows_only_its_ends()
   check_text(device.range(2000), "[   1,    2,    3, ..., 1998, 1999, 2000] (int64 [2000] DEVICE)")
-  check.at_most(#tostring(device.ones({}):expand(1 << 20, 1 << 20, 1 << 20)), 4000, "the length")
+  check.at_most(#tostring(device.ones({}):expand(pow2(20), pow2(20), pow2(20))), 4000, "the length")
 end
 
 function suite.test_long_rows_wrap()

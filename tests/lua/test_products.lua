@@ -5,7 +5,10 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local memory = require "support.memory"
+local operators = require "support.operators"
 local products = require "support.products"
+
+local pow2 = operators.pow2
 
 local suite = {}
 
@@ -52,7 +55,7 @@ end
 function suite.test_a_large_mean_does_not_swamp_a_distance()
   local x = device.tensor { { 10000.5, 7e6 }, { 10000.25, 7e6 } }
   check.tensor(x:cdist(x), { { 0, 0.25 }, { 0.25, 0 } })
-  local ids = device.tensor({ { 1 << 40 }, { (1 << 40) + 1 } }, "int64")
+  local ids = device.tensor({ { pow2(40) }, { pow2(40) + 1 } }, "int64")
   check.tensor(ids:cdist(ids), { { 0, 1 }, { 1, 0 } }, "float32")
 end
 

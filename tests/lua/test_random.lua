@@ -5,6 +5,9 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local dtypes = require "support.dtypes"
+local operators = require "support.operators"
+
+local pow2 = operators.pow2
 
 local suite = {}
 
@@ -76,7 +79,7 @@ function suite.test_randint_is_even_over_huge_ranges()
   local all = tide.randint(math.mininteger, math.maxinteger, { COUNT }, seeded(7)):totable()
   check_share(all, function(x) return x < 0 end, 0.5)
   check_share(all, function(x) return x % 2 == 0 end, 0.5)
-  local most = tide.randint(-(1 << 62), math.maxinteger, { COUNT }, seeded(8)):totable()
+  local most = tide.randint(-pow2(62), math.maxinteger, { COUNT }, seeded(8)):totable()
   check_share(most, function(x) return x < 0 end, 1 / 3)
 end
 

@@ -5,8 +5,11 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local dtypes = require "support.dtypes"
+local operators = require "support.operators"
 local rows = require "support.reduction_ops"
 local run = require "support.reduction_case"
+
+local idiv, pow2 = operators.idiv, operators.pow2
 
 local suite = {}
 
@@ -107,7 +110,7 @@ local function random_case(seed, rank)
   local room = 3000
   for _, dim in ipairs(arrays.shuffled(rank, roll)) do
     case.shape[dim] = roll(math.min(room, roll(4) == 1 and 140 or 5))
-    room = room // case.shape[dim]
+    room = idiv(room, case.shape[dim])
     case.layout.steps[dim] = roll(3 * rank) == 1 and roll(3) or nil
     case.layout.broadcast[dim] = roll(12) == 1
     if roll(2) == 1 then table.insert(case.dims, roll(2) == 1 and dim or dim - rank - 1) end
@@ -119,7 +122,7 @@ end
 
 for rank = 1, 7 do
   suite[("test_random_cases_of_rank_%d_agree_with_plain_lua"):format(rank)] = function()
-    for trial = 1, device.scaled(25, 2) do
+    for trial = 1, device.scaled(device.trials(25), 2) do
       run(some_rows(2 * rank + trial), random_case(1000 * rank + trial, rank))
     end
   end
@@ -162,8 +165,8 @@ function suite.test_a_dtype_option_sets_the_result()
 end
 
 function suite.test_integer_sums_are_exact_and_means_do_not_wrap()
-  check.tensor(device.tensor({ 1 << 62, 1, 2 }, "int64"):sum(), (1 << 62) + 3)
-  check.tensor(device.full({ 4 }, 1 << 62, "int64"):mean(), 2.0 ^ 62, "float32")
+  check.tensor(device.tensor({ pow2(62), 1, 2 }, "int64"):sum(), pow2(62) + 3)
+  check.tensor(device.full({ 4 }, pow2(62), "int64"):mean(), 2.0 ^ 62, "float32")
 end
 
 function suite.test_norm_takes_zero_and_negative_powers()
@@ -177,11 +180,11 @@ function suite.test_large_dense_rows_each_keep_their_own_elements()
   if not device.is_cpu then lu.skip "it is about the CPU's loops, and too large to simulate" end
   for _, dtype in ipairs { "float32", "float64", "int16" } do
     for _, width in ipairs { 3, 67, 1031, 8193, 100003 } do
-      local height = 4400000 // width
+      local height = idiv(4400000, width)
       local first = (device.range(height) % 1000):to(dtype)
       local x = first:unsqueeze(2) + (device.range(width) % 5):to(dtype)
       local rest = width % 5
-      local sums = first:to "float64" * width + (width // 5 * 10 + rest * (rest + 1) // 2)
+      local sums = first:to "float64" * width + (idiv(width, 5) * 10 + idiv(rest * (rest + 1), 2))
       lu.assertTrue(x:sum(2):equal(dtype == "float32" and sums:to(dtype) or sums))
       lu.assertTrue(x:max(2):equal(first + math.min(width, 4)))
       x[{ {}, -1 }] = -1

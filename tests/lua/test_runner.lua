@@ -4,7 +4,10 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local dtypes = require "support.dtypes"
+local operators = require "support.operators"
 local shell = require "support.shell"
+
+local pow2 = operators.pow2
 
 local suite = { cpu_only = true }
 
@@ -81,7 +84,7 @@ function suite.test_settings_do_not_carry_over_to_the_next_test()
 end
 
 function suite.test_it_closes_the_state_as_it_exits()
-  local code = 'KEPT = setmetatable({}, { __gc = function() print "closed" end }); ' .. PASSES
+  local code = 'KEPT = require("support.dialect").finalized(function() print "closed" end); ' .. PASSES
   check_run(0, "closed", { a = code })
 end
 
@@ -101,7 +104,7 @@ function suite.test_the_checks_can_fail()
   for _, pair in ipairs { { 1, 3 }, { 0 / 0, 1 }, { 1, 0 / 0 }, { 1, 1 / 0 }, { 1 / 0, 1 } } do
     lu.assertError(check.lists, { pair[1] }, { pair[2] }, 1)
   end
-  lu.assertError(check.lists, { 1 << 60 }, { (1 << 60) + 1 })
+  lu.assertError(check.lists, { pow2(60) }, { pow2(60) + 1 })
   lu.assertError(check.lists, { 1, 2 }, { 1 })
   lu.assertError(check.tensor, device.ones { 1 }, 1)
   lu.assertError(check.tensor, device.ones { 1 }, { 1 }, "float64")

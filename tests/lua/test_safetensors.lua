@@ -5,6 +5,9 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local files = require "support.files"
 local memory = require "support.memory"
+local operators = require "support.operators"
+
+local band, pow2, shr = operators.band, operators.pow2, operators.shr
 
 local suite = { cpu_only = true }
 
@@ -31,7 +34,7 @@ function suite.test_tensors_load_by_their_offsets_and_metadata_comes_second()
 end
 
 local function small_float(byte, fraction_bits, bias)
-  local exponent, fraction = (byte & 127) >> fraction_bits, byte % (1 << fraction_bits) / (1 << fraction_bits)
+  local exponent, fraction = shr(band(byte, 127), fraction_bits), byte % pow2(fraction_bits) / pow2(fraction_bits)
   return (byte > 127 and -1 or 1) *
     (exponent == 0 and fraction * 2 ^ (1 - bias) or (1 + fraction) * 2 ^ (exponent - bias))
 end
@@ -39,10 +42,10 @@ end
 function suite.test_every_float8_loads_exactly_as_float32()
   local nan = 0 / 0
   local kinds = {
-    F8_E4M3 = function(byte) return byte & 127 == 127 and nan or small_float(byte, 3, 7) end,
+    F8_E4M3 = function(byte) return band(byte, 127) == 127 and nan or small_float(byte, 3, 7) end,
     F8_E5M2 = function(byte)
       return small_float(byte, 2, 15) *
-        (byte & 127 > 124 and nan or byte & 127 == 124 and math.huge or 1)
+        (band(byte, 127) > 124 and nan or band(byte, 127) == 124 and math.huge or 1)
     end,
     F8_E4M3FNUZ = function(byte) return byte == 128 and nan or small_float(byte, 3, 8) end,
     F8_E5M2FNUZ = function(byte) return byte == 128 and nan or small_float(byte, 2, 16) end,
@@ -66,7 +69,7 @@ function suite.test_offsets_must_cover_the_elements_exactly()
   refused({ entry("a", "U8", 2, 0, 2) }, "abc", "more bytes")
   refused({ entry("a", "F32", 1, 0, 3) }, "abc", "'a'", "[0, 3] do not span [1] of F32")
   refused({ entry("a", "U8", 3, 3, 0) }, "abc", "do not span")
-  refused({ entry("a", "U8", 1 << 40, 0, 1 << 40) }, "abc", "cut short", "'a'")
+  refused({ entry("a", "U8", pow2(40), 0, pow2(40)) }, "abc", "cut short", "'a'")
   refused({ entry("a", "U8", "4294967296,4294967296", 0, 0) }, "", "do not span")
 end
 
@@ -88,8 +91,8 @@ function suite.test_an_oversized_header_is_refused_before_it_is_parsed()
   files.need "safetensors"
   files.refused_at_once("a.safetensors", string.pack("<i8", -1) .. "{}", "limit is 100 MB")
   files.refused_at_once("a.safetensors", string.pack("<i8", 99999999) .. "{}", "cut short")
-  files.refused("a.safetensors", file { '"a":[' .. ("0,"):rep(1 << 22) .. "0]" }, "values", "limit")
-  tide.set_memory_limit(memory.live() + (1 << 20))
+  files.refused("a.safetensors", file { '"a":[' .. ("0,"):rep(pow2(22)) .. "0]" }, "values", "limit")
+  tide.set_memory_limit(memory.live() + pow2(20))
   refused({ '"a":[' .. ("{},"):rep(100000) .. "0]" }, "", "out of memory")
 end
 

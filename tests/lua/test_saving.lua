@@ -26,7 +26,7 @@ end
 --- Runs Lua in a folder. `start` is shell commands, the last of which is given the interpreter to run.
 local function child(folder, start, code)
   code = "tide = require 'tide' " .. code
-  return shell.run { "sh", "-c", start .. ' "$0" -e "$1"', shell.tide_command(), code, folder = folder }
+  return shell.run { "sh", "-c", start .. ' "$0" -e "$1"', shell.lua_command(), code, folder = folder }
 end
 
 for _, format in ipairs { "npy", "npz", "safetensors", "csv" } do

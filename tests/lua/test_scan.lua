@@ -5,6 +5,9 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local lines = require "support.lines"
+local operators = require "support.operators"
+
+local band = operators.band
 
 local suite = {}
 local nan, inf = 0 / 0, math.huge
@@ -70,7 +73,10 @@ end
 
 local function softened(logarithm)
   return function(line)
-    local largest, sum = math.max(-inf, table.unpack(line)), 0
+    local largest, sum = -inf, 0
+    for _, value in ipairs(line) do
+      largest = math.max(largest, value)
+    end
     for _, value in ipairs(line) do
       sum = sum + math.exp(value - largest)
     end
@@ -101,7 +107,7 @@ function suite.test_softmax_finds_the_largest_and_any_nan_at_every_place_of_ever
     lu.assertTrue(softmax("log_softmax", 500, 0):equal(tide.where(marked, 0, -500)), width)
     lu.assertTrue(softmax("softmax", -inf, 7):allclose((1 - tide.eye(width)) / (width - 1), { rtol = 3e-7, atol = 0 }),
       width)
-    lu.assertTrue((softmax("softmax", nan, 0):isnan() & softmax("log_softmax", inf, 0):isnan()):all():item(), width)
+    lu.assertTrue(band(softmax("softmax", nan, 0):isnan(), softmax("log_softmax", inf, 0):isnan()):all():item(), width)
   end
 end
 

@@ -3,6 +3,9 @@ local lu = require "luaunit"
 local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
+local operators = require "support.operators"
+
+local pow2 = operators.pow2
 
 local suite = { cpu_only = true }
 
@@ -71,11 +74,11 @@ end
 
 function suite.test_a_float32_mean_of_more_than_2_to_the_31_elements_is_right()
   local row = tide.range(4096, { dtype = "float32" })
-  check.near(row:expand((1 << 19) + 1, 4096):mean():item(), 2048.5, 1e-6)
+  check.near(row:expand(pow2(19) + 1, 4096):mean():item(), 2048.5, 1e-6)
 end
 
 function suite.test_a_position_beyond_2_to_the_31_is_found()
-  local columns = 1 << 15
+  local columns = pow2(15)
   local line = tide.zeros { 65538 + columns, dtype = "uint8" }
   line:set(-1, 1)
   local windows = line:unfold(1, columns, 1)

@@ -4,7 +4,12 @@ local tide = require "tide"
 local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
+local dialect = require "support.dialect"
 local dtypes = require "support.dtypes"
+local operators = require "support.operators"
+
+local band, bnot, idiv = operators.band, operators.bnot, operators.idiv
+local pow2, shl, shr = operators.pow2, operators.shl, operators.shr
 
 local suite = {}
 
@@ -49,7 +54,8 @@ function suite.test_a_number_or_a_list_takes_the_tensors_dtype_unless_its_kind_i
     local x, beside_integer = nothing(dtype), dtype == "bool" and "int64" or dtype
     lu.assertEquals({ (x * true).dtype, (x * { true }).dtype }, { dtype, dtype })
     lu.assertEquals({ (2 * x).dtype, (x * { 2 }).dtype }, { beside_integer, beside_integer })
-    lu.assertEquals({ (x * 2.0).dtype, ({ 0.5 } * x).dtype }, { dtypes.as_float(dtype), dtypes.as_float(dtype) })
+    lu.assertEquals({ (x * 2.5).dtype, ({ 0.5 } * x).dtype }, { dtypes.as_float(dtype), dtypes.as_float(dtype) })
+    lu.assertEquals((x * 2.0).dtype, dialect.is_luajit and beside_integer or dtypes.as_float(dtype))
   end
 end
 
@@ -61,7 +67,7 @@ function suite.test_a_list_beside_float64_loses_no_digits()
 end
 
 function suite.test_a_whole_float_in_a_list_does_not_round_the_integers_beside_it()
-  check.tensor(device.zeros({ 2 }, "int64"):copy_ { (1 << 53) + 1, 2.0 }, { (1 << 53) + 1, 2 })
+  check.tensor(device.zeros({ 2 }, "int64"):copy_ { pow2(53) + 1, 2.0 }, { pow2(53) + 1, 2 })
 end
 
 function suite.test_a_number_beside_a_sixteen_bit_float_keeps_float32s_range()
@@ -88,26 +94,36 @@ local COMPARISONS = {
   ge = function(a, b) return a >= b end,
 }
 
--- Lua compares integers with floats exactly, so it is the reference.
+-- Lua 5.4 compares integers with floats exactly, so it is the reference. LuaJIT first makes an integer of a number
+-- that is beside a cdata, which changes the answer only if the two are far apart, or the number is 2^63.
+local function holds(name, a, b)
+  if (type(a) == "cdata") == (type(b) == "cdata") then return COMPARISONS[name](a, b) end
+  if a == a and b == b and tonumber(a) == tonumber(b) then
+    if math.type(a) == math.type(b) then return COMPARISONS[name](a, b) end
+    return COMPARISONS[name](type(a) == "cdata" and 0 or 1, type(b) == "cdata" and 0 or 1)
+  end
+  return COMPARISONS[name](tonumber(a), tonumber(b))
+end
+
 local function check_comparisons(dtype, elements, numbers, wrap)
   local x = device.tensor(elements, dtype)
   for _, case in ipairs(device.cases({ { "lt", "eq", "ge", "ne", "le", "gt" }, numbers }, 2, #dtype)) do
     local name, number = table.unpack(case)
     local operand, label = wrap and { number } or number, ("%s %s %s"):format(dtype, name, number)
-    local right = arrays.list(#elements, function(i) return COMPARISONS[name](elements[i], number) end)
-    local left = arrays.list(#elements, function(i) return COMPARISONS[name](number, elements[i]) end)
+    local right = arrays.list(#elements, function(i) return holds(name, elements[i], number) end)
+    local left = arrays.list(#elements, function(i) return holds(name, number, elements[i]) end)
     lu.assertEquals(tide[name](x, operand):totable(), right, label)
     lu.assertEquals(tide[name](operand, x):totable(), left, label)
   end
 end
 
-local LARGE = { math.mininteger, -(1 << 53) - 1, -3, 0, 2, 3, (1 << 24) + 1, (1 << 53) + 1, math.maxinteger }
+local LARGE = { math.mininteger, -pow2(53) - 1, -3, 0, 2, 3, pow2(24) + 1, pow2(53) + 1, math.maxinteger }
 local FLOATS = { -2.5, 2.5, 3.0, 2.0 ^ 24, 2.0 ^ 53, -2.0 ^ 53, 2.0 ^ 63, -2.0 ^ 63, -1e30, 1 / 0, -1 / 0, 0 / 0 }
 
 function suite.test_integers_compare_exactly_with_any_number()
   for _, numbers in ipairs { FLOATS, LARGE } do
     check_comparisons("uint8", { 0, 2, 3, 255 }, numbers)
-    check_comparisons("int32", { -3, 2, 1 << 24, (1 << 24) + 1 }, numbers)
+    check_comparisons("int32", { -3, 2, pow2(24), pow2(24) + 1 }, numbers)
     check_comparisons("int64", LARGE, numbers)
   end
 end
@@ -120,7 +136,7 @@ end
 
 function suite.test_comparisons_with_a_list_are_as_exact_as_with_its_numbers()
   check_comparisons("uint8", { 0, 2, 255 }, { -1, 256, 2.5 }, true)
-  check_comparisons("float32", { 2.0 ^ 24, 2.0 ^ 53 }, { (1 << 24) + 1, (1 << 53) + 1 }, true)
+  check_comparisons("float32", { 2.0 ^ 24, 2.0 ^ 53 }, { pow2(24) + 1, pow2(53) + 1 }, true)
   check_comparisons("int64", LARGE, FLOATS, true)
 end
 
@@ -132,7 +148,7 @@ end
 
 -- stylua: ignore
 local AWKWARD = {
-  0, 1, -1, 0.5, -0.99, 2.5, 127.9, -129, 255, 256, 257, 2049, 2051, 32768, 65519, 65520, (1 << 24) + 1,
+  0, 1, -1, 0.5, -0.99, 2.5, 127.9, -129, 255, 256, 257, 2049, 2051, 32768, 65519, 65520, pow2(24) + 1,
   2 ^ -25, 3 * 2 ^ -25, 2 ^ 31, -2 ^ 31 - 1, 2 ^ 63, -2 ^ 63, 1e39, 1 / 0, -1 / 0, 0 / 0,
 }
 
@@ -142,7 +158,7 @@ function suite.test_casts_round_to_even_wrap_integers_and_saturate_floats()
     local x, elements = arrays.make({ 3 * #AWKWARD }, {}, from, function(i)
       return dtypes.cast(AWKWARD[i % #AWKWARD + 1], from)
     end)
-    local wanted = arrays.list(#elements, function(i) return dtypes.cast(elements[i], to) end)
+    local wanted = arrays.list(#elements, function(i) return dtypes.cast(elements[i], to, from) end)
     check.form(x:to(to), to, x.shape)
     check.lists(arrays.elements(x:to(to)), wanted, 0, from .. " to " .. to)
   end
@@ -168,9 +184,9 @@ function suite.test_integers_wrap_and_never_trap()
     local least, most = dtypes.facts[case[1]].least, dtypes.facts[case[1]].most
     local x = device.tensor({ least, most, -7 }, case[1])
     check.tensor(x + 1, { least + 1, least, -6 })
-    check.tensor(x // -1, { least, -most, 7 })
+    check.tensor(idiv(x, -1), { least, -most, 7 })
     check.tensor(x % -1, { 0, 0, 0 })
-    check.tensor(x // 0, { 0, 0, 0 })
+    check.tensor(idiv(x, 0), { 0, 0, 0 })
     check.tensor(x % 0, { 0, 0, 0 })
   end
 end
@@ -178,17 +194,18 @@ end
 function suite.test_an_integer_power_stays_integer_and_a_negative_one_truncates()
   local x = device.tensor({ -2, -1, 0, 1, 3 }, "int64")
   check.tensor(x ^ -1, { 0, -1, 0, 1, 0 }, "int64")
-  check.tensor(x ^ 39, { -(1 << 39), -1, 0, 1, 4052555153018976267 }, "int64")
+  check.tensor(x ^ 39, { -pow2(39), -1, 0, 1, operators.wide "4052555153018976267" }, "int64")
 end
 
 function suite.test_operators_mean_what_they_do_in_lua()
+  dialect.needs_5_4 "// and no bitwise operators"
   local x = device.tensor({ -7, 12 }, "int64")
   for code in ("x+5 5-x x*5 x/4 x//5 5%x -x x&5 5|x x~5 ~x x<<2"):gmatch "%S+" do
     local apply = load("local x = ...; return " .. code)
     check.lists(apply(x):totable(), { apply(-7), apply(12) }, 0, code)
   end
-  check.tensor(x >> 1, { -4, 6 })
-  check.tensor(~x:gt(0) & true, { true, false }, "bool")
+  check.tensor(shr(x, 1), { -4, 6 })
+  check.tensor(band(bnot(x:gt(0)), true), { true, false }, "bool")
 end
 
 function suite.test_the_default_dtype_changes_every_default()
@@ -215,9 +232,9 @@ function suite.test_a_root_by_power_agrees_with_lua_at_zero_and_infinity()
 end
 
 function suite.test_a_whole_float_serves_in_bitwise_ops_and_bool_does_not_shift()
-  check.tensor(device.tensor({ 3 }, "int32") << 2.0, { 12 }, "int32")
+  check.tensor(shl(device.tensor({ 3 }, "int32"), 2.0), { 12 }, "int32")
   local mask = device.tensor { true }
-  check.fails(function() check.use(mask << mask) end, "bitwise_left_shift", "bool")
+  check.fails(function() mask:bitwise_left_shift(mask) end, "bitwise_left_shift", "bool")
 end
 
 return suite

@@ -63,9 +63,12 @@ local function tensors_of(parts)
   return tensors, dicts
 end
 
-local function is_integer(number)
-  local kind_of = rawget(math, "type") -- LuaJIT has no integers
-  return kind_of and kind_of(number) == "integer"
+---In LuaJIT, one that no number holds is a cdata, which prints as its digits and LL.
+local function is_integer(value)
+  local kind_of = rawget(math, "type")
+  if kind_of then return kind_of(value) == "integer" end
+  if type(value) == "number" then return value % 1 == 0 and math.abs(value) < 2 ^ 63 and 1 / value ~= -math.huge end
+  return type(value) == "cdata" and tostring(value):find "^%-?%d+LL$" ~= nil
 end
 
 local function add_value(tensors, metadata, key, value)
@@ -74,7 +77,7 @@ local function add_value(tensors, metadata, key, value)
   end
   if type(value) == "string" then
     metadata["tide.values." .. key] = value
-  elseif type(value) == "number" or type(value) == "boolean" then
+  elseif type(value) == "number" or type(value) == "boolean" or is_integer(value) then
     local dtype = type(value) == "boolean" and "bool" or is_integer(value) and "int64" or "float64"
     tensors["tide.values." .. key] = tide.tensor(value, { dtype = dtype })
   elseif tide.is_tensor(value) then

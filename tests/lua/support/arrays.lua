@@ -1,5 +1,8 @@
 -- Tensors in chosen layouts, each with a plain Lua account of what it holds.
 local device = require "support.device"
+local operators = require "support.operators"
+
+local shr, wide = operators.shr, operators.wide
 
 local arrays = {}
 
@@ -23,10 +26,10 @@ end
 
 --- A function that draws integers from 1 to n. Unlike math.random, each stream is on its own.
 function arrays.dice(seed)
-  local state = seed * 0x9E3779B97F4A7C15
+  local state, factor, step = seed * wide "0x9E3779B97F4A7C15", wide "6364136223846793005", wide "1442695040888963407"
   return function(n)
-    state = state * 6364136223846793005 + 1442695040888963407
-    return (state >> 33) % n + 1
+    state = state * factor + step
+    return tonumber(shr(state, 33)) % n + 1
   end
 end
 

@@ -1,7 +1,16 @@
 -- The device under test: tensors made on it, and how much of a table of cases it can afford.
 local tide = require "tide"
+local operators = require "support.operators"
+
+local idiv = operators.idiv
 
 local device = { name = "cpu", is_cpu = true }
+
+--- A repeat run, such as under a sanitizer or another Lua, takes a share of each sweep.
+device.is_light = os.getenv "TIDE_TEST_LIGHT" == "1"
+
+--- How many of `count` seeded trials to make.
+function device.trials(count) return device.is_light and math.ceil(count / 5) or count end
 
 --- Sets the device for the whole run, or raises an error if it cannot be used.
 function device.choose(name)
@@ -58,16 +67,27 @@ function device.sample(axes, count, turn)
   for n = (turn - 1) * count, turn * count - 1 do
     local case = {}
     for position, axis in ipairs(axes) do
-      case[position] = axis[(n + n // #axis * (position - 1)) % #axis + 1]
+      case[position] = axis[(n + idiv(n, #axis) * (position - 1)) % #axis + 1]
     end
     cases[#cases + 1] = case
   end
   return cases
 end
 
---- The whole product on the CPU, and a sample elsewhere.
+--- Every few cases, at a step that does not divide their count, and so reaches all of every axis.
+local function thinned(cases, turn)
+  local kept, step = {}, #cases % 7 == 0 and 5 or 7
+  for i, case in ipairs(cases) do
+    if (i + turn) % step == 0 then kept[#kept + 1] = case end
+  end
+  return kept
+end
+
+--- The whole product on the CPU, or a share of it in a light run, and a sample elsewhere.
 function device.cases(axes, count, turn)
-  return device.is_cpu and device.product(axes) or device.sample(axes, count, turn or 1)
+  if not device.is_cpu then return device.sample(axes, count, turn or 1) end
+  local cases = device.product(axes)
+  return device.is_light and #cases > 20 and thinned(cases, turn or 1) or cases
 end
 
 return device

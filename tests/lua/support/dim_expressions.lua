@@ -6,7 +6,11 @@ local expressions = {}
 --- What an expression may call. Each works on plain sizes and on symbolic ones, and allocates nothing.
 expressions.PREAMBLE = [[
 local tide = require "tide"
+local operators = require "support.operators"
 local one = tide.zeros {}
+local function divisor(n) return jit and n == 0 and error "it divides an integer by 0" or n end
+local function idiv(m, n) return operators.idiv(m, divisor(n)) end
+local function mod(m, n) return operators.mod(m, divisor(n)) end
 local function line(n) return one:expand { n } end
 local function min(m, n) return one:expand({ m, n }):diagonal():sym_size(1) end
 local function broadcast(m, n) return tide.broadcast_tensors(line(m), line(n)):sym_size(1) end
@@ -22,8 +26,8 @@ local SIZE_FORMS = {
   "rest(@, @, @)", "windows(@, 2, 3)", "joined(@, @)", "same(@, @)",
 }
 local ARITHMETIC = {
-  "(@ + @)", "(@ + @)", "(@ - @)", "(@ * @)", "(@ * @)", "(@ // @)", "(@ % @)", "(@ // #)", "(@ % #)", "(# * @ + @)",
-  "(- @)",
+  "(@ + @)", "(@ + @)", "(@ - @)", "(@ * @)", "(@ * @)", "idiv(@, @)", "mod(@, @)", "idiv(@, #)", "mod(@, #)",
+  "(# * @ + @)", "(- @)",
 }
 local FLOAT_FORMS = { "(@ / @)", "(@ * 0.1)", "(@ ^ 2)", "((-2) ^ (@ % 3))", "(@ // 2.0)", "(@ % 1.5)" }
 
@@ -57,15 +61,15 @@ end
 local function write_long(p)
   local form, text = p:pick { "%s + %s", "%s - %s", "%s * %s", "min(%s, %s)" }, "A"
   for _ = 1, 30 + p:roll(50) do
-    local term = ("((%s + %d) // %d)"):format(p:pick { "A", "B", "C" }, p:roll(9), 1 + p:roll(9))
+    local term = ("idiv(%s + %d, %d)"):format(p:pick { "A", "B", "C" }, p:roll(9), 1 + p:roll(9))
     text = form:format(text, form == "%s * %s" and "(" .. term .. " % 2 * 2 - 1)" or term)
   end
-  return ("(%s) %s"):format(text, p:pick { "", "// 3", "% 4", "* 2 // (B + 1)" })
+  return p:pick { "(%s)", "idiv(%s, 3)", "mod(%s, 4)", "idiv((%s) * 2, B + 1)" }:format(text)
 end
 
 --- An expression in A, B and C, and the source of further random choices. `kind` is a key of KINDS.
 function expressions.write(seed, kind)
-  local p = Program.new(seed * 0x2545f4914f6cdd1d)
+  local p = Program.new(seed)
   return kind == "sizes" and p:one_in(40) and write_long(p) or write(p, KINDS[kind], p:roll(4)), p
 end
 

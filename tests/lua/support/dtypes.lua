@@ -1,4 +1,9 @@
 -- What each dtype can hold, in plain Lua.
+local operators = require "support.operators"
+
+local band, idiv, pow2 = operators.band, operators.idiv, operators.pow2
+local narrow, wide = operators.narrow, operators.wide
+
 local dtypes = {}
 
 dtypes.integers = { "uint8", "int8", "int16", "int32", "int64" }
@@ -6,7 +11,7 @@ dtypes.floats = { "float16", "bfloat16", "float32", "float64" }
 dtypes.all = { "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32", "float64" }
 
 local function integer(bits, least)
-  return { kind = "integer", bits = bits, least = least, most = least + (1 << bits) - 1 }
+  return { kind = "integer", bits = bits, least = least, most = least + pow2(bits) - 1 }
 end
 
 local function float(bits, digits, top)
@@ -35,8 +40,8 @@ function dtypes.is_float(dtype) return dtypes.facts[dtype].kind == "float" end
 function dtypes.as_float(dtype) return dtypes.is_float(dtype) and dtype or "float32" end
 
 function dtypes.round_half_even(x)
-  if x ~= x or math.abs(x) >= 2 ^ 52 then return x end
-  local below = x // 1
+  if math.type(x) == "integer" or x ~= x or math.abs(x) >= 2 ^ 52 then return x end
+  local below = idiv(x, 1)
   local rest = x - below
   return (rest > 0.5 or (rest == 0.5 and below % 2 == 1)) and below + 1 or below
 end
@@ -44,7 +49,7 @@ end
 --- The gap between neighbours of a float dtype around `x`.
 function dtypes.ulp(x, dtype)
   local facts = dtypes.facts[dtype]
-  local exponent = (string.unpack("i8", string.pack("d", x)) >> 52 & 0x7ff) - 1023
+  local exponent = idiv(string.unpack(">I2", string.pack(">d", math.abs(x))), 16) % 0x800 - 1023
   return math.max(2.0 ^ exponent * facts.epsilon, facts.tiny)
 end
 
@@ -57,19 +62,20 @@ end
 
 local function saturate(x, facts)
   if x ~= x then return 0 end
-  if x <= facts.least then return facts.least end
-  if x >= facts.most then return facts.most end
+  if x <= tonumber(facts.least) then return facts.least end
+  if x >= tonumber(facts.most) then return facts.most end
   return x < 0 and math.ceil(x) or math.floor(x)
 end
 
---- A number or a boolean as an element of the dtype. Elements of bool are 0 and 1.
-function dtypes.cast(x, dtype)
+--- A number or a boolean as an element of the dtype. Elements of bool are 0 and 1. `from`, if given, is the dtype that
+--- it had, which LuaJIT's numbers do not show.
+function dtypes.cast(x, dtype, from)
   local facts = dtypes.facts[dtype]
   if type(x) == "boolean" then x = x and 1 or 0 end
   if facts.kind == "bool" then return x ~= 0 and 1 or 0 end
-  if facts.kind == "float" then return to_float(x * 1.0, dtype) end
-  if math.type(x) == "float" then return saturate(x, facts) end
-  return ((x - facts.least) & ((1 << facts.bits) - 1)) + facts.least
+  if facts.kind == "float" then return to_float(tonumber(x) * 1.0, dtype) end
+  if math.type(x) == "float" or from and dtypes.is_float(from) then return saturate(x, facts) end
+  return narrow(band(wide(x) - facts.least, pow2(facts.bits) - 1) + facts.least)
 end
 
 return dtypes

@@ -5,7 +5,7 @@
 --   shift    integers, kept
 --   truth    every dtype, giving bool
 --
--- The function gets Lua integers for integer and bool operands, unless the rule makes them floats, and then the
+-- The function gets wide integers for integer and bool operands, unless the rule makes them floats, and then the
 -- facts of the dtype. Its result is cast to the op's dtype. A row may also have
 --   ulps       how far a float result may be off (0 unless given)
 --   floor      a size below which the error counts as if the result were of that size, for ops that cancel
@@ -14,10 +14,12 @@
 --   target     the operand that the in-place form writes (the first unless given)
 --   options    more to pass, and `label` to tell such a row from the plain one
 local dtypes = require "support.dtypes"
+local operators = require "support.operators"
+
+local band, bnot, bor, bxor = operators.band, operators.bnot, operators.bor, operators.bxor
+local idiv, shl, shr = operators.idiv, operators.shl, operators.shr
 
 local abs, exp, huge, log, sqrt = math.abs, math.exp, math.huge, math.log, math.sqrt
-
-local function is_integer(a) return math.type(a) == "integer" end
 
 local function expm1(a)
   local u = exp(a)
@@ -44,29 +46,33 @@ end
 
 local function sigmoid(a) return 1 / (1 + exp(-a)) end
 
-local function power(a, b)
-  if not is_integer(a) then return a ^ b end
+local function power(a, b, facts)
+  if facts.kind == "float" then return a ^ b end
   if b < 0 and a ~= 1 and a ~= -1 then return 0 end
   local result = 1
   while b ~= 0 do
-    result, a, b = b & 1 == 1 and result * a or result, a * a, b >> 1
+    result, a, b = band(b, 1) == 1 and result * a or result, a * a, shr(b, 1)
   end
   return result
 end
 
+local function dividing(divide)
+  return function(a, b, facts) return facts.kind ~= "float" and b == 0 and 0 or divide(a, b) end
+end
+
 local function maximum(a, b) return (a ~= a or a > b) and a or b end
 local function minimum(a, b) return (a ~= a or a < b) and a or b end
-local function floor(a) return a // 1 end
-local function ceil(a) return -(-a // 1) end
+local function floor(a) return idiv(a, 1) end
+local function ceil(a) return -idiv(-a, 1) end
 
 local function shift_right(a, b, facts)
   if b < 0 or b >= facts.bits then return a < 0 and -1 or 0 end
-  return a < 0 and ~(~a >> b) or a >> b
+  return a < 0 and bnot(shr(bnot(a), b)) or shr(a, b)
 end
 
 local function nan_to_num(a, facts)
   if a ~= a then return 0 end
-  return abs(a) == huge and (a > 0 and facts.most or -facts.most) or a
+  return abs(tonumber(a)) == huge and (a > 0 and facts.most or -facts.most) or a
 end
 
 local function gelu_by_tanh(a) return a / 2 * (1 + tanh(sqrt(2 / math.pi) * (a + 0.044715 * a ^ 3))) end
@@ -77,8 +83,8 @@ return {
   { "sub", 2, "number", function(a, b) return a - b end },
   { "mul", 2, "any", function(a, b) return a * b end },
   { "div", 2, "float", function(a, b) return a / b end },
-  { "floor_divide", 2, "number", function(a, b) return is_integer(b) and b == 0 and 0 or a // b end },
-  { "remainder", 2, "number", function(a, b) return is_integer(b) and b == 0 and 0 or a % b end },
+  { "floor_divide", 2, "number", dividing(idiv) },
+  { "remainder", 2, "number", dividing(operators.mod) },
   { "pow", 2, "number", power, ulps = 4 },
   { "maximum", 2, "any", maximum },
   { "minimum", 2, "any", minimum },
@@ -98,22 +104,22 @@ return {
   { "gt", 2, "truth", function(a, b) return a > b end },
   { "ge", 2, "truth", function(a, b) return a >= b end },
   { "isnan", 1, "truth", function(a) return a ~= a end },
-  { "isinf", 1, "truth", function(a) return abs(a) == huge end },
-  { "isfinite", 1, "truth", function(a) return abs(a) < huge end },
+  { "isinf", 1, "truth", function(a) return abs(tonumber(a)) == huge end },
+  { "isfinite", 1, "truth", function(a) return abs(tonumber(a)) < huge end },
   { "logical_and", 2, "truth", function(a, b) return a ~= 0 and b ~= 0 end },
   { "logical_or", 2, "truth", function(a, b) return a ~= 0 or b ~= 0 end },
   { "logical_xor", 2, "truth", function(a, b) return (a ~= 0) ~= (b ~= 0) end },
   { "logical_not", 1, "truth", function(a) return a == 0 end },
 
-  { "bitwise_and", 2, "bitwise", function(a, b) return a & b end },
-  { "bitwise_or", 2, "bitwise", function(a, b) return a | b end },
-  { "bitwise_xor", 2, "bitwise", function(a, b) return a ~ b end },
-  { "bitwise_not", 1, "bitwise", function(a, facts) return facts.kind == "bool" and 1 - a or ~a end },
-  { "bitwise_left_shift", 2, "shift", function(a, b) return b < 0 and 0 or a << b end },
+  { "bitwise_and", 2, "bitwise", function(a, b) return band(a, b) end },
+  { "bitwise_or", 2, "bitwise", function(a, b) return bor(a, b) end },
+  { "bitwise_xor", 2, "bitwise", function(a, b) return bxor(a, b) end },
+  { "bitwise_not", 1, "bitwise", function(a, facts) return facts.kind == "bool" and 1 - a or bnot(a) end },
+  { "bitwise_left_shift", 2, "shift", function(a, b) return b < 0 and 0 or shl(a, b) end },
   { "bitwise_right_shift", 2, "shift", shift_right },
 
   { "neg", 1, "number", function(a) return -a end },
-  { "abs", 1, "any", function(a) return abs(a) end },
+  { "abs", 1, "any", function(a) return a <= 0 and 0 - a or a end },
   { "sign", 1, "any", function(a) return a > 0 and 1 or a < 0 and -1 or 0 end },
   { "square", 1, "any", function(a) return a * a end },
   { "floor", 1, "any", floor },

@@ -3,7 +3,10 @@ local lu = require "luaunit"
 local tide = require "tide"
 local check = require "support.check"
 local memory = require "support.memory"
+local operators = require "support.operators"
 local shell = require "support.shell"
+
+local band, bxor, shr = operators.band, operators.bxor, operators.shr
 
 local files = {}
 
@@ -28,15 +31,21 @@ function files.npy(dict, shape, elements, version)
   return "\x93NUMPY" .. string.pack(version == 1 and "<BBs2" or "<BBs4", version, 0, dict .. "\n") .. (elements or "")
 end
 
+--- The bytes with another part in place of the first `old`.
+function files.replaced(bytes, old, new)
+  local first, last = assert(bytes:find(old, 1, true))
+  return bytes:sub(1, first - 1) .. new .. bytes:sub(last + 1)
+end
+
 function files.crc32(bytes)
   local sum = 0xffffffff
   for i = 1, #bytes do
-    sum = sum ~ bytes:byte(i)
+    sum = bxor(sum, bytes:byte(i))
     for _ = 1, 8 do
-      sum = sum >> 1 ~ 0xedb88320 * (sum & 1)
+      sum = bxor(shr(sum, 1), 0xedb88320 * band(sum, 1))
     end
   end
-  return sum ~ 0xffffffff
+  return bxor(sum, 0xffffffff)
 end
 
 --- A zip archive of members { name, bytes }, which may misstate `method`, `flags`, `size` and `offset`. One with an

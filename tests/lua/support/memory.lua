@@ -1,13 +1,16 @@
 -- Measures of the memory on the device under test.
 local tide = require "tide"
 local device = require "support.device"
+local dialect = require "support.dialect"
 
 local memory = {}
 
 --- The bytes in use once all garbage is gone.
 function memory.live()
-  collectgarbage()
-  collectgarbage()
+  if dialect.is_luajit then require "jit".flush() end -- machine code keeps the values that it was made for
+  for _ = 1, 3 do -- a finalizer, and in LuaJIT a weak table, puts off what it holds by a cycle
+    collectgarbage()
+  end
   return tide.memory(device.name).live
 end
 

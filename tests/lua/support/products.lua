@@ -3,6 +3,9 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local dtypes = require "support.dtypes"
+local operators = require "support.operators"
+
+local idiv = operators.idiv
 
 local products = {}
 
@@ -38,7 +41,7 @@ function products.multiply(a, a_shape, b, b_shape)
   local b_starts = starts(b_shape, shape)
   for n, a_start in ipairs(starts(a_shape, shape)) do
     for i = 0, rows * columns - 1 do
-      local sum, row, column = 0, a_start + i // columns * depth + 1, b_starts[n] + i % columns + 1
+      local sum, row, column = 0, a_start + idiv(i, columns) * depth + 1, b_starts[n] + i % columns + 1
       for k = 0, depth - 1 do
         sum = sum + a[row + k] * b[column + k * columns]
       end

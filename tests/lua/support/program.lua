@@ -4,6 +4,9 @@
 -- Fusion may change the order of a sum, so sums are taken only where no order rounds. A value of degree d is a multiple
 -- of 4^-d of at most 8^d, or not finite. Views share a `store`, which holds the degree.
 local tide = require "tide"
+local operators = require "support.operators"
+
+local bxor, shr, wide = operators.bxor, operators.shr, operators.wide
 
 local Program = {}
 Program.__index = Program
@@ -11,15 +14,19 @@ Program.__index = Program
 --- Up to this degree a few terms add exactly in float32, and millions in float64.
 local EXACT_DEGREE = 4
 
+local SPREAD, STEP = wide "0x2545f4914f6cdd1d", wide "0x9e3779b97f4a7c15"
+local MIXERS = { wide "0xbf58476d1ce4e5b9", wide "0x94d049bb133111eb" }
+
 function Program.new(seed)
-  return setmetatable({ state = seed, values = {}, lines = {}, rough = {}, scope = { tide = tide } }, Program)
+  local scope = { tide = tide, idiv = operators.idiv }
+  return setmetatable({ state = seed * SPREAD, values = {}, lines = {}, rough = {}, scope = scope }, Program)
 end
 
 --- From 1 to `count`, by SplitMix64, so that a seed means the same everywhere.
 function Program:roll(count)
-  self.state = self.state + 0x9e3779b97f4a7c15
-  local bits = (self.state ~ self.state >> 30) * 0xbf58476d1ce4e5b9
-  return ((bits ~ bits >> 27) * 0x94d049bb133111eb >> 33) % count + 1
+  self.state = self.state + STEP
+  local bits = bxor(self.state, shr(self.state, 30)) * MIXERS[1]
+  return tonumber(shr(bxor(bits, shr(bits, 27)) * MIXERS[2], 33)) % count + 1
 end
 
 function Program:one_in(count) return self:roll(count) == 1 end

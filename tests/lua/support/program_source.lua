@@ -7,7 +7,8 @@ local statements = require "support.program_statements"
 
 local source = {}
 
-local PREAMBLE = 'local tide, data = require "tide", require "support.program_data"(... or "cpu")\n'
+local PREAMBLE = 'local tide, data = require "tide", require "support.program_data"(... or "cpu")\n' ..
+  'local idiv = require "support.operators".idiv\n'
 local data = require "support.program_data" "cpu"
 
 local function weighted(weights)
@@ -124,7 +125,7 @@ end
 
 --- Gives the source, the number of exact results, which come first, and whether it calls a built-in variance.
 function source.write(seed, is_large)
-  local p = Program.new(seed * 0x2545f4914f6cdd1d)
+  local p = Program.new(seed)
   local sizes = choose_sizes(p, is_large)
   local parameters = choose_parameters(p, #sizes)
   local calls = { write_call(p, parameters, sizes) }

@@ -20,7 +20,7 @@ end
 local function brackets(p, x, part) return "{ " .. ("{}, "):rep(dim_of(p, x) - 1) .. part .. " }" end
 
 --- `n` and `r` are the dynamic integer and float.
-local NUMBERS = { "2", "1", "3", "-1", "0", "0.5", "-1.25", "n", "r", "(n - 1)", "(r * 2)" }
+local NUMBERS = { "2", "1", "3", "-1", "0", "0.5", "-1.25", "n", "r", "(n - 1)", "(r * 3)" }
 
 local function operand(p, x, most)
   if p:one_in(4) then return p:pick(NUMBERS), 1.34 end
@@ -47,7 +47,7 @@ local VIEWS = {
   function(p, x) return ("%s:reshape(%s:sym_shape())"):format(x, p:partner(x)) end,
   function(p, x) return ("%s:expand_as(%s)"):format(x, p:partner(x)) end,
   function(p, x) return ("%s:unfold(%d, %d, %d)"):format(x, dim_of(p, x), p:roll(3), p:roll(3)) end,
-  function(p, x) return ("%s:narrow(1, %d, %s:sym_size(1) // 2)"):format(x, p:roll(2), x) end,
+  function(p, x) return ("%s:narrow(1, %d, idiv(%s:sym_size(1), 2))"):format(x, p:roll(2), x) end,
   function(p, x) return ("%s:%s()"):format(x, p:pick { "diagonal", "diagonal", "contiguous", "squeeze" }) end,
 }
 
@@ -72,7 +72,9 @@ end
 
 --- No divisor is -0, since which zero is the larger depends on the order of a fold.
 function statements.divide(p, x)
-  local form = p:pick { "%s / %s:abs()", "%s / (%s:abs() + 1)", "%s // %s:abs()", "%s %% %s", "%s + %s:abs():sqrt()" }
+  local form = p:pick {
+    "%s / %s:abs()", "%s / (%s:abs() + 1)", "%s:floor_divide(%s:abs())", "%s %% %s", "%s + %s:abs():sqrt()",
+  }
   p:let(ANY_DEGREE, form, x, p:partner(x))
 end
 

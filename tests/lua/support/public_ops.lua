@@ -1,7 +1,10 @@
 -- A use of every public function that takes or makes tensors of any size, for the suites that must cover them all.
 local tide = require "tide"
 local elementwise_ops = require "support.elementwise_ops"
+local operators = require "support.operators"
 local reduction_ops = require "support.reduction_ops"
+
+local idiv = operators.idiv
 
 local function rows(x) return x:sym_size(1) end
 local function columns(x) return x:sym_size(2) end
@@ -52,7 +55,7 @@ local GENERAL = {
   median = function(op, x) return op(x), op(x, 1) end,
   meshgrid = function(op, x) return op(x:sum(1), x:sum(2)) end,
   multinomial = function(op, x) return op(x, columns(x)), op(x, 3, { replacement = true }) end,
-  narrow = function(op, x) return op(x, 2, 1, columns(x) // 2) end,
+  narrow = function(op, x) return op(x, 2, 1, idiv(columns(x), 2)) end,
   one_hot = function(op, x) return op(places(x), columns(x) + 1) end,
   outer = function(op, x) return op(x:sum(1), x:sum(2)) end,
   pad = function(op, x)
@@ -84,7 +87,7 @@ local GENERAL = {
   tensor = function(op, x) return op(x), op { { 1, rows(x) }, { x:sum(), 4 } }, op(rows(x)) end,
   tile = function(op, x) return op(x, 2, 1, rows(x)) end,
   to = with "float16",
-  topk = function(op, x) return op(x, (columns(x) + 1) // 2) end,
+  topk = function(op, x) return op(x, idiv(columns(x) + 1, 2)) end,
   transpose = with(1, 2),
   unfold = function(op, x) return op(x, 1, 1, 2), op(x, 2, columns(x), 1) end,
   Generator = function(op, x) return tide.rand_like(x, { generator = op(3) }) end,

@@ -4,6 +4,9 @@ local arrays = require "support.arrays"
 local check = require "support.check"
 local device = require "support.device"
 local dtypes = require "support.dtypes"
+local operators = require "support.operators"
+
+local idiv = operators.idiv
 
 -- Each sort of data draws one element. `rare()` is true about once in the elements behind a result. All values are
 -- short binary fractions, so that Lua's own sums of them are exact.
@@ -12,7 +15,7 @@ local DATA = {}
 function DATA.spread(roll, facts)
   if facts.kind == "bool" then return roll(2) - 1 end
   local reach = facts.bits > 16 and 30000 or 120
-  local value = roll(reach) - (facts.least == 0 and 1 or reach // 4)
+  local value = roll(reach) - (facts.least == 0 and 1 or idiv(reach, 4))
   return facts.kind == "float" and value / 128 or value
 end
 

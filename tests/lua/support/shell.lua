@@ -6,8 +6,10 @@ local scratch
 local function quote(word) return "'" .. word:gsub("'", "'\\''") .. "'" end
 
 local function first_line(command)
-  local pipe <close> = assert(io.popen(command))
-  return assert(pipe:read "l")
+  local pipe = assert(io.popen(command))
+  local line = assert(pipe:read "l")
+  pipe:close()
+  return line
 end
 
 function shell.absolute(path) return path:find "^/" and path or first_line "pwd" .. "/" .. path end
@@ -23,15 +25,23 @@ function shell.clean_up()
   scratch = nil
 end
 
+function shell.exists(path)
+  local file = io.open(path)
+  return file ~= nil and file:close()
+end
+
 function shell.read(path)
-  local file <close> = assert(io.open(path, "rb"))
-  return file:read "a"
+  local file = assert(io.open(path, "rb"))
+  local bytes = file:read "a"
+  file:close()
+  return bytes
 end
 
 --- Writes a scratch file and gives its path.
 function shell.write(name, bytes)
-  local file <close> = assert(io.open(shell.path(name), "wb"))
+  local file = assert(io.open(shell.path(name), "wb"))
   assert(file:write(bytes))
+  assert(file:close())
   return shell.path(name)
 end
 
@@ -43,10 +53,13 @@ function shell.run(words)
   end
   local input, errors = shell.write("stdin", words.input or ""), shell.path "stderr"
   local command = ("%s <%s 2>%s"):format(table.concat(quoted, " "), quote(input), quote(errors))
-  local pipe = assert(io.popen(("cd %s && exec %s"):format(quote(words.folder or "."), command)))
-  local output = pipe:read "a"
-  local _, how, status = pipe:close()
-  return { status = how == "exit" and status or how .. " " .. status, output = output, errors = shell.read(errors) }
+  -- The shell reports the status, since closing a pipe does not in LuaJIT. Past 128, it is that of a signal.
+  local script = 'exec 2>/dev/null; cd %s && (exec %s); echo " $?"'
+  local pipe = assert(io.popen(script:format(quote(words.folder or "."), command)))
+  local output, status = pipe:read "a":match "^(.*) (%d+)\n$"
+  pipe:close()
+  status = tonumber(status)
+  return { status = status > 128 and "signal " .. status - 128 or status, output = output, errors = shell.read(errors) }
 end
 
 local function interpreter()
@@ -62,9 +75,11 @@ local function module_folder()
   return path and shell.absolute(path):match "^(.*)/"
 end
 
---- As `run`, with the words as arguments to the interpreter that is running the tests.
+--- As `run`, with the words as arguments to the interpreter that is running the tests. `launcher` may list settings of
+--- variables, and then a command that starts the interpreter.
 function shell.lua(words)
-  local line = { "env", "LUA_CPATH=" .. (module_folder() or ".") .. "/?.so", interpreter() }
+  local line = { "env", "LUA_CPATH=" .. (module_folder() or ".") .. "/?.so;;", table.unpack(words.launcher or {}) }
+  line[#line + 1] = interpreter()
   line.input, line.folder = words.input, words.folder
   return shell.run(table.move(words, 1, #words, #line + 1, line))
 end
@@ -73,8 +88,10 @@ end
 function shell.tide_command()
   if package.preload.tide then return interpreter() end
   local path = module_folder() .. "/tide"
-  local file <close> = io.open(path)
-  return file and path
+  return shell.exists(path) and path or nil
 end
+
+--- A command that runs Lua with Tide: that one, or else the running interpreter, which needs LUA_CPATH to be absolute.
+function shell.lua_command() return shell.tide_command() or interpreter() end
 
 return shell
