@@ -25,7 +25,8 @@ add_rows(REFUSED["call this outside it"],
 -- These do not depend on a tensor's sizes or values. Like any Lua, they run when the function is traced.
 local PLAIN = {}
 add_rows(PLAIN, [[clock cuda device dtype empty_cache get_default_dtype get_num_threads grad info linalg memory ndim
-  requires_grad reset_peak set_auto_collect set_memory_limit set_num_threads synchronize version]], true)
+  requires_grad reset_peak set_auto_collect set_memory_limit set_num_threads synchronize version
+  get_printoptions set_printoptions]], true)
 
 -- The suite compiled_gradients has these.
 add_rows(PLAIN, [[backward custom_gradient detach enable_grad is_grad_enabled is_leaf no_grad requires_grad_
