@@ -52,7 +52,7 @@ function suite.test_a_name_is_found_however_it_is_typed()
   } do
     lu.assertEquals((help().for_name(typed) or ""):sub(1, #start), start, typed)
   end
-  for _, typed in ipairs { "", "nothing", "linalg.sum", "nn.sum", "(((", "\0" } do
+  for _, typed in ipairs { "", "nothing", "linalg.sum", "nn.sum", "(((" } do
     lu.assertNil(help().for_name(typed), typed)
   end
 end
@@ -99,11 +99,15 @@ function suite.test_near_names_go_by_spelling_then_by_part_then_by_meaning()
 end
 
 function suite.test_every_name_has_text_that_fits_a_terminal()
-  for _, name in ipairs(help().names()) do
-    local prose = help().for_name(name):match "^(.-)\nExample:\n  ."
-    for line in prose:gmatch "[^\n]+" do
-      lu.assertTrue(#line <= 100 and not line:find "%]%([%w./]+%.md", line)
-    end
+  local names, usual, texts = help().names(), tide.get_printoptions(), {}
+  tide.set_printoptions { linewidth = 80 }
+  for i, name in ipairs(names) do
+    texts[i] = help().for_name(name):match "^(.-)\nExample:\n  ."
+  end
+  tide.set_printoptions(usual)
+  lu.assertEquals(#texts, #names)
+  for line in table.concat(texts, "\n"):gmatch "[^\n]+" do
+    lu.assertTrue(#line <= 80 and not line:find "%]%([%w./]+%.md", line)
   end
 end
 

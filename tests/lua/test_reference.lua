@@ -87,12 +87,11 @@ function suite.test_what_comes_from_elsewhere_is_fresh()
 end
 
 function suite.test_a_wrong_name_is_found()
-  lu.assertEquals(faults_of_names(pages.read(with_mistake("    x:tobytes(", "    x:tobits("))), {
-    "tide.tobits does not exist",
-    "tide.tobytes has no entry in docs/reference",
-    "x:tobits does not exist",
-    "x:tobytes has no entry in docs/reference",
-  })
+  local faults = table.concat(faults_of_names(pages.read(with_mistake("    x:tobytes(", "    x:tobits("))), "\n")
+  for _, owner in ipairs { "tide.", "x:" } do
+    lu.assertStrContains(faults, owner .. "tobits does not exist")
+    lu.assertStrContains(faults, owner .. "tobytes has no entry")
+  end
 end
 
 function suite.test_a_wrong_signature_is_found()

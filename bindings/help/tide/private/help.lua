@@ -1,4 +1,5 @@
 -- The help text for a name or a value, from the pages of docs/reference that are built into the `tide` command.
+local tide = require "tide"
 local layout = require "tide.private.help.layout"
 local native = require "tide.private.native"
 local pages = require "tide.private.help.pages"
@@ -102,7 +103,11 @@ end
 
 -- Finding a name --
 
-local function describe(name, style) return (owners[name] and describe_owner or describe_name)(name, style or plain) end
+local function describe(name, style)
+  local WIDEST = 100
+  layout.width = math.min(WIDEST, tide.get_printoptions().linewidth) -- which the REPL keeps at the terminal's width
+  return (owners[name] and describe_owner or describe_name)(name, style or plain)
+end
 
 local ABBREVIATIONS = { F = "nn.functional", Tensor = "x", tensor = "x" }
 

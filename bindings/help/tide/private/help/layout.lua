@@ -1,7 +1,10 @@
 -- Sets the reference's Markdown as plain text for a terminal.
 local layout = {}
 
-local WIDTH, GLUE = 100, "\1"
+local GLUE = "\1"
+
+---The most columns in a line.
+layout.width = 100
 
 local function glued(text) return (text:gsub("%s", GLUE)) end
 
@@ -13,7 +16,7 @@ local function glued(text) return (text:gsub("%s", GLUE)) end
 function layout.wrap(text, first, indent)
   local lines, line, gap = {}, first, ""
   for word in text:gsub("`.-`", glued):gmatch "%S+" do
-    if gap ~= "" and #line + #gap + #word > WIDTH then
+    if gap ~= "" and #line + #gap + #word > layout.width then
       lines[#lines + 1], line, gap = line, indent, ""
     end
     line, gap = line .. gap .. word, " "
