@@ -1,7 +1,7 @@
 #include "arguments.h"
 
+#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/context.h"
@@ -39,7 +39,7 @@ static tide_status put(const reading *r, int64_t sort, int64_t value)
     if (r->a->key.count > LONGEST_KEY)
         return td_fail(r->state->ctx, TIDE_BAD_ARGUMENT,
                        "its arguments hold too many values; put large data in a tensor");
-    if (!TD_RESERVE(r->a->key, 2))
+    if (!TD_RESERVE(r->state->ctx->heap, r->a->key, 2))
         return td_fail_memory(r->state->ctx);
     r->a->key.at[r->a->key.count++] = sort;
     r->a->key.at[r->a->key.count++] = value;
@@ -51,8 +51,10 @@ static tide_status put_plain(const reading *r, int index)
 {
     lua_State *L = r->L;
     tide_scalar number;
-    if (tl_to_scalar(L, index, &number))
-        return put(r, lua_isinteger(L, index) ? INTEGER : lua_type(L, index), number.integer);
+    if (tl_to_scalar(L, index, &number)) {
+        bool is_minus_zero = number.integer == 0 && signbit(lua_tonumber(L, index)); /* an integer, in LuaJIT */
+        return put(r, lua_isinteger(L, index) && !is_minus_zero ? INTEGER : lua_type(L, index), number.integer);
+    }
     if (lua_type(L, index) != LUA_TSTRING)
         return put(r, lua_type(L, index), (int64_t)(uintptr_t)lua_topointer(L, index));
     size_t length;
@@ -72,7 +74,7 @@ static tide_status put_tensor(const reading *r, const tide_tensor *x)
     if (!x)
         return td_fail(ctx, TIDE_BAD_ARGUMENT,
                        "an argument has been freed, by free(), <close> or the end of a scope or a trace");
-    if (!TD_APPEND(r->a->tensors, x) || !TD_RESERVE(r->a->symbols, x->rank))
+    if (!TD_APPEND(r->state->ctx->heap, r->a->tensors, x) || !TD_RESERVE(r->state->ctx->heap, r->a->symbols, x->rank))
         return td_fail_memory(ctx);
     for (int axis = 0; axis < x->rank; axis++)
         r->a->symbols.at[r->a->symbols.count++] = td_integer(td_size(x, axis));
@@ -88,7 +90,8 @@ static tide_status put_argument(const reading *r, int index, int depth)
     if (handle)
         return put_tensor(r, handle->tensor);
     if (r->is_dynamic && lua_type(L, index) == LUA_TNUMBER && tl_to_scalar(L, index, &number))
-        return TD_APPEND(r->a->symbols, number) ? put(r, DYNAMIC, number.kind) : td_fail_memory(r->state->ctx);
+        return TD_APPEND(r->state->ctx->heap, r->a->symbols, number) ? put(r, DYNAMIC, number.kind)
+                                                                     : td_fail_memory(r->state->ctx);
     if (!lua_istable(L, index))
         return put_plain(r, index);
     if (depth == TL_DEEPEST_TABLE || !lua_checkstack(L, 4))
@@ -121,9 +124,9 @@ tide_status tl_read_arguments(lua_State *L, const tl_state *state, tl_arguments 
 
 void tl_free_arguments(tl_arguments *a)
 {
-    free(a->key.at);
-    free(a->tensors.at);
-    free(a->symbols.at);
+    td_free(a->key.at);
+    td_free(a->tensors.at);
+    td_free(a->symbols.at);
     *a = (tl_arguments){0};
 }
 

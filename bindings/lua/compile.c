@@ -1,5 +1,4 @@
 /* tide.compile, and the calls and methods of what it gives. Those take any values, so they skip tl_dispatch. */
-#include <stdlib.h>
 
 #include "core/context.h"
 #include "module.h"
@@ -131,16 +130,12 @@ static invocation start_idle_call(lua_State *L, const char *name)
 static int explain(lua_State *L)
 {
     invocation call = start_idle_call(L, "explain");
-    size_t size;
-    free(call.f->text);
-    call.f->text = NULL;
-    FILE *out = open_memstream(&call.f->text, &size);
-    if (out)
-        td_explain(out, &call.version->compiled, call.schedule);
-    bool failed = !out || ferror(out) != 0;
-    if ((out && fclose(out) != 0) || failed)
+    td_writer out = {.heap = state_of(L)->ctx->heap};
+    td_explain(&out, &call.version->compiled, call.schedule);
+    td_free(call.f->text);
+    if (!(call.f->text = td_finish_writing(&out)))
         return tl_raise(L, "explain", "out of memory");
-    lua_pushlstring(L, call.f->text, size - (size > 0));
+    lua_pushlstring(L, call.f->text, out.length - (out.length > 0));
     return 1;
 }
 
@@ -174,8 +169,8 @@ static int collect(lua_State *L)
         return 0;
     tl_forget_versions(state_of(L), f);
     tl_free_arguments(&f->arguments);
-    free(f->outcomes);
-    free(f->text);
+    td_free(f->outcomes);
+    td_free(f->text);
     *f = (tl_compiled){0};
     return 0;
 }

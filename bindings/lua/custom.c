@@ -1,5 +1,4 @@
 /* tide.custom_gradient: ops whose gradient is a Lua function. */
-#include <stdlib.h>
 
 #include "core/context.h"
 #include "grad/derive.h"
@@ -35,7 +34,7 @@ static void retire(td_custom *self)
 
 void tl_sweep_customs(lua_State *L, tl_state *state)
 {
-    for (tl_custom *use; (use = state->retired); free(use)) {
+    for (tl_custom *use; (use = state->retired); td_free(use)) {
         state->retired = use->next;
         if (L)
             luaL_unref(L, LUA_REGISTRYINDEX, use->table);
@@ -227,7 +226,7 @@ static int call_forward(lua_State *L)
     for (int i = 0; i < results; i++)
         tl_push_handle(L, state);
     int table = keep_arguments(L, state, count);
-    tl_custom *use = malloc(sizeof *use);
+    tl_custom *use = td_malloc(state->ctx->heap, sizeof *use);
     if (!use) {
         luaL_unref(L, LUA_REGISTRYINDEX, table);
         return tl_raise(L, NAME, "out of memory");

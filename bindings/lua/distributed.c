@@ -123,6 +123,8 @@ void tl_add_distributed(const tl_module *m)
         {"gather", gather, .most = 1, .options = TL_EAGER},
         {"deal", deal, .most = 2, .options = TL_EAGER},
     };
+    if (m->state->ctx->heap->host.sandbox)
+        return;
     lua_createtable(m->L, 0, TD_COUNT(entries));
     for (int i = 0; i < TD_COUNT(entries); i++) {
         tl_entry entry = entries[i];

@@ -128,12 +128,26 @@ static void add_families(const tl_module *m)
     tl_add_printing(m);
 }
 
+tl_state *tl_find_state(lua_State *L)
+{
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &STATE_KEY);
+    tl_state *state = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return state;
+}
+
+tide_context *tide_lua_context(lua_State *L)
+{
+    const tl_state *state = tl_find_state(L);
+    return state ? state->ctx : NULL;
+}
+
 int luaopen_tide(lua_State *L)
 {
     luaL_checkversion(L);
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULE_KEY) == LUA_TTABLE)
         return 1;
-    tl_module m = {.L = L, .state = tl_push_new_state(L)};
+    tl_module m = {.L = L, .state = tl_push_new_state(L, NULL)};
     lua_rawsetp(L, LUA_REGISTRYINDEX, &STATE_KEY);
     m.methods = push_table(L);
     m.metatable = push_table(L);

@@ -41,7 +41,7 @@ static bool leave_blank(tl_copier *walk, int index)
     }
     if (!tl_to_symbolic(L, c->state, index, &dim) || td_expression_of(dim)->owner != ctx->symbols)
         return false;
-    if (!TD_APPEND(c->version->numbers, dim))
+    if (!TD_APPEND(ctx->heap, c->version->numbers, dim))
         tl_raise(L, "compile", "out of memory");
     return push_blank(c, NUMBER, c->version->numbers.count - 1);
 }

@@ -43,7 +43,7 @@ static int close_state(lua_State *L)
     return 0;
 }
 
-tl_state *tl_push_new_state(lua_State *L)
+tl_state *tl_push_new_state(lua_State *L, const tide_context_options *options)
 {
     tl_state *state = lua_newuserdatauv(L, sizeof *state, 0);
     *state = (tl_state){.auto_collect = true};
@@ -51,7 +51,7 @@ tl_state *tl_push_new_state(lua_State *L)
     lua_pushcfunction(L, close_state);
     lua_setfield(L, -2, "__gc");
     lua_setmetatable(L, -2);
-    if (tide_open(&state->ctx) != TIDE_OK)
+    if (tide_open_with(options, &state->ctx) != TIDE_OK)
         luaL_error(L, "tide: %s", tide_error(state->ctx));
     return state;
 }

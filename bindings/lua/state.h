@@ -22,6 +22,7 @@ typedef struct tl_state {
     int grad_depth;           /* of functions being differentiated; its registry entry is tide.tensor */
     lua_State *walker;        /* that has started a backward pass, and runs its custom gradients */
     struct tl_custom *retired;
+    struct tl_owner *disowned; /* the owners of wrapped memory that no tensor views any more */
     char tensor_tag, generator_tag, symbolic_tag, compiled_tag, spec_tag, blank_tag;
     char traced_tag; /* its registry entry lists the handles made during a trace */
 } tl_state;
@@ -49,7 +50,9 @@ tl_handle *tl_push_handle(lua_State *L, tl_state *state);
 void tl_free_handle(const tl_state *state, tl_handle *handle);
 
 /* Pushes the state of this Lua state, which a finalizer closes. Raises when no context can be made. */
-tl_state *tl_push_new_state(lua_State *L);
+tl_state *tl_push_new_state(lua_State *L, const tide_context_options *options);
+/* The state of this Lua state, or NULL before the module is open. */
+tl_state *tl_find_state(lua_State *L);
 
 /* Runs Lua's collector if tensors have grown enough since the last time. */
 void tl_relieve_pressure(lua_State *L, tl_state *state);

@@ -1,6 +1,5 @@
 #include "versions.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/context.h"
@@ -9,14 +8,14 @@
 static void empty_version(const tl_state *state, tl_version *version)
 {
     td_free_compiled(state->ctx, &version->compiled);
-    free(version->numbers.at);
-    free(version->key);
+    td_free(version->numbers.at);
+    td_free(version->key);
 }
 
 static void free_version(const tl_state *state, tl_version *version)
 {
     empty_version(state, version);
-    free(version);
+    td_free(version);
 }
 
 void tl_forget_versions(const tl_state *state, tl_compiled *f)
@@ -86,7 +85,7 @@ static int record(lua_State *L)
     int count = lua_gettop(L) - FUNCTION, pattern = ARGUMENTS + count, copies = pattern + 1, traced = copies + 1;
     read_again(L, j, count); /* a finalizer may have run before the collector was stopped */
     size_t bytes = (size_t)a->key.count * sizeof(int64_t);
-    if (!(j->version->key = malloc(bytes)))
+    if (!(j->version->key = td_malloc(j->state->ctx->heap, bytes)))
         return tl_raise(L, "compile", "out of memory");
     memcpy(j->version->key, a->key.at, bytes);
     j->version->key_count = a->key.count;
@@ -149,7 +148,8 @@ static tide_status finish_version(tide_context *ctx, tl_compiled *f, tl_version 
 {
     TD_TRY(td_finish_compiled(ctx, &version->compiled));
     int count = version->compiled.results.count;
-    return count <= f->most_outcomes || td_grow(&f->outcomes, &f->most_outcomes, count, sizeof(tide_tensor *))
+    return count <= f->most_outcomes ||
+                   td_grow(ctx->heap, &f->outcomes, &f->most_outcomes, count, sizeof(tide_tensor *))
                ? TIDE_OK
                : td_fail_memory(ctx);
 }
@@ -171,7 +171,7 @@ void tl_add_version(lua_State *L, tl_state *state, tl_compiled *f, int function,
     tide_status status = !good    ? TIDE_OK
                          : f->tag ? finish_version(state->ctx, f, &draft)
                                   : td_fail(state->ctx, TIDE_BAD_ARGUMENT, "it has been collected");
-    if (good && status == TIDE_OK && (version = malloc(sizeof *version))) {
+    if (good && status == TIDE_OK && (version = td_malloc(state->ctx->heap, sizeof *version))) {
         *version = draft;
         bool overflows = f->count == TL_MOST_VERSIONS;
         keep_version(L, state, f, version);

@@ -1,7 +1,6 @@
 #include "core/allocator.h"
 
 #include "core/context.h"
-#include "core/system.h"
 #include "core/util.h"
 
 /* A cached block is poisoned, or the sanitizer would miss every overrun and use after free. */
@@ -46,7 +45,7 @@ static void trim(td_allocator *allocator, int64_t keep)
 {
     for (int size_class = TD_SIZE_CLASSES - 1; size_class >= 0 && allocator->cached > keep; size_class--)
         while (allocator->free_blocks[size_class] && allocator->cached > keep)
-            td_system_free(pop(allocator, size_class), class_size(size_class));
+            td_give_lines(allocator->heap, pop(allocator, size_class), class_size(size_class));
 }
 
 static void *ask_system(td_allocator *allocator, size_t size, int64_t elements)
@@ -56,12 +55,7 @@ static void *ask_system(td_allocator *allocator, size_t size, int64_t elements)
     trim(allocator, td_min(below_high_water, allocator->usage.limit - allocator->usage.live - elements));
     if (++allocator->usage.system_allocations == allocator->failing_allocation)
         return NULL;
-    void *block = td_system_allocate(size);
-    if (!block && allocator->cached > 0) {
-        trim(allocator, 0);
-        block = td_system_allocate(size);
-    }
-    return block;
+    return td_take_lines(allocator->heap, size);
 }
 
 tide_status td_allocate(tide_context *ctx, size_t size, size_t elements, void **block)
@@ -74,6 +68,11 @@ tide_status td_allocate(tide_context *ctx, size_t size, size_t elements, void **
     size_t rounded = class_size(size_class);
     void *found = allocator->free_blocks[size_class] ? pop(allocator, size_class)
                                                      : ask_system(allocator, rounded, (int64_t)elements);
+    int64_t cap = ctx->heap->host.memory_cap;
+    if (!found && cap > 0 && (int64_t)rounded > cap - ctx->heap->held)
+        return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory: %s more would pass the host's cap of %s, with %s held",
+                       td_bytes_text((double)rounded).chars, td_bytes_text((double)cap).chars,
+                       td_bytes_text((double)ctx->heap->held).chars);
     if (!found)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory: the system refused %s, with %s live",
                        td_bytes_text((double)size).chars, td_bytes_text((double)allocator->usage.live).chars);

@@ -3,11 +3,13 @@
 #define TD_ALLOCATOR_H
 
 #include "core/device.h"
+#include "core/heap.h"
 
 enum { TD_SIZE_CLASSES = 232 };
 
 typedef struct td_allocator {
     void *free_blocks[TD_SIZE_CLASSES]; /* per class, newest first; each block starts with a link to the next */
+    td_heap *heap;
     td_usage usage;
     int64_t in_use, most_in_use; /* bytes of whole blocks */
     int64_t cached;

@@ -1,7 +1,6 @@
 #include "core/arena.h"
 
 #include <stdalign.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/util.h"
@@ -19,11 +18,11 @@ void *td_arena_take(td_arena *arena, size_t bytes)
     if (!arena->slabs || bytes > arena->size - arena->used) {
         size_t size =
             (size_t)td_max((int64_t)bytes, td_min(td_max(2 * (int64_t)arena->size, FIRST_SLAB), LARGEST_SLAB));
-        td_slab *slab = calloc(1, sizeof *slab + size);
+        td_slab *slab = td_calloc(arena->heap, 1, sizeof *slab + size);
         if (!slab)
             return NULL;
         slab->older = arena->slabs;
-        *arena = (td_arena){slab, 0, size};
+        *arena = (td_arena){arena->heap, slab, 0, size};
     }
     arena->used += bytes;
     return arena->slabs->bytes + arena->used - bytes;
@@ -39,16 +38,16 @@ void td_arena_free(td_arena *arena)
 {
     for (td_slab *older, *slab = arena->slabs; slab; slab = older) {
         older = slab->older;
-        free(slab);
+        td_free(slab);
     }
-    *arena = (td_arena){0};
+    *arena = (td_arena){.heap = arena->heap};
 }
 
-bool td_grow(void *entries, int *room, int wanted, size_t entry_bytes)
+bool td_grow(td_heap *heap, void *entries, int *room, int wanted, size_t entry_bytes)
 {
     void *old, *grown;
     memcpy(&old, entries, sizeof old);
-    if (wanted > MOST_ENTRIES || !(grown = realloc(old, 2 * (size_t)wanted * entry_bytes)))
+    if (wanted > MOST_ENTRIES || !(grown = td_realloc(heap, old, 2 * (size_t)wanted * entry_bytes)))
         return false;
     memcpy(entries, &grown, sizeof grown);
     *room = 2 * wanted;

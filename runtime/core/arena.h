@@ -2,11 +2,11 @@
 #ifndef TD_ARENA_H
 #define TD_ARENA_H
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "core/heap.h"
 
-/* All zeros is an empty one. */
+/* Start from {heap}. */
 typedef struct td_arena {
+    td_heap *heap;
     struct td_slab *slabs;
     size_t used, size; /* of the newest slab */
 } td_arena;
@@ -16,7 +16,7 @@ void *td_arena_take(td_arena *arena, size_t bytes);
 void *td_arena_copy(td_arena *arena, const void *from, size_t bytes);
 void td_arena_free(td_arena *arena);
 
-/* A list that grows. All zeros is an empty one, and `at` goes to free(). */
+/* A list that grows. All zeros is an empty one, and `at` goes to td_free(). */
 #define TD_LIST(Type)    \
     struct {             \
         Type *at;        \
@@ -24,12 +24,12 @@ void td_arena_free(td_arena *arena);
     }
 
 /* Makes room for `more` entries; false if there is no memory. */
-#define TD_RESERVE(list, more)               \
+#define TD_RESERVE(heap, list, more)         \
     ((list).count + (more) <= (list).room || \
-     td_grow(&(list).at, &(list).room, (list).count + (more), sizeof(__typeof__(*(list).at))))
-#define TD_APPEND(list, ...) (TD_RESERVE(list, 1) && ((list).at[(list).count++] = (__VA_ARGS__), true))
+     td_grow(heap, &(list).at, &(list).room, (list).count + (more), sizeof(__typeof__(*(list).at))))
+#define TD_APPEND(heap, list, ...) (TD_RESERVE(heap, list, 1) && ((list).at[(list).count++] = (__VA_ARGS__), true))
 
 /* `entries` is the address of a pointer. */
-bool td_grow(void *entries, int *room, int wanted, size_t entry_bytes);
+bool td_grow(td_heap *heap, void *entries, int *room, int wanted, size_t entry_bytes);
 
 #endif

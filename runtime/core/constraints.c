@@ -142,7 +142,7 @@ static void keep(td_symbols *symbols, td_constraint c)
     for (int i = (int)td_max(symbols->constraints.count - RECENT, 0); i < symbols->constraints.count; i++)
         if (is_same(&symbols->constraints.at[i], &c))
             return;
-    if (symbols->is_open && !TD_APPEND(symbols->constraints, c))
+    if (symbols->is_open && !TD_APPEND(symbols->arena.heap, symbols->constraints, c))
         symbols->out_of_memory = true;
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "core/dtype.h"
 
@@ -15,6 +16,16 @@ void td_set_error(tide_context *ctx, const char *format, ...)
     va_end(arguments);
 }
 
+bool td_overlay_options(void *options, const void *given)
+{
+    size_t size = *(size_t *)options, known = given ? *(const size_t *)given : size;
+    if (known <= sizeof(size_t))
+        return false;
+    if (given)
+        memcpy(options, given, known < size ? known : size);
+    return true;
+}
+
 const char *tide_error(const tide_context *ctx)
 {
     return ctx ? ctx->error : "out of memory";
@@ -22,9 +33,10 @@ const char *tide_error(const tide_context *ctx)
 
 tide_status tide_set_num_threads(tide_context *ctx, int64_t count)
 {
-    if (count < 1 || count > TIDE_MAX_THREADS)
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the count is %" PRId64 ", but must be from 1 to %d", count,
-                       TIDE_MAX_THREADS);
+    int hosts = ctx->heap->host.max_threads, most = hosts > 0 ? hosts : TIDE_MAX_THREADS;
+    if (count < 1 || count > most)
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the count is %" PRId64 ", but must be from 1 to %d%s", count, most,
+                       hosts > 0 ? ", which is all that the host allows" : "");
     ctx->threads = (int)count;
     return TIDE_OK;
 }

@@ -13,6 +13,7 @@ struct tide_generator {
 };
 
 struct tide_context {
+    td_heap *heap; /* with the options that the context was opened with */
     td_allocator allocator;
     td_backend *devices[TD_MAX_DEVICES]; /* NULL until opened */
     tide_device last_device;
@@ -23,7 +24,14 @@ struct tide_context {
     struct td_symbols *symbols; /* and these are its expressions */
     struct td_capture *capture; /* ops give their kernels to this, if there is one, and tensors have no memory */
 
+    _Atomic int interruption; /* see core/pace.h */
+    struct td_pace *pace; /* of the job that is being advanced */
+    struct td_task *jobs; /* unfinished, so that closing can cancel them */
+    bool is_rehearsing; /* kernels get ready to run, but do not */
+
     td_tape tape;
+ struct td_observer *observer; /* a profiler, while one runs */
+    struct td_host_op *host_ops; /* that the host has registered, newest first */
 
     tide_generator generator; /* heads the ring of the context's other generators */
     tide_dtype default_dtype;

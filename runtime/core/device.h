@@ -20,7 +20,8 @@ typedef struct td_backend td_backend;
 
 typedef struct td_usage {
     int64_t live, peak, limit; /* bytes of elements */
-    int64_t tensors, system_allocations;
+    int64_t allocated; /* the same, in all */
+ int64_t tensors, system_allocations;
 } td_usage;
 
 /*
@@ -65,6 +66,7 @@ tide_status td_require_room(tide_context *ctx, tide_device device, const td_usag
 static inline void td_count_live(td_usage *usage, int64_t bytes)
 {
     usage->live += bytes;
+ usage->allocated += bytes;
     if (usage->live > usage->peak)
         usage->peak = usage->live;
 }

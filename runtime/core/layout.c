@@ -29,8 +29,28 @@ bool td_overlaps_itself(const tide_tensor *x)
     return false;
 }
 
+tide_status td_refuse_reading(tide_context *ctx, const td_storage *storage)
+{
+    if (storage->is_revoked)
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the host has taken back the memory of this tensor");
+    return td_fail(ctx, TIDE_BAD_ARGUMENT, "an unfinished job is writing this tensor; finish or cancel the job first");
+}
+
+tide_status td_require_writable_storage(tide_context *ctx, const td_storage *storage)
+{
+    if (storage->is_revoked)
+        return td_refuse_reading(ctx, storage);
+    if (storage->is_readonly)
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "cannot write to this tensor, which is read-only; clone() it first");
+    if (storage->jobs_reading > 0 || storage->jobs_writing > 0)
+        return td_fail(ctx, TIDE_BAD_ARGUMENT,
+                       "this tensor is an input of an unfinished job; finish or cancel the job first, or give it a clone");
+    return TIDE_OK;
+}
+
 tide_status td_require_writable(tide_context *ctx, const tide_tensor *x)
 {
+    TD_TRY(td_require_writable_storage(ctx, x->storage));
     if (!td_is_traced(x) && td_overlaps_itself(x))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "cannot write to this %s view, which overlaps itself; clone() it first",
                        td_dims_text(td_tensor_dims(x)).chars);

@@ -15,6 +15,15 @@ static inline int64_t td_broadcast_stride(const tide_tensor *x, int rank, int ax
 bool td_overlaps_itself(const tide_tensor *x);
 /* Fails if so. */
 tide_status td_require_writable(tide_context *ctx, const tide_tensor *x);
+/* The same, for the storage alone: it fails for one that is read-only, revoked, or an input of a job. */
+tide_status td_require_writable_storage(tide_context *ctx, const td_storage *storage);
+tide_status td_refuse_reading(tide_context *ctx, const td_storage *storage) __attribute__((cold));
+
+/* Fails if the elements have been revoked, or a job is writing them. */
+static inline tide_status td_require_readable(tide_context *ctx, const tide_tensor *x)
+{
+    return x->storage->is_revoked || x->storage->jobs_writing > 0 ? td_refuse_reading(ctx, x->storage) : TIDE_OK;
+}
 /* Whether the two may share an element. */
 bool td_may_overlap(const tide_tensor *a, const tide_tensor *b);
 /* Whether `input`, broadcast to `destination`, has the same element at every position. */

@@ -20,6 +20,12 @@ void td_set_error(tide_context *ctx, const char *format, ...) __attribute__((for
             return tried_;           \
     } while (0)
 
+/*
+ * Lays as much of a caller's option struct as both sides know over `options`, which holds the defaults. `given` may be
+ * NULL. False if its struct_size was never set.
+ */
+bool td_overlay_options(void *options, const void *given);
+
 /* A short text by value, for use within one message. */
 typedef struct td_text {
     char chars[384];

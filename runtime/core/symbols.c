@@ -2,14 +2,14 @@
 #include "core/symbols.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-td_symbols *td_symbols_new(bool has_examples)
+td_symbols *td_symbols_new(td_heap *heap, bool has_examples)
 {
-    td_symbols *symbols = malloc(sizeof *symbols);
+    td_symbols *symbols = td_malloc(heap, sizeof *symbols);
     if (symbols)
-        *symbols = (td_symbols){.owners = 1, .has_examples = has_examples, .is_open = true, .site = ""};
+        *symbols =
+            (td_symbols){.arena.heap = heap, .owners = 1, .has_examples = has_examples, .is_open = true, .site = ""};
     return symbols;
 }
 
@@ -18,10 +18,10 @@ void td_symbols_release(td_symbols *symbols)
     if (!symbols || --symbols->owners > 0)
         return;
     td_arena_free(&symbols->arena);
-    free(symbols->expressions.at);
-    free(symbols->constraints.at);
-    free(symbols->buckets);
-    free(symbols);
+    td_free(symbols->expressions.at);
+    td_free(symbols->constraints.at);
+    td_free(symbols->buckets);
+    td_free(symbols);
 }
 
 /* ---- Values. They are Lua's: integers wrap, and division rounds down. ---- */
@@ -185,10 +185,10 @@ static bool make_room(td_symbols *symbols)
     if (symbols->expressions.count < symbols->bucket_count)
         return true;
     int count = 4 * symbols->bucket_count + 61;
-    td_expression **buckets = calloc((size_t)count, sizeof(td_expression *));
+    td_expression **buckets = td_calloc(symbols->arena.heap, (size_t)count, sizeof(td_expression *));
     if (!buckets)
         return false;
-    free(symbols->buckets);
+    td_free(symbols->buckets);
     symbols->buckets = buckets;
     symbols->bucket_count = count;
     for (int id = 0; id < symbols->expressions.count; id++)
@@ -214,7 +214,7 @@ td_dim td_intern(td_symbols *symbols, td_form form, int64_t number, const td_dim
     if (e)
         return td_dim_for(e);
     e = td_arena_take(&symbols->arena, sizeof *e + bytes);
-    if (!e || !TD_APPEND(symbols->expressions, e))
+    if (!e || !TD_APPEND(symbols->arena.heap, symbols->expressions, e))
         return out_of_memory(symbols);
     *e = (td_expression){
         symbols,       NULL, symbols->expressions.count - 1, form, number, form >= TD_REAL, .same_as = td_dim_for(e),

@@ -118,7 +118,7 @@ static inline double td_dim_high(td_dim dim)
 /* ---- The table: core/symbols.c ---- */
 
 /* It has one owner, or is NULL. */
-td_symbols *td_symbols_new(bool has_examples);
+td_symbols *td_symbols_new(td_heap *heap, bool has_examples);
 void td_symbols_release(td_symbols *symbols);
 /* A size is 0 or more. Any other symbol is a number of its example's kind. */
 td_dim td_new_symbol(td_symbols *symbols, const char *name, bool is_size, tide_scalar example);

@@ -1,7 +1,6 @@
 #include "cpu/backend.h"
 
 #include <stdalign.h>
-#include <stdlib.h>
 
 #include "core/system.h"
 #include "cpu/algebra.h"
@@ -42,7 +41,7 @@ tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work)
         TD_TRY(td_allocate(ctx, bytes, 0, &scratch));
     shared.scratch = scratch;
     uint64_t host_mode = td_enter_float_mode();
-    td_parallel_for(&cpu->pool, ctx->threads, &job);
+    td_parallel_for(&cpu->pool, ctx->heap, ctx->threads, &job);
     td_leave_float_mode(host_mode);
     if (scratch)
         td_deallocate(&ctx->allocator, scratch, bytes, 0);
@@ -114,14 +113,14 @@ static void close_cpu(td_backend *backend)
 {
     td_pool_close(((td_cpu *)backend)->pool);
     td_cpu_close_algebra((td_cpu *)backend);
-    free(backend);
+    td_free(backend);
 }
 
 tide_status td_cpu_open(tide_context *ctx)
 {
     const td_loops *loops;
     TD_TRY(td_choose_loops(ctx, &loops));
-    td_cpu *cpu = malloc(sizeof *cpu);
+    td_cpu *cpu = td_malloc(ctx->heap, sizeof *cpu);
     if (!cpu)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
     *cpu = (td_cpu){.loops = loops, .cache_bytes = td_system_cache()};

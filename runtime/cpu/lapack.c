@@ -2,7 +2,6 @@
 #include <dlfcn.h>
 #include <math.h>
 #include <pthread.h>
-#include <stdlib.h>
 
 #include "core/system.h"
 #include "cpu/algebra.h"
@@ -58,7 +57,7 @@ static tide_status open_lapack(td_cpu *cpu, tide_context *ctx)
     const char *missing = td_bind_library(library, symbols, TD_COUNT(symbols), &lapack);
     if (missing)
         return td_fail(ctx, TIDE_UNAVAILABLE, "the library that should be LAPACK has no %s; see TIDE_LAPACK", missing);
-    cpu->lapack = malloc(sizeof lapack);
+    cpu->lapack = td_malloc(ctx->heap, sizeof lapack);
     if (!cpu->lapack)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
     *cpu->lapack = lapack;
@@ -67,7 +66,7 @@ static tide_status open_lapack(td_cpu *cpu, tide_context *ctx)
 
 void td_cpu_close_algebra(td_cpu *cpu)
 {
-    free(cpu->lapack);
+    td_free(cpu->lapack);
 }
 
 /* A `length` of -1 asks for the best one, which is put in `reals`. */

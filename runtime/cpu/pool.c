@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "core/util.h"
@@ -30,6 +29,7 @@ typedef struct worker {
 struct td_pool {
     pthread_mutex_t mutex;
     pthread_cond_t wake;
+    td_heap *heap;
     pid_t process;
     int size, started; /* both count the caller, who is worker 0 */
     td_job job;
@@ -112,13 +112,23 @@ static void wake_sleepers(td_pool *pool)
     pthread_mutex_unlock(&pool->mutex);
 }
 
-static td_pool *open_pool(int size)
+static size_t pool_bytes(int size)
 {
-    td_pool *pool = aligned_alloc(TD_CACHE_LINE, sizeof(td_pool) + (size_t)size * sizeof(worker));
+    return sizeof(td_pool) + (size_t)size * sizeof(worker);
+}
+
+static td_pool *open_pool(td_heap *heap, int size)
+{
+    td_pool *pool = td_take_lines(heap, pool_bytes(size));
     if (!pool)
         return NULL;
-    *pool = (td_pool){
-        .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER, .process = getpid(), .size = size};
+    *pool = (td_pool){.mutex = PTHREAD_MUTEX_INITIALIZER,
+                      .wake = PTHREAD_COND_INITIALIZER,
+                      .heap = heap,
+                      .process = getpid(),
+                      .size = size};
+    if (heap->host.parallel_for)
+        return pool;
     /* Workers inherit this mask, which leaves signals to the host's own threads. */
     sigset_t all, host;
     sigfillset(&all);
@@ -144,12 +154,12 @@ void td_pool_close(td_pool *pool)
         pthread_cond_destroy(&pool->wake);
         pthread_mutex_destroy(&pool->mutex);
     }
-    free(pool);
+    if (pool)
+        td_give_lines(pool->heap, pool, pool_bytes(pool->size));
 }
 
-static void share_out(td_pool *pool, const td_job *job)
+static void share_out(td_pool *pool, const td_job *job, int workers)
 {
-    int workers = (int)td_min(job->workers, pool->started);
     pool->job = *job;
     pool->job.workers = workers;
     pool->job.grain = td_max(job->grain, job->count / workers / TASKS_PER_WORKER);
@@ -161,20 +171,32 @@ static void share_out(td_pool *pool, const td_job *job)
     }
 }
 
-void td_parallel_for(td_pool **slot, int threads, const td_job *job)
+static void work_for_host(void *pool, int index)
+{
+    uint64_t host_mode = td_enter_float_mode();
+    work(pool, index);
+    td_leave_float_mode(host_mode);
+}
+
+void td_parallel_for(td_pool **slot, td_heap *heap, int threads, const td_job *job)
 {
     if (*slot && ((*slot)->size != threads || (job->workers > 1 && (*slot)->process != getpid()))) {
         td_pool_close(*slot);
         *slot = NULL;
     }
     if (!*slot && job->workers > 1)
-        *slot = open_pool(threads);
+        *slot = open_pool(heap, threads);
     td_pool *pool = *slot;
     if (job->workers <= 1 || !pool) {
         job->run(job->argument, 0, job->count, 0);
         return;
     }
-    share_out(pool, job);
+    if (heap->host.parallel_for) {
+        share_out(pool, job, job->workers);
+        heap->host.parallel_for(heap->host.user, work_for_host, pool, job->workers);
+        return;
+    }
+    share_out(pool, job, (int)td_min(job->workers, pool->started));
     atomic_fetch_add(&pool->gate, NEXT_JOB + OPEN);
     wake_sleepers(pool);
     work(pool, 0);

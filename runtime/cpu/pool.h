@@ -1,8 +1,9 @@
-/* The thread pool. It starts on first need, sleeps when idle, and starts again in the child of a fork. */
+/* The thread pool. It starts on first need, sleeps when idle, and starts again in the child of a fork.
+ * Under a host's job system it has no threads, and only shares the work out. */
 #ifndef TD_POOL_H
 #define TD_POOL_H
 
-#include <stdint.h>
+#include "core/heap.h"
 
 typedef struct td_pool td_pool;
 
@@ -16,7 +17,7 @@ typedef struct td_job {
 } td_job;
 
 /* Runs a job on a pool of `threads`, the caller's included. It cannot fail: the caller does what others cannot. */
-void td_parallel_for(td_pool **slot, int threads, const td_job *job);
+void td_parallel_for(td_pool **slot, td_heap *heap, int threads, const td_job *job);
 /* Joins the threads. Accepts NULL. */
 void td_pool_close(td_pool *pool);
 

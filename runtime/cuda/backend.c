@@ -1,7 +1,6 @@
 #include "cuda/backend.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "core/context.h"
 #include "cuda/algebra.h"
@@ -200,7 +199,7 @@ static void close_gpu(td_backend *self)
         td_gpu_leave(gpu);
     if (gpu->context)
         driver->cuDevicePrimaryCtxRelease(gpu->device);
-    free(gpu);
+    td_free(gpu);
 }
 
 static tide_status describe(td_gpu *gpu, tide_context *ctx)
@@ -252,7 +251,7 @@ tide_status td_cuda_open(tide_context *ctx, int ordinal)
     if (ordinal >= ctx->cuda->device_count)
         return td_fail(ctx, TIDE_BAD_DEVICE, "there is no cuda:%d: the last device is cuda:%d", ordinal,
                        ctx->cuda->device_count - 1);
-    td_gpu *gpu = calloc(1, sizeof *gpu);
+    td_gpu *gpu = td_calloc(ctx->heap, 1, sizeof *gpu);
     if (!gpu)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
     gpu->table = (td_backend){.run = run_kernel,

@@ -1,7 +1,8 @@
 #include "cuda/compile.h"
 
 #include <stdio.h>
-#include <stdlib.h>
+
+#include "core/context.h"
 
 tide_status td_choose_architecture(tide_context *ctx, const td_nvrtc *nvrtc, int capability, int *architecture)
 {
@@ -27,15 +28,15 @@ tide_status td_choose_architecture(tide_context *ctx, const td_nvrtc *nvrtc, int
 enum { NVRTC_OUT_OF_MEMORY = 1 };
 
 /* Fetches the program's cubin or log. Gives NVRTC's result. */
-static int fetch(td_handle program, int (*get_size)(td_handle, size_t *), int (*get)(td_handle, char *),
+static int fetch(td_heap *heap, td_handle program, int (*get_size)(td_handle, size_t *), int (*get)(td_handle, char *),
                  td_bytes *bytes)
 {
     int result = get_size(program, &bytes->size);
-    bytes->data = result == 0 ? calloc(bytes->size + 1, 1) : NULL;
+    bytes->data = result == 0 ? td_calloc(heap, bytes->size + 1, 1) : NULL;
     if (result == 0)
         result = bytes->data ? get(program, bytes->data) : NVRTC_OUT_OF_MEMORY;
     if (result != 0) {
-        free(bytes->data);
+        td_free(bytes->data);
         bytes->data = NULL;
     }
     return result;
@@ -54,18 +55,20 @@ tide_status td_compile(tide_context *ctx, const td_nvrtc *nvrtc, int architectur
     if (result == 0) {
         result = nvrtc->nvrtcCompileProgram(program, log ? 4 : 3, options);
         if (result != 0 || log)
-            fetch(program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, &said);
-        result = result ? result : fetch(program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, cubin);
+            fetch(ctx->heap, program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, &said);
+        result = result ? result : fetch(ctx->heap, program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, cubin);
         nvrtc->nvrtcDestroyProgram(&program);
     }
     tide_status status = TIDE_OK;
-    if (result != 0)
+    if (result == NVRTC_OUT_OF_MEMORY)
+        status = td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory while compiling a kernel");
+    else if (result != 0)
         status = td_fail(ctx, TIDE_DEVICE_FAILED, "NVRTC could not compile a kernel for sm_%d: %s%s%s", architecture,
                          nvrtc->nvrtcGetErrorString(result), said.data && *said.data ? "\n" : "",
                          said.data ? said.data : "");
     if (status == TIDE_OK && log)
         *log = said;
     else
-        free(said.data);
+        td_free(said.data);
     return status;
 }

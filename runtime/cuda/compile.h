@@ -2,9 +2,10 @@
 #ifndef TD_CUDA_COMPILE_H
 #define TD_CUDA_COMPILE_H
 
+#include "core/heap.h"
 #include "cuda/libraries.h"
 
-/* Bytes from malloc(). */
+/* Bytes from td_malloc(). */
 typedef struct td_bytes {
     char *data;
     size_t size;
@@ -23,7 +24,7 @@ typedef struct td_cache_key {
 
 td_cache_key td_cache_key_of(const td_nvrtc *nvrtc, int architecture, const char *source);
 /* The cache is only a saving, so neither of these fails: what is missing or damaged is simply not found. */
-bool td_cache_read(td_cache_key key, td_bytes *cubin);
+bool td_cache_read(td_heap *heap, td_cache_key key, td_bytes *cubin);
 void td_cache_write(td_cache_key key, td_bytes cubin);
 
 #endif

@@ -47,7 +47,7 @@ static bool path_for(td_cache_key key, char path[PATH_SIZE])
            snprintf(path, PATH_SIZE, "%s%s/%016" PRIx64 ".cubin", folder, within, key.name) < PATH_SIZE;
 }
 
-static bool read_checked(int file, td_cache_key key, td_bytes *cubin)
+static bool read_checked(td_heap *heap, int file, td_cache_key key, td_bytes *cubin)
 {
     header head;
     struct stat facts;
@@ -55,21 +55,21 @@ static bool read_checked(int file, td_cache_key key, td_bytes *cubin)
         head.key.name != key.name || head.key.check != key.check || head.size == 0 || head.size > LARGEST_CUBIN ||
         (uint64_t)facts.st_size != sizeof head + head.size)
         return false;
-    *cubin = (td_bytes){malloc(head.size), head.size};
+    *cubin = (td_bytes){td_malloc(heap, head.size), head.size};
     if (cubin->data && read(file, cubin->data, cubin->size) == (ssize_t)cubin->size &&
         checksum_of(cubin->data, cubin->size) == head.checksum)
         return true;
-    free(cubin->data);
+    td_free(cubin->data);
     return false;
 }
 
-bool td_cache_read(td_cache_key key, td_bytes *cubin)
+bool td_cache_read(td_heap *heap, td_cache_key key, td_bytes *cubin)
 {
     char path[PATH_SIZE];
     int file = path_for(key, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (file < 0)
         return false;
-    bool found = read_checked(file, key, cubin);
+    bool found = read_checked(heap, file, key, cubin);
     close(file);
     return found;
 }

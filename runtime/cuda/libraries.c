@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/context.h"
@@ -118,7 +117,7 @@ tide_status td_cuda_load(tide_context *ctx)
     TD_TRY(load_driver(ctx, &cuda));
     /* A cubin loads only on a driver of its compiler's major version or later. */
     TD_TRY(td_load_nvrtc(ctx, cuda.major, &cuda.nvrtc));
-    ctx->cuda = malloc(sizeof cuda);
+    ctx->cuda = td_malloc(ctx->heap, sizeof cuda);
     if (!ctx->cuda)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
     *ctx->cuda = cuda;

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "core/context.h"
 #include "cuda/algebra.h"
@@ -167,7 +166,7 @@ static tide_status start_solver(const td_gpu *gpu, tide_context *ctx, td_solver 
 static tide_status require_state(td_gpu *gpu, tide_context *ctx)
 {
     if (!gpu->algebra)
-        gpu->algebra = calloc(1, sizeof *gpu->algebra);
+        gpu->algebra = td_calloc(ctx->heap, 1, sizeof *gpu->algebra);
     return gpu->algebra ? TIDE_OK : td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
 }
 
@@ -191,5 +190,5 @@ void td_gpu_close_algebra(td_gpu *gpu)
         return;
     stop_solver(&gpu->algebra->solver);
     destroy(gpu->algebra->blas.cublasDestroy, &gpu->algebra->blas.handle);
-    free(gpu->algebra);
+    td_free(gpu->algebra);
 }

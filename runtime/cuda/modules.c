@@ -1,10 +1,10 @@
 /* The kernels that a GPU has loaded. There are only as many as there are ops, dtypes and classes of layout in use. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "cuda/compile.h"
 #include "cuda/gpu.h"
 #include "cuda/source.h"
+#include "core/context.h"
 
 typedef struct td_module {
     struct td_module *next;
@@ -17,7 +17,7 @@ typedef struct td_module {
 static int load(const td_gpu *gpu, td_bytes cubin, td_module *loaded)
 {
     int result = gpu->driver->cuModuleLoadData(&loaded->module, cubin.data);
-    free(cubin.data);
+    td_free(cubin.data);
     if (result == 0 &&
         (result = gpu->driver->cuModuleGetFunction(&loaded->function, loaded->module, "tide_kernel")) != 0)
         gpu->driver->cuModuleUnload(loaded->module);
@@ -28,7 +28,7 @@ static tide_status build(const td_gpu *gpu, tide_context *ctx, const char *sourc
 {
     td_bytes cubin;
     td_cache_key key = td_cache_key_of(gpu->nvrtc, gpu->architecture, source);
-    if (td_cache_read(key, &cubin) && load(gpu, cubin, loaded) == 0)
+    if (td_cache_read(ctx->heap, key, &cubin) && load(gpu, cubin, loaded) == 0)
         return TIDE_OK;
     TD_TRY(td_compile(ctx, gpu->nvrtc, gpu->architecture, source, &cubin, NULL));
     td_cache_write(key, cubin);
@@ -52,12 +52,12 @@ static bool find(td_gpu *gpu, const void *key, size_t size, td_handle *function)
 /* Frees the source, which is NULL if there was no memory for it. */
 static tide_status add(td_gpu *gpu, tide_context *ctx, const void *key, size_t size, char *source, td_handle *function)
 {
-    td_module *made = calloc(1, sizeof *made + size), **bucket = bucket_for(gpu, key, size);
+    td_module *made = td_calloc(ctx->heap, 1, sizeof *made + size), **bucket = bucket_for(gpu, key, size);
     tide_status status =
         made && source ? build(gpu, ctx, source, made) : td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
-    free(source);
+    td_free(source);
     if (status != TIDE_OK) {
-        free(made);
+        td_free(made);
         return status;
     }
     memcpy(made->key, key, size);
@@ -71,8 +71,9 @@ static tide_status add(td_gpu *gpu, tide_context *ctx, const void *key, size_t s
 tide_status td_gpu_function(td_gpu *gpu, tide_context *ctx, const td_signature *signature, td_handle *function)
 {
     size_t size = td_signature_size(signature);
-    return find(gpu, signature, size, function) ? TIDE_OK
-                                                : add(gpu, ctx, signature, size, td_print_source(signature), function);
+    return find(gpu, signature, size, function)
+               ? TIDE_OK
+               : add(gpu, ctx, signature, size, td_print_source(ctx->heap, signature), function);
 }
 
 tide_status td_gpu_launch(const td_gpu *gpu, tide_context *ctx, td_handle function, int64_t blocks, unsigned rows,
@@ -92,7 +93,7 @@ tide_status td_gpu_run_routine(td_gpu *gpu, tide_context *ctx, const td_routine 
     if (blocks == 0)
         return TIDE_OK;
     if (!find(gpu, routine, sizeof *routine, &function))
-        TD_TRY(add(gpu, ctx, routine, sizeof *routine, td_print_routine(routine), &function));
+        TD_TRY(add(gpu, ctx, routine, sizeof *routine, td_print_routine(ctx->heap, routine), &function));
     return td_gpu_launch(gpu, ctx, function, blocks, 1, parameters);
 }
 
@@ -103,6 +104,6 @@ void td_gpu_unload_modules(td_gpu *gpu)
             td_module *first = gpu->modules[bucket];
             gpu->modules[bucket] = first->next;
             gpu->driver->cuModuleUnload(first->module);
-            free(first);
+            td_free(first);
         }
 }

@@ -5,11 +5,10 @@
 #include "cuda/source.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "core/writer.h"
 #include "cuda/embedded.h"
 
 static const char *const TYPES[TD_DTYPES] = {
@@ -33,18 +32,11 @@ static const struct {
 };
 
 typedef struct printer {
-    FILE *out;
+    td_writer *out;
     const td_signature *s;
 } printer;
 
-/* A failed write stays on the stream, which is checked once at the end. */
-__attribute__((format(printf, 2, 3))) static void put(const printer *p, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vfprintf(p->out, format, arguments);
-    va_end(arguments);
-}
+#define put(p, ...) td_print((p)->out, __VA_ARGS__)
 
 static tide_dtype dtype_of(const printer *p, int value)
 {
@@ -218,23 +210,9 @@ static void put_folding(const printer *p)
     put(p, "%s", EMBEDDED_FOLD);
 }
 
-/* Closes the stream that writes to `*source`, and gives that, or NULL if a write failed. */
-static char *finish_source(const printer *p, char **source)
+char *td_print_routine(td_heap *heap, const td_routine *routine)
 {
-    bool failed = ferror(p->out) != 0;
-    if (fclose(p->out) == 0 && !failed)
-        return *source;
-    free(*source);
-    return NULL;
-}
-
-char *td_print_routine(const td_routine *routine)
-{
-    char *source = NULL;
-    size_t size;
-    printer p = {open_memstream(&source, &size), NULL};
-    if (!p.out)
-        return NULL;
+    printer p = {&(td_writer){.heap = heap}, NULL};
     put(&p, "/* Tide %s */\n%s", TIDE_VERSION, EMBEDDED_PRELUDE);
     put(&p, "typedef %s T;\nenum {", TYPES[routine->dtype]);
     for (tide_dtype dtype = TIDE_BOOL; dtype <= TIDE_FLOAT64; dtype++)
@@ -246,16 +224,12 @@ char *td_print_routine(const td_routine *routine)
     for (int i = 0; EMBEDDED_ROUTINES[i].name; i++)
         if (strcmp(EMBEDDED_ROUTINES[i].name, routine->name) == 0)
             put(&p, "%s", EMBEDDED_ROUTINES[i].source);
-    return finish_source(&p, &source);
+    return td_finish_writing(p.out);
 }
 
-char *td_print_source(const td_signature *s)
+char *td_print_source(td_heap *heap, const td_signature *s)
 {
-    char *source = NULL;
-    size_t size;
-    printer p = {open_memstream(&source, &size), s};
-    if (!p.out)
-        return NULL;
+    printer p = {&(td_writer){.heap = heap}, s};
     put(&p, "/* Tide %s */\n%s", TIDE_VERSION, EMBEDDED_PRELUDE);
     put_settings(&p);
     put(&p, "%s", EMBEDDED_COMMON);
@@ -269,5 +243,5 @@ char *td_print_source(const td_signature *s)
         put_statements(&p, 0, s->end);
         put(&p, "%s", EMBEDDED_MAP);
     }
-    return finish_source(&p, &source);
+    return td_finish_writing(p.out);
 }

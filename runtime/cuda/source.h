@@ -2,12 +2,13 @@
 #ifndef TD_CUDA_SOURCE_H
 #define TD_CUDA_SOURCE_H
 
+#include "core/heap.h"
 #include "cuda/launch.h"
 #include "cuda/routine.h"
 
-/* A string from malloc(), or NULL when memory has run out. It includes no header. */
-char *td_print_source(const td_signature *signature);
+/* A string from td_malloc(), or NULL when memory has run out. It includes no header. */
+char *td_print_source(td_heap *heap, const td_signature *signature);
 
-char *td_print_routine(const td_routine *routine);
+char *td_print_routine(td_heap *heap, const td_routine *routine);
 
 #endif

@@ -1,5 +1,4 @@
 /* Taking the gradients of one node's results back to its inputs. */
-#include <stdlib.h>
 
 #include "core/context.h"
 #include "grad/walk.h"
@@ -167,7 +166,7 @@ static tide_status pull_custom(tide_context *ctx, const td_walk *w, const td_vis
 {
     const td_taped *node = visit->node;
     int value_count = 2 * node->output_count + node->input_count, total = value_count + node->input_count;
-    tide_tensor **values = calloc((size_t)total, sizeof(tide_tensor *));
+    tide_tensor **values = td_calloc(ctx->heap, (size_t)total, sizeof(tide_tensor *));
     if (!values)
         return td_fail_memory(ctx);
     tide_tensor **gradients = values + value_count;
@@ -182,7 +181,7 @@ static tide_status pull_custom(tide_context *ctx, const td_walk *w, const td_vis
             status = take_custom_gradient(ctx, w, w->links.at[visit->first_link + i], gradients[i]);
     for (int i = 0; i < total; i++)
         tide_release(ctx, values[i]);
-    free(values);
+    td_free(values);
     return status;
 }
 

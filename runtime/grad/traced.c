@@ -1,7 +1,5 @@
 #include "grad/traced.h"
 
-#include <stdlib.h>
-
 #include "core/context.h"
 #include "grad/reach.h"
 #include "ops/chain.h"
@@ -46,7 +44,7 @@ static tide_status direct(tide_context *ctx, const td_directive *directive)
     td_entry entry = {&DIRECTIVE, .is_taped = !ctx->tape.is_off, .site = trace->symbols->site, .owner = trace->owner,
                       .directive = td_arena_copy(&trace->symbols->arena, directive, sizeof *directive)};
     trace->has_directives = true;
-    return entry.directive && TD_APPEND(trace->entries, entry) ? TIDE_OK : td_fail_memory(ctx);
+    return entry.directive && TD_APPEND(ctx->heap, trace->entries, entry) ? TIDE_OK : td_fail_memory(ctx);
 }
 
 /* ---- Leaves ---- */
@@ -144,7 +142,7 @@ tide_status td_trace_custom(tide_context *ctx, const td_custom_op *op, tide_tens
         TD_TRY(make_like(ctx, d.computed[i], true, &d.results[i], &out[i]));
         at(ctx, d.results[i])->root = at(ctx, d.computed[i])->root;
     }
-    if (!TD_APPEND(ctx->trace->customs, op->gradient))
+    if (!TD_APPEND(ctx->heap, ctx->trace->customs, op->gradient))
         return td_fail_memory(ctx);
     op->gradient->owners++;
     return direct(ctx, &d);
@@ -167,7 +165,7 @@ static tide_status trace_custom_gradient(tide_context *ctx, td_directive *d)
 {
     td_trace *trace = ctx->trace;
     int count = 2 * (d->result_count + d->input_count);
-    tide_tensor **values = calloc((size_t)count, sizeof(tide_tensor *));
+    tide_tensor **values = td_calloc(ctx->heap, (size_t)count, sizeof(tide_tensor *));
     if (!values)
         return td_fail_memory(ctx);
     const td_directive *outer = trace->owner;
@@ -187,7 +185,7 @@ static tide_status trace_custom_gradient(tide_context *ctx, td_directive *d)
     d->is_being_traced = false;
     for (int i = 0; i < count; i++)
         tide_release(ctx, values[i]);
-    free(values);
+    td_free(values);
     return status;
 }
 
@@ -199,7 +197,7 @@ static tide_status trace_custom_gradients(tide_context *ctx, int first)
     tide_status status = TIDE_OK;
     for (const td_entry *entry = trace->entries.at + first; entry < trace->entries.at + trace->entries.count; entry++)
         if (entry->directive && entry->directive->kind == TD_ATTACH && td_is_reached(trace, entry) &&
-            !TD_APPEND(reached, entry->directive))
+            !TD_APPEND(ctx->heap, reached, entry->directive))
             status = td_fail_memory(ctx);
     for (int i = 0; status == TIDE_OK && i < reached.count; i++)
         if (reached.at[i]->is_being_traced)
@@ -207,7 +205,7 @@ static tide_status trace_custom_gradients(tide_context *ctx, int first)
                              td_escape(ctx->trace, "a custom gradient starts a pass through its own op"));
         else if (!reached.at[i]->values || (!reached.at[i]->is_taped && !ctx->tape.is_off))
             status = trace_custom_gradient(ctx, reached.at[i]);
-    free(reached.at);
+    td_free(reached.at);
     return status;
 }
 
@@ -281,7 +279,7 @@ tide_status td_trace_backward(tide_context *ctx, const tide_tensor *root, const 
     td_directive d;
     TD_TRY(start_derivation(ctx, root, seed, flags, &d));
     TD_TRY(find_leaves(ctx, &d));
-    tide_tensor **gradients = calloc((size_t)d.input_count + 1, sizeof(tide_tensor *));
+    tide_tensor **gradients = td_calloc(ctx->heap, (size_t)d.input_count + 1, sizeof(tide_tensor *));
     if (!gradients)
         return td_fail_memory(ctx);
     tide_status status = end_derivation(ctx, &d, gradients);
@@ -290,6 +288,6 @@ tide_status td_trace_backward(tide_context *ctx, const tide_tensor *root, const 
             status = collect(ctx, d.inputs[i], gradients[i]);
         tide_release(ctx, gradients[i]);
     }
-    free(gradients);
+    td_free(gradients);
     return status;
 }

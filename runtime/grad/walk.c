@@ -14,7 +14,7 @@ static tide_status meet(tide_context *ctx, td_walk *w, td_taped *node, int64_t o
 {
     if (!node || node->sequence < oldest || find(w, node) >= 0)
         return TIDE_OK;
-    if (!TD_APPEND(w->visits, (td_visit){.node = node}))
+    if (!TD_APPEND(ctx->heap, w->visits, (td_visit){.node = node}))
         return td_fail_memory(ctx);
     node->mark = w->visits.count - 1;
     node->owners++;
@@ -47,7 +47,7 @@ static tide_status discover(tide_context *ctx, td_walk *w, td_taped *root, int64
 static tide_status link_inputs(tide_context *ctx, td_walk *w, td_visit *visit)
 {
     const td_taped *node = visit->node;
-    if (!TD_RESERVE(w->links, node->input_count) || !TD_RESERVE(w->sums, node->output_count))
+    if (!TD_RESERVE(ctx->heap, w->links, node->input_count) || !TD_RESERVE(ctx->heap, w->sums, node->output_count))
         return td_fail_memory(ctx);
     visit->first_link = w->links.count;
     visit->first_sum = w->sums.count;
@@ -135,7 +135,7 @@ void td_end_walk(tide_context *ctx, td_walk *w, bool spends)
             td_spend(ctx, visit->node);
         td_release_node(ctx, visit->node);
     }
-    free(w->visits.at);
-    free(w->links.at);
-    free(w->sums.at);
+    td_free(w->visits.at);
+    td_free(w->links.at);
+    td_free(w->sums.at);
 }

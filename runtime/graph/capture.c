@@ -3,7 +3,6 @@
  * memory, and keeps the kernels that they would run. So views, overlap and copies are settled by the same code as in an
  * eager call.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/context.h"
@@ -105,7 +104,7 @@ static tide_status capture(tide_context *ctx, capturing *c, const int *results, 
 {
     td_schedule *s = c->s;
     s->outcomes = td_arena_take(&s->arena, (size_t)s->outcome_count * sizeof(td_outcome));
-    if (!s->outcomes || !TD_APPEND(s->buffers, (td_buffer){TD_INPUT, .input = -1}))
+    if (!s->outcomes || !TD_APPEND(ctx->heap, s->buffers, (td_buffer){TD_INPUT, .input = -1}))
         return td_fail_memory(ctx);
     TD_TRY(make_stand_ins(ctx, c, spare));
     TD_TRY(td_replay_trace(&(td_replay){ctx, c->trace, c->binding->values, c->tensors, &c->collector.site}));
@@ -121,7 +120,8 @@ tide_status td_capture_steps(tide_context *ctx, const td_trace *trace, const td_
 {
     size_t variables = (size_t)trace->variables.count;
     capturing c = {.s = s, .trace = trace, .binding = binding};
-    c.tensors = calloc(2 * variables + (size_t)trace->symbols->expressions.count + 1, sizeof(tide_tensor *));
+    c.tensors =
+        td_calloc(ctx->heap, 2 * variables + (size_t)trace->symbols->expressions.count + 1, sizeof(tide_tensor *));
     if (!c.tensors)
         return td_fail_memory(ctx);
     s->outcome_count = result_count;
@@ -129,6 +129,6 @@ tide_status td_capture_steps(tide_context *ctx, const td_trace *trace, const td_
     tide_status status = td_stop_collecting(ctx, &c.collector, capture(ctx, &c, results, c.tensors + variables));
     for (size_t v = 0; v < variables; v++)
         tide_release(ctx, c.tensors[v]);
-    free(c.tensors);
+    td_free(c.tensors);
     return status;
 }

@@ -1,6 +1,5 @@
 #include "graph/collect.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/context.h"
@@ -8,7 +7,7 @@
 tide_status td_buffer_of(tide_context *ctx, td_schedule *s, td_storage *storage, tide_dtype dtype, int *buffer)
 {
     td_buffer made = {TD_TEMPORARY, dtype, storage->device, .count = (int64_t)storage->bytes / td_dtype_bytes(dtype)};
-    if (storage->mark < 0 && !TD_APPEND(s->buffers, made))
+    if (storage->mark < 0 && !TD_APPEND(ctx->heap, s->buffers, made))
         return td_fail_memory(ctx);
     *buffer = storage->mark = storage->mark < 0 ? s->buffers.count - 1 : storage->mark;
     return TIDE_OK;
@@ -31,7 +30,7 @@ tide_status td_reach_of(tide_context *ctx, td_schedule *s, const tide_tensor *x,
 
 static tide_status add_step(tide_context *ctx, td_schedule *s, const td_step *step, td_steps *list)
 {
-    td_step *copy = TD_RESERVE(*list, 1) ? td_copy_step(step) : NULL;
+    td_step *copy = TD_RESERVE(ctx->heap, *list, 1) ? td_copy_step(ctx->heap, step) : NULL;
     if (!copy)
         return td_fail_memory(ctx);
     list->at[list->count++] = copy;
@@ -131,14 +130,14 @@ tide_status td_stop_collecting(tide_context *ctx, td_collector *c, tide_status s
 {
     td_steps *steps = &c->s->steps;
     ctx->capture = NULL;
-    if (status == TIDE_OK && !TD_RESERVE(c->prologue, steps->count))
+    if (status == TIDE_OK && !TD_RESERVE(ctx->heap, c->prologue, steps->count))
         status = td_fail_memory(ctx);
     for (int i = 0; i < steps->count; i++)
         if (status == TIDE_OK)
             c->prologue.at[c->prologue.count++] = steps->at[i];
         else
-            free(steps->at[i]);
-    free(steps->at);
+            td_free(steps->at[i]);
+    td_free(steps->at);
     *steps = c->prologue;
     return status;
 }

@@ -1,7 +1,7 @@
 #include "graph/compiled.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "core/context.h"
@@ -10,18 +10,18 @@ tide_status td_add_result(tide_context *ctx, td_compiled *c, const tide_tensor *
 {
     int variable;
     TD_TRY(td_variable_for(ctx, x, &variable));
-    return TD_APPEND(c->results, variable) ? TIDE_OK : td_fail_memory(ctx);
+    return TD_APPEND(ctx->heap, c->results, variable) ? TIDE_OK : td_fail_memory(ctx);
 }
 
 /* Those that attributes hold. The values serve meanwhile to mark the ones that are listed. */
-static bool find_sizing(td_compiled *c)
+static bool find_sizing(const tide_context *ctx, td_compiled *c)
 {
     for (const td_entry *entry = c->trace.entries.at; entry && entry < c->trace.entries.at + c->trace.entries.count;
          entry++) {
         td_dim *dims[TD_MOST_ATTRIBUTE_DIMS];
         for (int i = td_attribute_dims(entry->primitive, (void *)entry->attributes, dims) - 1; i >= 0; i--) {
             int id = td_is_symbolic(*dims[i]) ? td_expression_of(*dims[i])->id : -1;
-            if (id >= 0 && c->values[id].integer++ == 0 && !TD_APPEND(c->sizing, id))
+            if (id >= 0 && c->values[id].integer++ == 0 && !TD_APPEND(ctx->heap, c->sizing, id))
                 return false;
         }
     }
@@ -45,8 +45,8 @@ tide_status td_finish_compiled(tide_context *ctx, td_compiled *c)
     c->aliases = td_arena_take(&symbols->arena, (size_t)c->input_count * sizeof(int));
     c->values = td_arena_take(&symbols->arena, (size_t)symbols->expressions.count * sizeof(tide_scalar));
     c->standings = td_arena_take(&symbols->arena, (size_t)c->input_count * sizeof(td_standing));
-    if (!c->inputs || !c->standings || !c->aliases || !c->values || !find_sizing(c) ||
-        !TD_RESERVE(c->key, key_length + c->sizing.count + 1))
+    if (!c->inputs || !c->standings || !c->aliases || !c->values || !find_sizing(ctx, c) ||
+        !TD_RESERVE(ctx->heap, c->key, key_length + c->sizing.count + 1))
         return td_fail_memory(ctx);
     c->expression_count = symbols->expressions.count;
     for (int v = 0, input = c->argument_count; v < c->trace.variables.count; v++)
@@ -59,16 +59,16 @@ static void forget(struct td_kept *kept)
 {
     td_schedule *s = kept->schedule;
     for (int i = 0; s && i < s->steps.count; i++)
-        free(s->steps.at[i]);
+        td_free(s->steps.at[i]);
     if (s) {
         td_arena_free(&s->arena);
-        free(s->buffers.at);
-        free(s->steps.at);
-        free(s->groups.at);
-        free(s->workspaces.at);
+        td_free(s->buffers.at);
+        td_free(s->steps.at);
+        td_free(s->groups.at);
+        td_free(s->workspaces.at);
     }
-    free(s);
-    free(kept->key);
+    td_free(s);
+    td_free(kept->key);
     *kept = (struct td_kept){0};
 }
 
@@ -77,9 +77,9 @@ void td_free_compiled(tide_context *ctx, td_compiled *c)
     for (int i = 0; i < TD_KEPT_SCHEDULES; i++)
         forget(&c->kept[i]);
     td_free_trace(ctx, &c->trace);
-    free(c->results.at);
-    free(c->sizing.at);
-    free(c->key.at);
+    td_free(c->results.at);
+    td_free(c->sizing.at);
+    td_free(c->key.at);
     *c = (td_compiled){0};
 }
 
@@ -157,9 +157,10 @@ static tide_status make_schedule(tide_context *ctx, const td_compiled *c, const 
                                  struct td_kept *kept)
 {
     size_t bytes = (size_t)c->key.count * sizeof(int64_t);
-    *kept = (struct td_kept){malloc(bytes + 1), calloc(1, sizeof(td_schedule))};
+    *kept = (struct td_kept){td_malloc(ctx->heap, bytes + 1), td_calloc(ctx->heap, 1, sizeof(td_schedule))};
     if (!kept->key || !kept->schedule)
         return td_fail_memory(ctx);
+    kept->schedule->arena.heap = ctx->heap;
     memcpy(kept->key, c->key.at, bytes);
     TD_TRY(td_capture_steps(ctx, &c->trace, binding, c->results.at, c->results.count, kept->schedule));
     TD_TRY(td_fuse(ctx, kept->schedule));

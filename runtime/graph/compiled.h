@@ -2,8 +2,7 @@
 #ifndef TD_COMPILED_H
 #define TD_COMPILED_H
 
-#include <stdio.h>
-
+#include "core/writer.h"
 #include "graph/schedule.h"
 
 enum { TD_KEPT_SCHEDULES = 8 };
@@ -58,6 +57,6 @@ tide_status td_list_standings(tide_context *ctx, td_compiled *c);
 bool td_inputs_stand_alike(const tide_context *ctx, td_compiled *c);
 
 /* Describes a trace and a schedule of it: graph/explain.c. */
-void td_explain(FILE *out, const td_compiled *c, const td_schedule *s);
+void td_explain(td_writer *out, const td_compiled *c, const td_schedule *s);
 
 #endif

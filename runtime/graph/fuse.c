@@ -2,7 +2,6 @@
  * Fusion. Each stage in turn is merged with any recent one that shares a buffer and a space with it, if either can move
  * past the steps between. The window is bounded, and so is a stage, so the time is linear in the length of the trace.
  */
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/context.h"
@@ -128,7 +127,7 @@ static bool merge_back(fusing *f, td_step **steps, int *count, int *at)
         if (can_fuse(earlier) && earlier->device == later->device && (rises || passes(steps, i, i + 1, *at))) {
             td_count_readers(earlier, f->buffers, -1);
             td_count_readers(later, f->buffers, -1);
-            merged = merge(f, earlier, later, tie) ? td_copy_step(&f->merged.step) : NULL;
+            merged = merge(f, earlier, later, tie) ? td_copy_step(f->ctx->heap, &f->merged.step) : NULL;
             td_count_readers(merged ? merged : earlier, f->buffers, 1);
             td_count_readers(later, f->buffers, !merged);
         }
@@ -137,8 +136,8 @@ static bool merge_back(fusing *f, td_step **steps, int *count, int *at)
             steps[rises ? i : *at] = merged;
             memmove(steps + gone, steps + gone + 1, (size_t)(--*count - gone) * sizeof(td_step *));
             *at = rises ? i : *at - 1;
-            free(earlier);
-            free(later);
+            td_free(earlier);
+            td_free(later);
             return true;
         }
         rises &= tie != TD_ORDERED;
@@ -170,7 +169,8 @@ static td_step *with_own_copy(fusing *f, const td_step *reader, int buffer)
 {
     bool merges = can_fuse(reader) && reader->device == f->cheap.step.device &&
                   merge_as_they_are(f, (const td_step *[]){&f->cheap.step, reader});
-    return merges && count_reaches(&f->merged.step, buffer, false) == 0 ? td_copy_step(&f->merged.step) : NULL;
+    return merges && count_reaches(&f->merged.step, buffer, false) == 0 ? td_copy_step(f->ctx->heap, &f->merged.step)
+                                                                        : NULL;
 }
 
 /* The first step stores `f->cheap` in the buffer. All its readers take that up, or none does. */
@@ -193,7 +193,7 @@ static bool hand_to_readers(fusing *f, td_step **steps, int count, int buffer)
             td_count_readers(unused = steps[i], f->buffers, -1);
             td_count_readers(steps[i] = changed[i], f->buffers, 1);
         }
-        free(unused);
+        td_free(unused);
     }
     return left == 0 && readers > 0;
 }
@@ -220,12 +220,12 @@ static td_step *without_idle_folds(fusing *f, td_step *step)
 {
     if (step->folded != 0 || !td_step_folds(step) || !td_unroll(&f->merged, f->ctx, step, -1))
         return step;
-    td_step *map = td_copy_step(&f->merged.step);
+    td_step *map = td_copy_step(f->ctx->heap, &f->merged.step);
     td_count_readers(step, f->buffers, map ? -1 : 0);
     if (!map)
         return step;
     td_count_readers(map, f->buffers, 1);
-    free(step);
+    td_free(step);
     return map;
 }
 
@@ -250,7 +250,7 @@ static void drop_dead_steps(td_schedule *s)
         if (is_needed(steps[i], s->buffers.at))
             td_count_readers(steps[--first] = steps[i], s->buffers.at, 1);
         else
-            free(steps[i]);
+            td_free(steps[i]);
     s->steps.count -= first;
     for (int i = 0; i < s->steps.count; i++)
         steps[i] = steps[first + i];
@@ -272,7 +272,7 @@ static void merge_all(fusing *f, td_schedule *s)
 
 tide_status td_fuse(tide_context *ctx, td_schedule *s)
 {
-    fusing *f = malloc(sizeof *f);
+    fusing *f = td_malloc(ctx->heap, sizeof *f);
     if (!f)
         return td_fail_memory(ctx);
     f->ctx = ctx;
@@ -280,6 +280,6 @@ tide_status td_fuse(tide_context *ctx, td_schedule *s)
     merge_all(f, s);
     if (recompute_cheap_values(f, s->steps.at, s->steps.count))
         merge_all(f, s);
-    free(f);
+    td_free(f);
     return TIDE_OK;
 }

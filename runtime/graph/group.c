@@ -99,7 +99,7 @@ tide_status td_group_steps(tide_context *ctx, td_schedule *s)
             td_cut_group(&g, &group, s->buffers.at);
         if (group.cut_count == 0)
             group = (td_group){first, 1, .blocks = 1};
-        if (!TD_APPEND(s->groups, group))
+        if (!TD_APPEND(ctx->heap, s->groups, group))
             return td_fail_memory(ctx);
         first += group.count;
     }

@@ -1,5 +1,4 @@
 /* The last pass: gives each temporary a place in its device's workspace, reusing those of ones that are done with. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/context.h"
@@ -112,7 +111,7 @@ static bool find_devices(td_schedule *s)
         buffer->place = -1;
         for (int i = 0; i < s->workspaces.count; i++)
             is_new &= s->workspaces.at[i].device != buffer->device;
-        if (is_new && !TD_APPEND(s->workspaces, (td_workspace){buffer->device, 0}))
+        if (is_new && !TD_APPEND(s->arena.heap, s->workspaces, (td_workspace){buffer->device, 0}))
             return false;
     }
     return true;
@@ -121,7 +120,7 @@ static bool find_devices(td_schedule *s)
 /* A call walks the buffers, so those that fusion has done away with go. */
 static bool drop_unused_buffers(td_schedule *s)
 {
-    int *renumbered = malloc((size_t)s->buffers.count * sizeof(int)), kept = 0;
+    int *renumbered = td_malloc(s->arena.heap, (size_t)s->buffers.count * sizeof(int)), kept = 0;
     if (!renumbered)
         return false;
     for (int i = 0; i < s->buffers.count; i++) {
@@ -135,7 +134,7 @@ static bool drop_unused_buffers(td_schedule *s)
             reach->buffer = reach->buffer == TD_NO_BUFFER ? TD_NO_BUFFER : renumbered[reach->buffer];
     for (int i = 0; i < s->outcome_count; i++)
         s->outcomes[i].reach.buffer = renumbered[s->outcomes[i].reach.buffer];
-    free(renumbered);
+    td_free(renumbered);
     return true;
 }
 

@@ -1,6 +1,5 @@
 #include "graph/replay.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/context.h"
@@ -77,7 +76,7 @@ static tide_status run_traced_gradient(td_custom *self, const tide_tensor *const
 
 static void free_traced_gradient(td_custom *self)
 {
-    free(self);
+    td_free(self);
 }
 
 static tide_status attach(const td_replay *r, const td_directive *d, const tide_tensor **given, tide_tensor **made)
@@ -88,7 +87,7 @@ static tide_status attach(const td_replay *r, const td_directive *d, const tide_
         made[i] = tide_retain(given[d->input_count + i]);
     if (r->ctx->tape.is_off)
         return TIDE_OK;
-    traced_gradient *gradient = malloc(sizeof *gradient);
+    traced_gradient *gradient = td_malloc(r->ctx->heap, sizeof *gradient);
     if (!gradient)
         return td_fail_memory(r->ctx);
     *gradient = (traced_gradient){{1, run_traced_gradient, free_traced_gradient}, r, d};
@@ -102,7 +101,8 @@ static tide_status carry_out(const td_replay *r, const td_directive *d)
 {
     if (d->kind == TD_SET_LEAF)
         return tide_set_requires_grad(r->ctx, r->tensors[d->inputs[0]], d->flags);
-    tide_tensor **room = malloc((size_t)(d->input_count + 2 * d->result_count + 1) * sizeof(tide_tensor *));
+    tide_tensor **room =
+        td_malloc(r->ctx->heap, (size_t)(d->input_count + 2 * d->result_count + 1) * sizeof(tide_tensor *));
     if (!room)
         return td_fail_memory(r->ctx);
     const tide_tensor **given = (const tide_tensor **)room;
@@ -114,7 +114,7 @@ static tide_status carry_out(const td_replay *r, const td_directive *d)
                                               : td_derive(r->ctx, r->tensors[d->start[0]], r->tensors[d->start[1]],
                                                           given, d->input_count, flags, made);
     put(r, d->results, made, status == TIDE_OK ? d->result_count : 0);
-    free(room);
+    td_free(room);
     return status;
 }
 

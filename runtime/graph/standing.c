@@ -28,7 +28,7 @@ tide_status td_list_standings(tide_context *ctx, td_compiled *c)
                 c->standings[input].owner = owner;
         if (variable->lineage.has_new_grad && grad) {
             c->standings[input].result = c->results.count;
-            if (!TD_APPEND(c->results, grad->storage->mark))
+            if (!TD_APPEND(ctx->heap, c->results, grad->storage->mark))
                 return td_fail_memory(ctx);
         }
         c->meets_tape |= variable->lineage.standing != 0;

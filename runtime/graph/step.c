@@ -1,13 +1,12 @@
 #include "graph/step.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-td_step *td_copy_step(const td_step *step)
+td_step *td_copy_step(td_heap *heap, const td_step *step)
 {
     size_t reaches = (size_t)step->reach_count * sizeof(td_reach),
            instructions = (size_t)step->end * sizeof(td_instruction);
-    td_step *copy = malloc(sizeof *copy + reaches + instructions);
+    td_step *copy = td_malloc(heap, sizeof *copy + reaches + instructions);
     if (!copy)
         return NULL;
     *copy = *step;

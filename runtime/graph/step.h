@@ -47,7 +47,7 @@ typedef struct td_call {
     td_shape shapes[TD_MAX_INPUTS + TD_MAX_RESULTS];
 } td_call;
 
-/* One block from malloc(). A stage's space has no axis of size 1. */
+/* One block from td_malloc(). A stage's space has no axis of size 1. */
 typedef struct td_step {
     const td_call *call; /* or NULL for a stage */
     tide_device device;
@@ -77,7 +77,7 @@ static inline bool td_has_reach(const td_instruction *instruction)
 }
 
 /* A copy in one block, or NULL. */
-td_step *td_copy_step(const td_step *step);
+td_step *td_copy_step(td_heap *heap, const td_step *step);
 /* The product of the sizes of some axes. */
 int64_t td_step_count(const td_step *step, td_axes axes);
 

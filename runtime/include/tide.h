@@ -43,7 +43,8 @@ typedef enum tide_status {
     TIDE_OUT_OF_MEMORY,
     TIDE_UNAVAILABLE,
     TIDE_BAD_DEVICE,
-    TIDE_DEVICE_FAILED
+    TIDE_DEVICE_FAILED,
+ TIDE_INTERRUPTED
 } tide_status;
 
 typedef enum tide_dtype {
@@ -114,6 +115,11 @@ const char *tide_isa(const tide_context *ctx);
 const char *tide_available_isa(int position);
 /* Monotonic seconds. */
 double tide_clock(void);
+/* Makes the running call, or else the next that computes on the CPU, fail with TIDE_INTERRUPTED. Any thread or signal
+ * handler may call it. */
+void tide_interrupt(tide_context *ctx);
+/* Withdraws an interrupt that no call has met yet. Any thread may call it. */
+void tide_clear_interrupt(tide_context *ctx);
 
 /* ---- Devices. An op runs where its tensors are; only a 0-d or weak tensor on the CPU mixes with others. ---- */
 
@@ -374,6 +380,7 @@ tide_status tide_reduce_into(tide_context *ctx, tide_reduction reduction, const 
 #include "tide/convolution.h"
 #include "tide/files.h"
 #include "tide/gradients.h"
+#include "tide/host.h"
 #include "tide/library.h"
 
 #if defined(__GNUC__) && !defined(_WIN32)

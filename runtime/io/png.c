@@ -4,7 +4,8 @@
 
 #ifdef TD_LIBPNG
 #include <png.h>
-#include <stdlib.h>
+
+#include "core/context.h"
 
 typedef struct decoder {
     td_stream *stream;
@@ -27,12 +28,19 @@ static void on_warning(png_structp png, png_const_charp message)
     (void)png, (void)message;
 }
 
-/* Only to tell a lack of memory from damage, which libpng reports alike. */
+/* It also tells a lack of memory from damage, which libpng reports alike. */
 static png_voidp allocate(png_structp png, png_alloc_size_t size)
 {
-    void *block = malloc(size);
-    ((decoder *)png_get_mem_ptr(png))->starved |= !block;
+    decoder *d = png_get_mem_ptr(png);
+    void *block = td_malloc(d->stream->source->ctx->heap, size);
+    d->starved |= !block;
     return block;
+}
+
+static void deallocate(png_structp png, png_voidp block)
+{
+    (void)png;
+    td_free(block);
 }
 
 static void read_bytes(png_structp png, png_bytep buffer, size_t length)
@@ -83,7 +91,7 @@ static tide_status catch_errors(decoder *d, tide_tensor **pixels)
 tide_status td_decode_png(td_stream *stream, tide_tensor **pixels)
 {
     decoder d = {.stream = stream};
-    d.png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &d, on_error, on_warning, &d, allocate, NULL);
+    d.png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &d, on_error, on_warning, &d, allocate, deallocate);
     d.info = png_create_info_struct(d.png);
     tide_status status = d.info ? catch_errors(&d, pixels) : td_refuse_memory(stream->source->ctx);
     png_destroy_read_struct(&d.png, &d.info, NULL);

@@ -66,7 +66,8 @@ static tide_status make_view(tide_context *ctx, const td_node *node, td_dims dim
     if (node->primitive->place(node, x, dims, &placement))
         return td_tensor_view(ctx, x, dims, &placement, out);
     tide_tensor *copy;
-    TD_TRY(td_snapshot(ctx, x, x->device, &copy));
+ TD_TRY(td_require_readable(ctx, x));
+ TD_TRY(td_snapshot(ctx, x, x->device, &copy));
     node->primitive->place(node, copy, dims, &placement);
     tide_status status = td_tensor_view(ctx, copy, dims, &placement, out);
     tide_release(ctx, copy);
@@ -207,6 +208,9 @@ tide_status td_apply_plainly(tide_context *ctx, const td_node *node, const tide_
     TD_TRY(node->primitive->infer(ctx, node, specs));
     if (node->primitive->place && !ctx->trace)
         return make_view(ctx, node, td_shape_dims(&specs->shape), out);
+    for (int i = 0; i < node->input_count && !ctx->trace; i++)
+        if (node->inputs[i].tensor)
+            TD_TRY(td_require_readable(ctx, node->inputs[i].tensor));
     TD_TRY(choose_device(ctx, node, specs, destinations));
     if (destinations)
         TD_TRY(check_destinations(ctx, node, specs, destinations));
@@ -214,10 +218,10 @@ tide_status td_apply_plainly(tide_context *ctx, const td_node *node, const tide_
         return td_record(ctx, node, specs, destinations, out);
     if (!destinations && specs->device == TIDE_CPU)
         return make_results(ctx, node, specs, out);
-    TD_TRY(run_on_safe_inputs(ctx, node, specs, destinations, out));
-    for (int i = 0; destinations && i < node->result_count; i++)
+    tide_status status = run_on_safe_inputs(ctx, node, specs, destinations, out);
+    for (int i = 0; destinations && (status == TIDE_OK || status == TIDE_INTERRUPTED) && i < node->result_count; i++)
         destinations[i]->storage->version++;
-    return TIDE_OK;
+    return status;
 }
 
 tide_status td_apply(tide_context *ctx, const td_node *node, const tide_tensor *const *destinations, tide_tensor **out)

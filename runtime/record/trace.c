@@ -1,6 +1,5 @@
 #include "record/trace.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/context.h"
@@ -10,7 +9,7 @@ tide_status td_start_trace(tide_context *ctx, bool has_examples, td_trace *trace
     int depth = ctx->trace ? ctx->trace->depth + 1 : 1;
     if (depth > TD_DEEPEST_TRACE)
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "traces are nested more than %d deep", TD_DEEPEST_TRACE);
-    *trace = (td_trace){td_symbols_new(has_examples), .outer = ctx->trace, .depth = depth};
+    *trace = (td_trace){td_symbols_new(ctx->heap, has_examples), .outer = ctx->trace, .depth = depth};
     if (!trace->symbols)
         return td_fail_memory(ctx);
     ctx->trace = trace;
@@ -36,10 +35,10 @@ void td_free_trace(tide_context *ctx, td_trace *trace)
     for (int i = 0; ctx && i < trace->generators.count; i++)
         tide_generator_free(ctx, trace->generators.at[i]);
     td_symbols_release(trace->symbols);
-    free(trace->customs.at);
-    free(trace->generators.at);
-    free(trace->variables.at);
-    free(trace->entries.at);
+    td_free(trace->customs.at);
+    td_free(trace->generators.at);
+    td_free(trace->variables.at);
+    td_free(trace->entries.at);
     *trace = (td_trace){0};
 }
 
@@ -58,7 +57,7 @@ tide_status td_check_trace(tide_context *ctx, const td_trace *trace)
 
 tide_status td_trace_generator(tide_context *ctx, tide_generator *generator)
 {
-    if (!TD_APPEND(ctx->trace->generators, generator))
+    if (!TD_APPEND(ctx->heap, ctx->trace->generators, generator))
         return td_fail_memory(ctx);
     generator->owners++;
     return TIDE_OK;
@@ -73,7 +72,7 @@ static tide_status add_variable(tide_context *ctx, td_variable variable)
     variable.lineage = (td_lineage){trace->variables.count, .gradient_of = -1, .twin = -1};
     variable.dims.at =
         td_arena_copy(&trace->symbols->arena, variable.dims.at, (size_t)variable.dims.rank * sizeof(td_dim));
-    return variable.dims.at && TD_APPEND(trace->variables, variable) ? TIDE_OK : td_fail_memory(ctx);
+    return variable.dims.at && TD_APPEND(ctx->heap, trace->variables, variable) ? TIDE_OK : td_fail_memory(ctx);
 }
 
 static tide_status add_traced(tide_context *ctx, enum td_origin origin, const td_spec *spec, int root,
@@ -222,7 +221,7 @@ tide_status td_record(tide_context *ctx, const td_node *node, const td_spec *spe
         status = destinations ? take_destination(ctx, destinations[i], &entry.results[i])
                               : add_traced(ctx, TD_MADE, &specs[i], root, &made[i]);
     }
-    if (status == TIDE_OK && !TD_APPEND(trace->entries, entry))
+    if (status == TIDE_OK && !TD_APPEND(ctx->heap, trace->entries, entry))
         status = td_fail_memory(ctx);
     if (status == TIDE_OK)
         td_follow_entry(trace, &entry);

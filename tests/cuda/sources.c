@@ -2,6 +2,7 @@
  * Compiles the source of every op, dtype and template with the real NVRTC, which needs no GPU. It fails on a warning,
  * and on a register spill. Given a folder, it leaves the contiguous kernels there for sass.lua to read.
  * With HALF, 0 or 1, it compiles only every other kernel, but for those and the routines.
+ * With TIDE_TEST_LIGHT=1, ops and reductions take the less usual dtypes in turn, and the routines are halved too.
  * usage: cuda_sources ARCHITECTURE [FOLDER [HALF]]
  *
  * The kernels come from real calls, on a device whose back end compiles what it is asked to run and has no memory.
@@ -22,7 +23,7 @@ static const tide_device GPU = TIDE_CUDA(0);
 static td_nvrtc nvrtc;
 static int architecture, half, kernel_count, compiled_count, faults;
 static uint64_t seen[MOST_KERNELS];
-static bool used[TEMPLATES][2];
+static bool used[TEMPLATES][2], is_light;
 static const char *folder, *keep_as;
 
 static void keep(td_bytes cubin)
@@ -50,9 +51,9 @@ static void compile(tide_context *ctx, char *source)
         printf("%s\n%.100s\n", fault, strstr(source, strstr(source, "int SETTINGS") ? "int SETTINGS" : "int TEMPLATE"));
     if (!fault && folder && keep_as)
         keep(cubin);
-    free(cubin.data);
-    free(log.data);
-    free(source);
+    td_free(cubin.data);
+    td_free(log.data);
+    td_free(source);
 }
 
 static tide_status compile_stages(td_backend *self, tide_context *ctx, const td_kernel *kernel)
@@ -71,7 +72,7 @@ static tide_status compile_stages(td_backend *self, tide_context *ctx, const td_
             continue;
         used[launch.signature.template_id][launch.signature.wide] = true;
         if (keep_as || place % 2 == half || half < 0)
-            compile(ctx, td_print_source(&launch.signature));
+            compile(ctx, td_print_source(ctx->heap, &launch.signature));
     }
     return TIDE_OK;
 }
@@ -153,11 +154,18 @@ static tide_status reduce(tide_context *ctx, tide_reduction which, const tide_te
 
 #define EACH_DTYPE(dtype) for (tide_dtype dtype = TIDE_BOOL; (dtype) <= TIDE_FLOAT64; (dtype)++)
 
+static bool has_its_turn(tide_dtype dtype, int turn)
+{
+    return !is_light || dtype == TIDE_INT64 || dtype >= TIDE_FLOAT32 || ((int)dtype + turn) % 3 == 0;
+}
+
 static void every_op_compiles_in_every_dtype(tide_context *ctx)
 {
     int before = kernel_count;
     EACH_DTYPE (dtype)
         for (int position = 1; tide_op_at(position); position++) {
+            if (!has_its_turn(dtype, position))
+                continue;
             tide_status status =
                 map(ctx, tide_op_at(position), line(ctx, dtype), line(ctx, dtype), line(ctx, TIDE_BOOL));
             CHECK(status == TIDE_OK || status == TIDE_BAD_DTYPE);
@@ -181,7 +189,8 @@ static void every_reduction_compiles_across_and_down_in_every_dtype(tide_context
         for (int64_t dim = 1; dim <= 2; dim++) {
             const tide_tensor *x = on_gpu(ctx, dtype, (tide_list){2, {64, 64}});
             for (tide_reduction which = TIDE_SUM; which <= TIDE_NANSTD; which++)
-                CHECK_OK(reduce(ctx, which, x, (tide_list){1, {dim}}, 2));
+                if (has_its_turn(dtype, (int)which + (int)dim))
+                    CHECK_OK(reduce(ctx, which, x, (tide_list){1, {dim}}, 2));
             if (dtype >= TIDE_FLOAT32)
                 CHECK_OK(reduce(ctx, TIDE_NORM, x, (tide_list){1, {dim}}, 3));
         }
@@ -282,7 +291,8 @@ static void a_fold_whose_body_stores_compiles(tide_context *ctx)
 
 static void compile_routine(tide_context *ctx, td_routine routine)
 {
-    compile(ctx, td_print_routine(&routine));
+    if (!is_light || half < 0 || (kernel_count + kernel_count / 2) % 2 == half)
+        compile(ctx, td_print_routine(ctx->heap, &routine));
     kernel_count++;
 }
 
@@ -328,7 +338,7 @@ static void a_control_with_a_division_compiles(tide_context *ctx)
     keep_as = "control";
     if (folder)
         keep(cubin);
-    free(cubin.data);
+    td_free(cubin.data);
     conclude(0);
 }
 
@@ -338,6 +348,8 @@ int main(int count, char **words)
     architecture = count > 1 ? (int)strtol(words[1], NULL, 10) : 0;
     folder = count > 2 ? words[2] : NULL;
     half = count > 3 ? (int)strtol(words[3], NULL, 10) : -1;
+    const char *light = getenv("TIDE_TEST_LIGHT");
+    is_light = light && strcmp(light, "1") == 0;
     bool loaded = tide_open(&ctx) == TIDE_OK && td_load_nvrtc(ctx, INT32_MAX, &nvrtc) == TIDE_OK;
     if (!loaded)
         printf("skipped: %s\n0 passed, 0 failed, 1 skipped\n", tide_error(ctx));
