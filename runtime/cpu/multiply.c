@@ -95,10 +95,13 @@ static void step_by_dots(const multiplication *m, td_gemm g, char *scratch)
 static void run_steps(const multiplication *m, const td_gemm *piece, char *scratch)
 {
     td_gemm g = *piece;
-    for (int64_t k = 0; k < piece->depth; k += g.depth, g.adds = true) {
-        g.depth = td_min(piece->depth - k, m->plan.step);
-        g.a = piece->a + k * g.a_column * m->plan.bytes;
-        g.b = piece->b + k * g.b_row * m->plan.bytes;
+    int64_t steps = td_ceil_div(piece->depth, m->plan.step), gap = m->plan.streams ? steps : 1;
+    g.a_column *= gap;
+    g.b_row *= gap;
+    for (int64_t k = 0; steps > 0; steps--, k += m->plan.streams ? 1 : g.depth, g.adds = true) {
+        g.depth = td_min(td_ceil_div(piece->depth - k, gap), m->plan.step);
+        g.a = piece->a + k * piece->a_column * m->plan.bytes;
+        g.b = piece->b + k * piece->b_row * m->plan.bytes;
         (m->plan.method == TD_BY_DOTS ? step_by_dots : step_by_tiles)(m, g, scratch);
     }
 }

@@ -8,7 +8,9 @@ enum {
     SHORTEST_STEP = 256,
     LONGEST_STEP = 1024,
     DOT_STEP = 4096,
-    STREAMS = 8, /* rows of `b` that the prefetchers can follow at once */
+    STREAMS = 4,                      /* rows of `b` at once that draw the most from memory */
+    STREAMED_ROWS = 2 * TD_TILE_ROWS, /* of `a`: with more, it pays to pack `b` */
+    STREAMED_CHUNKS = 8,
     THIN = 32,
     SYMMETRIC_WIDTH = 128, /* narrower blocks follow the diagonal more closely, but read `a` more often */
     CHUNK = 8192,
@@ -47,9 +49,11 @@ static bool is_symmetric(const td_product *p)
 static td_cut cut_depth(const td_product *p, int64_t count)
 {
     /* Threads that share out the rows of a large `b` read it faster than they would by its columns. */
-    bool by_rows = p->rows <= 2 * TD_TILE_ROWS && p->b.column == 1 && p->columns >= SHORTEST_STEP &&
-                   p->depth >= MOST_PARTIAL_SUMS / p->columns;
+    bool by_rows = p->rows <= STREAMED_ROWS && p->b.column == 1 && p->columns >= SHORTEST_STEP &&
+                   p->depth >= SECOND_LEVEL / p->columns;
     int64_t chunk = by_rows ? 2 * SHORTEST_STEP : CHUNK;
+    for (int64_t parts = 2; by_rows && parts <= STREAMED_CHUNKS && p->depth / parts >= THIN * p->rows; parts *= 2)
+        chunk = td_min(chunk, td_ceil_div(p->depth, parts));
     if (p->depth <= chunk)
         return td_cut_into(p->depth, 1, 1);
     int64_t most = MOST_PARTIAL_SUMS / (count * p->rows * p->columns);
@@ -62,13 +66,17 @@ static void plan_tiles(td_product_plan *plan)
     int64_t panel = plan->loops->panel, row_bytes = td_next_multiple(p->columns, panel) * plan->bytes;
     bool contiguous = p->b.column == 1, small = p->depth <= FIRST_LEVEL / row_bytes;
     /* With few rows, packing `b` would cost more than multiplying it. A few of its rows at a time stream well. */
-    bool streams = contiguous && !small && p->rows <= TD_TILE_ROWS && p->c.column == 1 && p->columns >= 8 * panel;
+    bool streams = contiguous && !small && p->rows <= STREAMED_ROWS && p->c.column == 1 && p->columns >= 8 * panel;
+    /* Each step adds to every sum, so where there are many, it is better to take fewer steps. */
+    int64_t at_once = p->rows <= 2 ? STREAMS : 2 * STREAMS;
     /* With a few more, reading `b` is still most of the work, and goes better in long rows. */
     int64_t shortest = contiguous && p->rows <= 2 * THIN && p->c.column == 1 ? SHORTEST_STEP / 4 : SHORTEST_STEP;
-    int64_t longest = streams ? STREAMS : td_min(td_max(SECOND_LEVEL / row_bytes, shortest), LONGEST_STEP);
+    int64_t longest = streams ? at_once : td_min(td_max(SECOND_LEVEL / row_bytes, shortest), LONGEST_STEP);
     plan->step = td_cut_into(plan->chunks.size, td_ceil_div(plan->chunks.size, longest), 1).size;
+    plan->streams = streams;
     plan->packs_b = !streams && !(contiguous && small);
-    int64_t widest = (streams ? 2 * FIRST_LEVEL / p->rows : SECOND_LEVEL / td_max(plan->step, THIN)) / plan->bytes;
+    int64_t room_for_sums = p->rows <= 2 ? 2 * FIRST_LEVEL : SECOND_LEVEL / 2;
+    int64_t widest = (streams ? room_for_sums / p->rows : SECOND_LEVEL / td_max(plan->step, THIN)) / plan->bytes;
     widest = plan->symmetric ? td_min(widest, td_max(SYMMETRIC_WIDTH, p->columns / 8)) : widest;
     plan->columns = td_cut_into(p->columns, td_ceil_div(p->columns, widest), panel);
 }
@@ -130,6 +138,7 @@ void td_plan_product(td_product_plan *plan, const td_product *product, const td_
     plan->rows = td_cut_into(p->rows, 1, 1);
     plan->columns = td_cut_into(p->columns, 1, 1);
     plan->step = td_min(p->depth, DOT_STEP);
+    plan->streams = false;
     plan->packs_b = p->b.row != 1;
     plan->symmetric = is_symmetric(p);
     plan->packed_rows = plan->packed_pitch = 0;
@@ -138,7 +147,9 @@ void td_plan_product(td_product_plan *plan, const td_product *product, const td_
         plan_tiles(plan);
 
     double worth = (double)count * cost_of(plan, p->rows, p->columns, p->depth) / TD_PARALLEL_COST;
-    if (threads > 1 && worth >= 1) {
+    /* A stream that is cut by columns starts again at every row, at half the speed. */
+    bool is_shared = plan->streams && count * plan->chunks.count * plan->columns.count >= threads;
+    if (threads > 1 && worth >= 1 && !is_shared) {
         int64_t most = (int64_t)threads * PIECES_PER_THREAD,
                 pieces = 2 * worth < (double)most ? 2 * (int64_t)worth : most;
         share_out(plan, td_ceil_div(pieces, count * plan->chunks.count));

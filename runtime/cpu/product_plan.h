@@ -18,6 +18,7 @@ typedef struct td_product_plan {
     int64_t step;   /* how much of a chunk's depth is added to its result at a time */
     bool symmetric; /* `b` is the transpose of `a`, so what is below the diagonal can be copied from above it */
     bool in_series; /* there is a batch, and each of its products is one call to a loop */
+    bool streams;   /* a step takes rows of `b` from all over its chunk, and the next step the row after each */
     bool packs_b;
     int64_t packed_rows, packed_pitch; /* how much of `a` is packed at a time, or 0, and how far apart */
     size_t b_bytes, a_bytes;           /* of a worker's scratch */

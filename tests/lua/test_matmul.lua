@@ -92,6 +92,8 @@ function suite.test_products_that_are_cut_into_steps_pieces_and_chunks()
     { 1, 300, 1100 },
     { 3, 1050, 1030 },
     { 11, 70, 1030 },
+    { 2, 1003, 270 },
+    { 9, 601, 500 },
     { 301, 4100, 1 },
     { 7, 20001, 5 },
     { 5000, 3, 3 },
@@ -248,6 +250,7 @@ function suite.test_the_bits_do_not_depend_on_the_thread_count()
   local pairs_of = {
     { x[{ { 1, 215 } }], x.T[{ {}, { 1, 331 } }] },
     { x, x[1] },
+    { x.T[1], x },
     { x.T, x.T[1] },
     { x[{ { 1, 5 }, { 1, 700 } }], x },
     { long.T, long },

@@ -2,11 +2,11 @@
 
 /* ---- A matrix and a vector ---- */
 
-/* Several rows at once share each load of the vector, and draw more from memory than one stream would. */
-INLINE void PER_DTYPE(dot_rows)(const td_gemm *g, int64_t first, const int rows)
+/* Several rows at once, `gap` apart, share each load of the vector, and draw more from memory than one stream would. */
+INLINE void PER_DTYPE(dot_rows)(const td_gemm *g, int64_t first, int64_t gap, const int rows)
 {
     const T *a = (const T *)g->a + first * g->a_row, *b = (const T *)g->b;
-    int64_t a_row = g->a_row, depth = g->depth, k = 0;
+    int64_t a_row = gap * g->a_row, depth = g->depth, k = 0;
     V even[4] = {{0}}, odd[4] = {{0}};
     for (; k + 2 * LANES <= depth; k += 2 * LANES) {
         V x = PER_DTYPE(load)(b + k), y = PER_DTYPE(load)(b + k + LANES);
@@ -25,18 +25,22 @@ INLINE void PER_DTYPE(dot_rows)(const td_gemm *g, int64_t first, const int rows)
     }
     UNROLL
     for (int r = 0; r < rows; r++) {
-        T *c = (T *)g->c + (first + r) * g->c_row, sum = PER_DTYPE(add_lanes)(even[r] + odd[r]);
+        T *c = (T *)g->c + (first + r * gap) * g->c_row, sum = PER_DTYPE(add_lanes)(even[r] + odd[r]);
         *c = g->adds ? *c + sum : sum;
     }
 }
 
+/* Each stream goes through a quarter of the rows. With neighbours, the prefetchers would start again at every row. */
 static void PER_DTYPE(dots)(const td_gemm *g)
 {
     int64_t row = 0;
-    for (; row + 4 <= g->rows; row += 4)
-        PER_DTYPE(dot_rows)(g, row, 4);
+    for (int64_t gap; g->rows - row >= 4; row += 4 * gap) {
+        gap = ((g->rows - row) / 4 - 1) | 1; /* odd, lest the streams compete for the same sets */
+        for (int64_t i = 0; i < gap; i++)
+            PER_DTYPE(dot_rows)(g, row + i, gap, 4);
+    }
     for (; row < g->rows; row++)
-        PER_DTYPE(dot_rows)(g, row, 1);
+        PER_DTYPE(dot_rows)(g, row, 0, 1);
 }
 
 /* ---- Tiny products, where the whole of `b` is in registers, a row to each ---- */
