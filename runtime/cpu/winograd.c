@@ -16,8 +16,10 @@ enum {
     LINE = TD_CACHE_LINE / sizeof(float),
     BLOCK_SQUARES = 64,
     BLOCK_WIDTH = 64, /* the filters, and for a weight the channels, whose products are in cache together */
+    KERNELS_TOGETHER = 16,
     FEWEST_CHANNELS = 16,
     FEWEST_SQUARES = 40,               /* for changing the weight's basis to pay */
+    FEWEST_SQUARES_IN_CACHE = 16,      /* or when the changed weight never leaves the cache */
     MOST_POINTS_OF_A_SQUARE = 1 << 14, /* over all its channels */
     MOST_POINTS_OF_KERNELS = 1 << 22,
     MOST_PARTIAL_SUMS = 1 << 20,
@@ -36,9 +38,10 @@ typedef struct job {
     int64_t blocks;
     int64_t side, taps, points; /* of a kernel */
     td_cut filters, channels, chunks;
-    int64_t patch;  /* the floats in one image's part of a block, for one band */
-    float *kernels; /* in Winograd's basis, and in panels */
-    char *sums;     /* a gradient of the weight for each chunk */
+    int64_t patch;   /* the floats in one image's part of a block, for one band */
+    int64_t breadth; /* the filters whose outputs are found together */
+    float *kernels;  /* in Winograd's basis and in panels, or NULL if each worker changes those that it needs */
+    char *sums;      /* a gradient of the weight for each chunk */
     atomic_bool *failed;
 } job;
 
@@ -147,32 +150,63 @@ static void multiply_points(const job *j, td_gemm g, const matrices *a, const ma
 
 /* ---- The output ---- */
 
-/* The kernels of the filters from one on, which starts a panel or is within one. */
-static matrices kernels_from(const job *j, int64_t filter)
+/* Some kernels in Winograd's basis. Each point's matrix is in panels of filters. */
+typedef struct panels {
+    float *data;
+    td_portion filters, channels;
+} panels;
+
+static int64_t floats_in_panels(const job *j, int64_t filters, int64_t channels)
 {
-    int64_t panel = j->products->panel, within = filter % panel;
-    int64_t point = floats_in(j, j->c.channels, td_next_multiple(j->c.filters, panel)) / j->points;
-    return (matrices){j->kernels + (filter - within) * j->c.channels + within, panel, point};
+    return floats_in(j, channels, td_next_multiple(filters, j->products->panel));
 }
 
-static void change_kernels(const void *argument, int64_t first, int64_t end, char *scratch)
+/* The kernels of the filters from one on, which starts a panel or is within one. */
+static matrices kernels_from(const job *j, const panels *p, int64_t filter)
 {
-    const job *j = argument;
+    int64_t panel = j->products->panel, place = filter - p->filters.first, within = place % panel;
+    return (matrices){p->data + (place - within) * p->channels.size + within, panel,
+                      floats_in_panels(j, p->filters.size, p->channels.size) / j->points};
+}
+
+static int64_t floats_in_taps(const job *j)
+{
+    return KERNELS_TOGETHER * j->taps * j->band;
+}
+
+/* Fills in the band that starts at a filter. */
+static void change_kernels(const job *j, const panels *p, int64_t filter, float *taps)
+{
     const td_images *w = &j->c.weight;
     int64_t band = j->band, step = w->column < 0 ? -band : band; /* the taps are read in the order that they lie in */
-    float *taps = (float *)scratch;
-    for (int64_t filter = first * band; filter < end * band; filter += band) {
-        matrices kernels = kernels_from(j, filter);
-        int64_t count = td_min(j->c.filters - filter, band);
-        memset(taps, 0, (size_t)(j->taps * band) * sizeof(float));
-        for (int64_t channel = 0; channel < j->c.channels; channel++) {
-            const float *from = (const float *)w->data + filter * w->image + channel * w->channel;
-            j->copy(&(td_plane){(char *)taps, (const char *)(from + (j->taps - 1) * td_min(w->column, 0)), j->taps,
-                                count, band, 1, step < 0 ? -w->column : w->column, w->image});
-            td_square_places square = {step < 0 ? taps + (j->taps - 1) * band : taps, 0, j->side * step, step};
-            change_basis(j, TD_FROM_WEIGHT, (td_squares){square, points_of(j, &kernels, channel, 0), 1, NULL});
-        }
+    /* Kernels that lie end to end are turned several at a time, which fills the vectors that one's taps would not. */
+    int64_t together = w->column > 0 && w->channel == j->taps * w->column ? KERNELS_TOGETHER : 1;
+    int64_t count = td_min(j->c.filters - filter, band);
+    matrices kernels = kernels_from(j, p, filter);
+    if (count < band)
+        memset(taps, 0, (size_t)(together * j->taps * band) * sizeof(float));
+    for (int64_t done = 0; done < p->channels.size; done += together) {
+        int64_t channels = td_min(p->channels.size - done, together);
+        const float *from = (const float *)w->data + filter * w->image + (p->channels.first + done) * w->channel;
+        j->copy(&(td_plane){(char *)taps, (const char *)(from + (j->taps - 1) * td_min(w->column, 0)),
+                            channels * j->taps, count, band, 1, step < 0 ? -w->column : w->column, w->image});
+        td_square_places squares = {step < 0 ? taps + (j->taps - 1) * band : taps, j->taps * band, j->side * step,
+                                    step};
+        change_basis(j, TD_FROM_WEIGHT, (td_squares){squares, points_of(j, &kernels, done, 0), channels, NULL});
     }
+}
+
+static panels all_kernels(const job *j)
+{
+    return (panels){j->kernels, {0, j->c.filters}, {0, j->c.channels}};
+}
+
+static void change_all_kernels(const void *argument, int64_t first, int64_t end, char *scratch)
+{
+    const job *j = argument;
+    panels all = all_kernels(j);
+    for (int64_t band = first; band < end; band++)
+        change_kernels(j, &all, band * j->band, (float *)scratch);
 }
 
 static int64_t squares_in_a_block(const job *j)
@@ -180,30 +214,45 @@ static int64_t squares_in_a_block(const job *j)
     return j->images.size * j->rows.size * j->columns.size;
 }
 
+/* Adds what the kernels' channels give to some filters' outputs. */
+static void apply_kernels(const job *j, const block *b, const panels *p, td_portion filters, matrices inputs,
+                          const matrices *outputs)
+{
+    matrices kernels = kernels_from(j, p, filters.first);
+    td_gemm g = {.rows = b->images.size * b->rows.size * b->columns.size,
+                 .columns = td_next_multiple(filters.size, j->band),
+                 .depth = p->channels.size,
+                 .a_row = inputs.row,
+                 .a_column = 1,
+                 .b_row = kernels.row,
+                 .b_column = kernels.row * p->channels.size,
+                 .c_row = outputs->row,
+                 .c_column = 1,
+                 .adds = p->channels.first > 0};
+    inputs.data += p->channels.first;
+    multiply_points(j, g, &inputs, &kernels, outputs);
+}
+
 static void find_output_blocks(const void *argument, int64_t first, int64_t end, char *scratch)
 {
     const job *j = argument;
     float *room = (float *)scratch;
     matrices inputs = take_matrices(j, &room, squares_in_a_block(j), j->c.channels);
-    matrices outputs = take_matrices(j, &room, squares_in_a_block(j), td_min(j->filters.size, BLOCK_WIDTH));
+    matrices outputs = take_matrices(j, &room, squares_in_a_block(j), j->breadth);
     for (int64_t piece = first; piece < end; piece++) {
         int64_t number = piece;
         td_portion all = td_take_portion(&number, j->filters, j->c.filters);
         block b = block_at(j, number);
         change_block(j, &b, (td_portion){0, j->c.channels}, &inputs, room, TD_FROM_INPUT);
-        for (int64_t done = 0; done < all.size; done += BLOCK_WIDTH) {
-            td_portion filters = {all.first + done, td_min(all.size - done, BLOCK_WIDTH)};
-            matrices kernels = kernels_from(j, filters.first);
-            td_gemm g = {.rows = b.images.size * b.rows.size * b.columns.size,
-                         .columns = td_next_multiple(filters.size, j->band),
-                         .depth = j->c.channels,
-                         .a_row = inputs.row,
-                         .a_column = 1,
-                         .b_row = kernels.row,
-                         .b_column = kernels.row * j->c.channels,
-                         .c_row = outputs.row,
-                         .c_column = 1};
-            multiply_points(j, g, &inputs, &kernels, &outputs);
+        for (int64_t done = 0; done < all.size; done += j->breadth) {
+            td_portion filters = {all.first + done, td_min(all.size - done, j->breadth)};
+            for (int64_t part = 0; part < j->channels.count; part++) {
+                td_portion channels = td_take_portion(&(int64_t){part}, j->channels, j->c.channels);
+                panels p = j->kernels ? all_kernels(j) : (panels){room + floats_in_taps(j), filters, channels};
+                for (int64_t i = 0; !j->kernels && i < filters.size; i += j->band)
+                    change_kernels(j, &p, filters.first + i, room);
+                apply_kernels(j, &b, &p, filters, inputs, &outputs);
+            }
             change_block(j, &b, filters, &outputs, room, TD_TO_OUTPUT);
         }
     }
@@ -217,15 +266,22 @@ static tide_status find_output(td_cpu *cpu, tide_context *ctx, job *j)
     while (j->blocks < 8 * ctx->threads / parts && j->blocks * parts % ctx->threads != 0 && filters / (parts + 1) >= 32)
         parts++;
     j->filters = td_cut_into(c->filters, parts, panel);
+    /* With one block, as of one small image, each kernel is used once. It is then changed as it is needed, in cache. */
+    bool as_needed = j->blocks == 1;
+    j->breadth = td_min(j->filters.size, as_needed ? td_max(BLOCK_WIDTH / 2, panel) : BLOCK_WIDTH);
+    j->channels = as_needed ? td_cut_to(c->channels, BLOCK_WIDTH, LINE) : td_cut_into(c->channels, 1, 1);
     int64_t squares = squares_in_a_block(j);
+    int64_t changing = as_needed ? floats_in_taps(j) + floats_in_panels(j, j->breadth, j->channels.size) : 0;
     int64_t floats =
-        floats_in(j, squares, c->channels) + floats_in(j, squares, td_min(j->filters.size, BLOCK_WIDTH)) + j->patch;
-    td_work kernels = {change_kernels, j, td_ceil_div(c->filters, j->band), c->channels * j->band * 128,
-                       (size_t)(j->taps * j->band) * sizeof(float)};
+        floats_in(j, squares, c->channels) + floats_in(j, squares, j->breadth) + td_max(j->patch, changing);
     td_work outputs = {find_output_blocks, j, j->blocks * j->filters.count,
                        j->points * squares * c->channels * j->filters.size, (size_t)floats * sizeof(float)};
+    if (as_needed)
+        return td_cpu_spread(cpu, ctx, &outputs);
+    td_work kernels = {change_all_kernels, j, td_ceil_div(c->filters, j->band), c->channels * j->band * 128,
+                       (size_t)floats_in_taps(j) * sizeof(float)};
     void *memory;
-    size_t bytes = (size_t)floats_in(j, c->channels, filters) * sizeof(float);
+    size_t bytes = (size_t)floats_in_panels(j, c->filters, c->channels) * sizeof(float);
     TD_TRY(td_allocate(ctx, bytes, 0, &memory));
     j->kernels = memory;
     tide_status status = td_cpu_spread(cpu, ctx, &kernels);
@@ -320,9 +376,10 @@ static bool suits(const td_convolution *c)
         c->channels > MOST_POINTS_OF_A_SQUARE / points_in(c) ||
         c->channels * c->filters > MOST_POINTS_OF_KERNELS / points_in(c))
         return false;
+    int64_t fewest = c->unknown == TD_FIND_WEIGHT ? FEWEST_SQUARES : FEWEST_SQUARES_IN_CACHE;
     /* At an odd edge a square is half wasted. */
     int64_t squares = td_ceil_div(c->down.outputs, 2) * td_ceil_div(c->across.outputs, 2);
-    return c->batch * squares >= FEWEST_SQUARES && squares <= c->down.outputs * c->across.outputs / 3;
+    return c->batch * squares >= fewest && squares <= c->down.outputs * c->across.outputs / 3;
 }
 
 tide_status td_try_winograd(td_cpu *cpu, tide_context *ctx, const td_convolution *c, int64_t weight_group, bool *done)

@@ -113,6 +113,8 @@ local LARGE_CASES = {
   winograd_in_groups = { { 3, 32, 10, 10 }, { 32, 16, 3, 3 }, groups = 2 },
   winograd_in_parts_of_a_row = { { 1, 16, 2, 131 }, { 16, 16, 3, 3 }, padding = { 2, 3 } },
   winograd_in_bands_of_rows = { { 1, 16, 19, 16 }, { 16, 16, 3, 3 }, padding = 1 },
+  winograd_of_one_small_image = { { 1, 67, 7, 7 }, { 35, 67, 3, 3 }, padding = 1 },
+  winograd_with_many_filters_in_two_blocks = { { 17, 16, 3, 4 }, { 67, 16, 3, 3 }, padding = 1 },
   winograd_with_many_filters = { { 10, 16, 4, 4 }, { 67, 16, 3, 3 }, padding = 1 },
   winograd_with_many_channels = { { 10, 67, 4, 4 }, { 16, 67, 3, 3 }, padding = 1 },
 }
@@ -232,6 +234,7 @@ function suite.test_bits_do_not_depend_on_the_thread_count()
     scattered = { { 4, 24, 6, 6 }, { 96, 24, 5, 5 }, {} },
     depthwise = { { 4, 48, 20, 20 }, { 48, 1, 3, 3 }, { groups = 48 } },
     winograd_of_5_by_5 = { { 3, 20, 14, 14 }, { 70, 20, 5, 5 }, { padding = 2 } },
+    winograd_of_one_image = { { 1, 150, 14, 14 }, { 130, 150, 3, 3 }, { padding = 1 } },
     winograd = { { 3, 70, 14, 14 }, { 130, 70, 3, 3 }, { padding = 1 } },
   } do
     local inputs = { tide.randn(case[1]), tide.randn(case[2]) }
