@@ -4,7 +4,7 @@ package.path = (arg[0]:match "^(.*)/" or ".") .. "/../models/?.lua;" .. package.
 local tide = require "tide"
 local training = require "fashion_training"
 
-local folder, name, how, device = table.unpack(arg)
+local folder, name, how, device = arg[1], arg[2], arg[3], arg[4]
 local data = tide.load(folder .. "/data.safetensors", { device = device })
 local batches = tide.data.batches({ data.pixels, data.labels + 1 }, training.BATCH_SIZE, { shuffle = true })
 local model = training.MODELS[name].make():to(device)

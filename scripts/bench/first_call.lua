@@ -28,7 +28,7 @@ local function median(before, run, ...)
     times[round] = seconds(run, ...)
   end
   table.sort(times)
-  return times[(ROUNDS + 1) // 2]
+  return times[math.ceil(ROUNDS / 2)]
 end
 
 ---@param run Workload

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 PROMPT = "The history of the tides begins with"
-ROUNDS, LAUNCHES = 4, 3
+ROUNDS, LAUNCHES = 3, 3
 FETCH = (
     "import sys; from huggingface_hub import hf_hub_download as fetch; "
     "print([fetch(sys.argv[1], file) for file in sys.argv[2:]][0])"
@@ -40,7 +40,7 @@ class Model(NamedTuple):
 
 MODELS = {
     "gpt2": Model(
-        "distilbert/distilgpt2", ["vocab.json", "merges.txt"], "token", 50, ["transformers", "plain"], 1.3, 5
+        "distilbert/distilgpt2", ["vocab.json", "merges.txt"], "token", 50, ["transformers", "plain", "copied"], 1.3, 5
     ),
     "resnet": Model("timm/resnet18.a1_in1k", [], "image", 10, ["timm", "channels_last", "frozen"], 1.0, None),
 }

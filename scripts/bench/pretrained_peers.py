@@ -16,7 +16,7 @@ from torch.nn import functional
 Round = Callable[[], float]
 
 
-def plain_gpt2(folder: Path, device: str, prompt: str, count: int) -> Round:
+def plain_gpt2(side: str, folder: Path, device: str, prompt: str, count: int) -> Round:
     """The least that PyTorch can do: its functions alone, on mapped weights, with a cache that is written in place."""
     from safetensors.torch import load_file
     from tokenizers import ByteLevelBPETokenizer
@@ -24,6 +24,8 @@ def plain_gpt2(folder: Path, device: str, prompt: str, count: int) -> Round:
     config = json.loads((folder / "config.json").read_text())
     layers, heads, width = config["n_layer"], config["n_head"], config["n_embd"]
     w = {name.removeprefix("transformer."): x for name, x in load_file(folder / "model.safetensors", device).items()}
+    if side == "copied":  # it starts later, but the weights are aligned, as they are not in the file
+        w = {name: x.clone() for name, x in w.items()}
     start = ByteLevelBPETokenizer(str(folder / "vocab.json"), str(folder / "merges.txt")).encode(prompt).ids
 
     def linear(x: torch.Tensor, name: str) -> torch.Tensor:
@@ -83,10 +85,10 @@ def main(workload: str, side: str, folder: str, device: str, given: str, count: 
     torch.set_grad_enabled(False)
     torch.backends.cudnn.allow_tf32 = False
     arguments = Path(folder), device, given, int(count)
-    if workload == "gpt2":
-        run = {"plain": plain_gpt2, "transformers": transformers_gpt2}[side](*arguments)
+    if side == "transformers":
+        run = transformers_gpt2(*arguments)
     else:
-        run = timm_resnet(side, *arguments)
+        run = (plain_gpt2 if workload == "gpt2" else timm_resnet)(side, *arguments)
     for _ in sys.stdin:
         start = time.perf_counter()
         with torch.inference_mode():

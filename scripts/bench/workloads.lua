@@ -1,6 +1,7 @@
 -- The Tide side of the benchmark. peers.py holds the same workloads, under the same names.
 -- usage: tide workloads.lua DEVICE NAME...      prints "name seconds checksum" per workload
 local tide = require "tide"
+local unpack = table.unpack or rawget(_G, "unpack")
 
 local device = assert(arg[1], "usage: workloads.lua DEVICE NAME...")
 
@@ -196,7 +197,7 @@ local function layers(widths)
     weights[#weights + 1] = (noise({ widths[i + 1], widths[i] }, i) - 0.5) * 0.1
     weights[#weights + 1] = noise({ widths[i + 1] }, 10 + i) * 0.1
   end
-  return table.unpack(weights)
+  return unpack(weights)
 end
 
 ---@type Workload
@@ -213,7 +214,7 @@ function W.mlp_gradient()
   local weights = { layers { 784, 256, 128, 10 } }
   return tide.compile(tide.grad(function(weight, x, labels, ...)
     return tide.nn.functional.cross_entropy(policy(x, weight, ...), labels)
-  end)), weights[1], noise({ 128, 784 }, 1), indices(128, 10, 2), table.unpack(weights, 2)
+  end)), weights[1], noise({ 128, 784 }, 1), indices(128, 10, 2), unpack(weights, 2)
 end
 
 function W.conv_3x3()

@@ -9,7 +9,7 @@ local hub = require "pretrained.hub"
 local sampler = require "pretrained.sampler"
 local F = tide.nn.functional
 
-local CHUNK = 256 -- the most tokens of a prompt in one step, since attention's memory grows with their square
+local CHUNK = 128 -- the most tokens of a prompt in one step, since attention's memory grows with their square
 local WINDOW = 32 -- the step sees the cache grow this much at a time, since it is planned anew for each set of sizes
 
 ---@return { width: integer, hidden: integer, heads: integer, layers: integer, context: integer, [string]: any }
@@ -143,7 +143,8 @@ command.run(function()
   local decode = model.tokenizer:decoder()
   for token in tokens do
     if token == model.tokenizer.end_of_text then break end
-    io.stdout:write(prompt, decode(token)):flush()
+    io.write(prompt, decode(token))
+    io.flush()
     prompt = ""
   end
   print(prompt .. decode(nil))

@@ -47,17 +47,17 @@ end
 --- Runs a script with an empty cache of models, and with no programs but a client that runs `words.client`, if given.
 local function run(script, words)
   module "pretrained.hub"
-  local tide_command, programs = shell.tide_command(), shell.path "programs"
-  lu.skipIf(not tide_command, "there is no tide command")
+  local programs = shell.path "programs"
   shell.run { "mkdir", "-p", programs }
   os.remove(programs .. "/hf")
   if words.client then shell.run { "chmod", "+x", shell.write("programs/hf", "#!/bin/sh\n" .. words.client) } end
-  local line = { "env", "PATH=" .. programs, "HF_HUB_CACHE=" .. shell.path "hub", tide_command, MODELS .. script }
+  local with_path = 'program=$(command -v "$1"); shift; PATH=$0 exec "$program" "$@"'
+  local line = { MODELS .. script, launcher = { "HF_HUB_CACHE=" .. shell.path "hub", "sh", "-c", with_path, programs } }
   for _, word in ipairs(words) do
     line[#line + 1] = word
   end
   line.input = words.input
-  return shell.run(line)
+  return shell.lua(line)
 end
 
 local function prints(words, output)

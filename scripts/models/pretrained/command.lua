@@ -40,7 +40,9 @@ function command.run(main)
   if not arg or debug.getinfo(main, "S").source ~= "@" .. tostring(arg[0]) then return end
   local ok, problem = pcall(main)
   if ok then return end
-  io.stderr:write(arg[0]:match "[^/\\]*$", ": ", tostring(problem), "\n")
+  -- A file that does not load is no fault of the line that asked for it.
+  local message = tostring(problem):gsub("^[^\n]-%.lua:%d+: load: ", "")
+  io.stderr:write(arg[0]:match "[^/\\]*$", ": ", message, "\n")
   os.exit(1)
 end
 

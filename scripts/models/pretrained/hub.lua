@@ -11,8 +11,11 @@ local function fail(...) error(string.format(...), 0) end
 local function exists(path)
   local file = io.open(path)
   if file then file:close() end
-  return file ~= nil or os.rename(path, path) == true -- Windows cannot open a folder
+  return file ~= nil
 end
+
+---Windows cannot open a folder, so there it is known by what it holds.
+local function is_folder(path) return exists(path .. "/.") or exists(path .. "/config.json") end
 
 local function first_missing(folder, files)
   for _, name in ipairs(files) do
@@ -56,7 +59,7 @@ local function download(name, files)
   local pipe = assert(io.popen(line))
   local folder = pipe:read "*a":match "([^\r\n]+)%s*$"
   -- LuaJIT gives no exit status, so the folder has to show too that all went well.
-  if not (pipe:close() and folder and exists(folder)) then
+  if not (pipe:close() and folder and is_folder(folder)) then
     fail("%s is not a folder, and hf could not fetch a model of that name; check the name and the network", name)
   end
   return folder
@@ -66,7 +69,7 @@ end
 ---@param files string[] two or more, that it must have
 ---@return string folder
 function hub.find(source, files)
-  if exists(source .. "/.") then
+  if is_folder(source) then
     local missing = first_missing(source, files)
     if not missing then return source end
     fail("the folder %s has no %s; fetch it with 'hf download NAME %s --local-dir FOLDER'", source, missing, missing)
@@ -124,8 +127,10 @@ end
 function hub.build(folder, options, build)
   local path = folder .. "/model.safetensors"
   local loaded, tensors = pcall(tide.load, path, { device = options.device, dtype = "float32" })
-  if not loaded and (tensors:find "cut short" or tensors:find "damaged") then fail("%s; %s", tensors, AGAIN) end
-  if not loaded then error(tensors, 0) end
+  if not loaded then
+    local problem = tostring(tensors)
+    fail((problem:find "cut short" or problem:find "damaged") and "%s; " .. AGAIN or "%s", problem)
+  end
   local model = build(function(name, shape)
     local key = tensors[name] and name or (options.prefix or "") .. name
     local tensor, advice = tensors[key], "take it and config.json from one model, of the kind that this script runs"
