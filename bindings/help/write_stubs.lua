@@ -111,10 +111,9 @@ end
 
 ---A layer's class is called like a function, and can also be extended.
 local function add_layer(entry, form, options)
-  add("\n---@class tide.%s\n---@field extend fun(self: any, name: string): tide.Module", form.name)
-  add("---@field [string] any\n---@overload %s\n", function_type(form, options))
+  add ""
   add_description(entry, form)
-  add("---@type tide.%s\n%s.%s = nil", form.name, variable_of(form.owner), form.key)
+  add("---@type (%s)|tide.Class\n%s.%s = nil", function_type(form, options), variable_of(form.owner), form.key)
 end
 
 local function add_function(entry, forms)
@@ -140,7 +139,8 @@ end
 
 local OPERATORS = {
   __call = "---@overload fun(...: any): any, any, any, any",
-  __index = "---@field [integer|table|tide.Tensor] tide.Tensor|any", -- since a number may be assigned
+  -- With `any`, since a number may be assigned.
+  __index = "---@field [integer|table|tide.Tensor] tide.Tensor|any",
   __len = "---@operator len: integer",
   __concat = "---@operator concat(any): string",
   __unm = "---@operator unm: tide.Tensor",
@@ -171,6 +171,7 @@ local function write(path, text)
 end
 
 add "\n---@alias tide.List (any|tide.List)[]"
+add "\n---@class tide.Class\n---@field extend fun(self: any, name: string): tide.Module\n---@field [string] any"
 for _, alias in ipairs(reference.types) do
   add("\n---@alias tide.%s %s", alias.name, qualified(alias.type))
 end

@@ -99,6 +99,7 @@ function suite.test_a_wrong_signature_is_found()
     { "topk", "largest = true }", "largest = true, sorted = true }", "x:topk: it does not take the option sorted" },
     { "topk", ", { largest = true }", "", "x:topk: it takes the option largest" },
     { "topk", "largest = true }", "largest = false }", "x:topk: { largest = false } is not the default" },
+    { "Generator", "Generator(seed)", "Generator(seed?)", "tide.Generator: an argument cannot be left out" },
     { "numel", "x:numel() -> integer", "x:numel() -> Tensor", "x:numel: it gives other results" },
     { "numel", "(2, 3):numel())", "(6):size(1))", "x:numel: its example does not call it" },
     { "x.ndim", "x.ndim: integer", "x.ndim: string", "x.ndim: it has another type" },

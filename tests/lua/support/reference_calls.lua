@@ -42,15 +42,19 @@ end
 
 local function is_options(value) return type(value) == "table" and #value == 0 and not getmetatable(value) end
 
+local function count_needed(form)
+  local count = form.kind == "method" and 1 or 0
+  for _, parameter in ipairs(form.parameters) do
+    count = count + (parameter.is_optional and 0 or 1)
+  end
+  return count
+end
+
 --- The same call again, with one more argument or some more options.
 local function repeated(call, extra)
   local count, real = call.arguments.n, call.real
   local arguments, last = { unpack(call.arguments, 1, count) }, call.arguments[count]
-  local needed = call.form.kind == "method" and 1 or 0
-  for _, parameter in ipairs(call.form.parameters) do
-    needed = needed + (parameter.is_optional and 0 or 1)
-  end
-  if is_options(extra) and is_options(last) and count > needed then
+  if is_options(extra) and is_options(last) and count > count_needed(call.form) then
     for key, value in pairs(last) do
       extra[key] = value
     end
@@ -109,6 +113,13 @@ local function check_defaults(call, report)
     local result = outcome(assert(load("return " .. extra))())
     if result ~= usual and result ~= "given" then report(extra .. " is not the default: it gives " .. result) end
   end
+end
+
+local function check_what_may_be_left_out(call, report)
+  local last = call.form.parameters[#call.form.parameters]
+  if not (last and last.is_optional) then return end
+  local ran, problem = pcall(call.real, unpack(call.arguments, 1, count_needed(call.form)))
+  if not ran and problem:find "missing$" then report("an argument cannot be left out: " .. problem) end
 end
 
 -- Results --
@@ -175,6 +186,7 @@ local function check(reference, entry, report)
     check_results(reference, call, report)
   end
   check_options(entry, seen[1], report)
+  check_what_may_be_left_out(seen[1], report)
   if #entry.forms[1].results > 0 then check_defaults(seen[1], report) end
 end
 
