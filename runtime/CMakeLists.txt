@@ -15,7 +15,6 @@ target_include_directories(tide_runtime_parts SYSTEM PRIVATE ${CMAKE_CURRENT_BIN
 target_link_libraries(tide_runtime_parts PRIVATE tide_headers)
 
 include(dependencies.cmake)
-include(distributed/libraries.cmake OPTIONAL)
 tide_join(tide_runtime tide_runtime_parts)
 tide_add_libraries(core tide tide_runtime)
 

@@ -1,8 +1,9 @@
-# add_c_test(NAME [LUA] [THREADED] SOURCE...) makes the program test_NAME, which scripts/test finds and runs.
+# add_c_test(NAME [LUA] [THREADED] [POSIX] SOURCE...) makes the program test_NAME, which scripts/test finds and runs.
 # With LUA it has Lua and the binding. With THREADED, CI also runs it under ThreadSanitizer.
+# With POSIX, a build for Windows leaves it out. Those without LUA make up core_tests, which cross builds run.
 function(add_c_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 with "LUA;THREADED" "" "")
-  if(with_LUA AND NOT TIDE_LUA)
+  cmake_parse_arguments(PARSE_ARGV 1 with "LUA;THREADED;POSIX" "" "")
+  if((with_LUA AND NOT TIDE_LUA) OR (with_POSIX AND WIN32))
     return()
   endif()
   add_executable(test_${name} ${with_UNPARSED_ARGUMENTS} c/check.c)
@@ -11,6 +12,7 @@ function(add_c_test name)
     target_link_libraries(test_${name} PRIVATE tide_lua ${LUA_LIBRARIES})
   else()
     target_link_libraries(test_${name} PRIVATE tide_runtime)
+    add_dependencies(core_tests test_${name})
   endif()
   if(with_THREADED)
     add_dependencies(threaded_tests test_${name})
@@ -19,6 +21,7 @@ endfunction()
 
 find_package(Threads REQUIRED)
 add_custom_target(threaded_tests)
+add_custom_target(core_tests)
 if(TIDE_LUA)
   find_package(Lua 5.4 EXACT REQUIRED)
   add_dependencies(threaded_tests tide)
@@ -26,7 +29,7 @@ endif()
 
 add_c_test(runtime THREADED c/runtime.c c/api.c c/host.c c/kernel.c c/memory.c c/scalars.c)
 add_c_test(ulp c/ulp.c)
-add_c_test(files c/files.c)
+add_c_test(files c/files.c c/scratch.c)
 target_compile_definitions(test_files PRIVATE FILES="${CMAKE_CURRENT_SOURCE_DIR}/files")
 
 # Any other program is described by a file beside its sources. Paths there are relative to this folder.
@@ -35,6 +38,10 @@ foreach(description IN LISTS descriptions)
   include(${description})
 endforeach()
 
+# The simulator compiles kernels as it runs, with this machine's compiler.
+if(WIN32 OR CMAKE_CROSSCOMPILING)
+  return()
+endif()
 add_subdirectory(simulator)
 include(cuda/simulated.cmake)
 

@@ -1,10 +1,10 @@
 /* The part of Tide that is written in Lua. Its sources are built in, and each is loaded when it is first asked for. */
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "advice.h"
 #include "core/context.h"
+#include "core/system.h"
 #include "core/tensor.h"
 #include "core/util.h"
 #include "embedded_sources.h"
@@ -83,10 +83,10 @@ static int terminal_width(lua_State *L)
 {
     enum { USUAL_WIDTH = 80 };
     const luaL_Stream *stream = luaL_testudata(L, 1, LUA_FILEHANDLE);
-    struct winsize size;
-    if (!stream || !stream->closef || ioctl(fileno(stream->f), TIOCGWINSZ, &size) != 0)
+    int columns = stream && stream->closef ? td_terminal_columns(fileno(stream->f)) : -1;
+    if (columns < 0)
         return 0;
-    lua_pushinteger(L, size.ws_col > 0 ? size.ws_col : USUAL_WIDTH);
+    lua_pushinteger(L, columns > 0 ? columns : USUAL_WIDTH);
     return 1;
 }
 

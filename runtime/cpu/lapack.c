@@ -1,9 +1,8 @@
 /* Decompositions by the system's LAPACK, which is opened on first need. */
-#include <dlfcn.h>
 #include <math.h>
-#include <pthread.h>
 
 #include "core/system.h"
+#include "core/thread.h"
 #include "cpu/algebra.h"
 
 /* Fortran takes everything by address, and then the length of each string. */
@@ -28,20 +27,25 @@ typedef struct td_lapack {
 } td_lapack;
 
 /* Every context in the process shares the library, and some builds of it give wrong answers to two threads at once. */
-static pthread_mutex_t lapack_lock = PTHREAD_MUTEX_INITIALIZER;
+static td_mutex lapack_lock = TD_MUTEX_START;
 
 static tide_status find_library(tide_context *ctx, void **library)
 {
+#ifdef _WIN32
+    static const char *const names[] = {"liblapack.dll", "libopenblas.dll", "openblas.dll"};
+#else
     static const char *const names[] = {"liblapack.so.3", "libopenblas.so.0", "liblapack.so"};
+#endif
     const char *path = td_setting("TIDE_LAPACK");
     *library = path ? td_open_library(path) : NULL;
     if (path && !*library)
-        return td_fail(ctx, TIDE_UNAVAILABLE, "TIDE_LAPACK names a library that does not load (%s)", dlerror());
+        return td_fail(ctx, TIDE_UNAVAILABLE, "TIDE_LAPACK names a library that does not load (%s)",
+                       td_library_error().chars);
     for (int i = 0; !*library && i < TD_COUNT(names); i++)
         *library = td_open_library(names[i]);
     if (!*library)
-        return td_fail(ctx, TIDE_UNAVAILABLE,
-                       "LAPACK was not found. Install liblapack.so.3 or OpenBLAS, or set TIDE_LAPACK");
+        return td_fail(ctx, TIDE_UNAVAILABLE, "LAPACK was not found. Install %s or OpenBLAS, or set TIDE_LAPACK",
+                       names[0]);
     return TIDE_OK;
 }
 
@@ -136,10 +140,10 @@ static tide_status decompose_all(const td_lapack *lapack, tide_context *ctx, con
 
 tide_status td_lapack_decompose(td_cpu *cpu, tide_context *ctx, const td_decomposition *decomposition)
 {
-    pthread_mutex_lock(&lapack_lock);
+    td_lock(&lapack_lock);
     tide_status status = cpu->lapack ? TIDE_OK : open_lapack(cpu, ctx);
     if (status == TIDE_OK)
         status = decompose_all(cpu->lapack, ctx, decomposition);
-    pthread_mutex_unlock(&lapack_lock);
+    td_unlock(&lapack_lock);
     return status;
 }

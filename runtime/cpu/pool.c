@@ -1,12 +1,9 @@
 #include "cpu/pool.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
-#include <unistd.h>
 
+#include "core/thread.h"
 #include "core/util.h"
 #include "cpu/float_mode.h"
 #include "tide.h"
@@ -22,15 +19,15 @@ enum { INSIDE = 0xffff, OPEN = 0x10000, NEXT_JOB = 0x20000 };
 typedef struct worker {
     alignas(TD_CACHE_LINE) _Atomic int64_t next;
     int64_t end;
-    pthread_t thread;
+    td_thread thread;
     td_pool *pool;
 } worker;
 
 struct td_pool {
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
+    td_mutex mutex;
+    td_condition wake;
     td_heap *heap;
-    pid_t process;
+    int64_t process;
     int size, started; /* both count the caller, who is worker 0 */
     td_job job;
     atomic_int sleepers;
@@ -42,7 +39,7 @@ struct td_pool {
 static void relax(unsigned spins)
 {
     if (spins % SPINS_PER_YIELD == 0)
-        sched_yield(); /* with more threads than cores, the one being waited for may need this core */
+        td_yield_core(); /* with more threads than cores, the one being waited for may need this core */
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -77,15 +74,15 @@ static void await_news(td_pool *pool, uint64_t seen)
             return;
         relax(spins);
     }
-    pthread_mutex_lock(&pool->mutex);
+    td_lock(&pool->mutex);
     atomic_fetch_add(&pool->sleepers, 1);
     while (!has_news(pool, seen))
-        pthread_cond_wait(&pool->wake, &pool->mutex);
+        td_await(&pool->wake, &pool->mutex);
     atomic_fetch_sub(&pool->sleepers, 1);
-    pthread_mutex_unlock(&pool->mutex);
+    td_unlock(&pool->mutex);
 }
 
-static void *serve(void *argument)
+static void serve(void *argument)
 {
     worker *self = argument;
     td_pool *pool = self->pool;
@@ -100,16 +97,15 @@ static void *serve(void *argument)
             atomic_fetch_sub(&pool->gate, 1);
         }
     }
-    return NULL;
 }
 
 static void wake_sleepers(td_pool *pool)
 {
     if (atomic_load(&pool->sleepers) == 0)
         return;
-    pthread_mutex_lock(&pool->mutex);
-    pthread_cond_broadcast(&pool->wake);
-    pthread_mutex_unlock(&pool->mutex);
+    td_lock(&pool->mutex);
+    td_wake_all(&pool->wake);
+    td_unlock(&pool->mutex);
 }
 
 static size_t pool_bytes(int size)
@@ -122,37 +118,28 @@ static td_pool *open_pool(td_heap *heap, int size)
     td_pool *pool = td_take_lines(heap, pool_bytes(size));
     if (!pool)
         return NULL;
-    *pool = (td_pool){.mutex = PTHREAD_MUTEX_INITIALIZER,
-                      .wake = PTHREAD_COND_INITIALIZER,
-                      .heap = heap,
-                      .process = getpid(),
-                      .size = size};
+    *pool = (td_pool){
+        .mutex = TD_MUTEX_START, .wake = TD_CONDITION_START, .heap = heap, .process = td_process(), .size = size};
     if (heap->host.parallel_for)
         return pool;
-    /* Workers inherit this mask, which leaves signals to the host's own threads. */
-    sigset_t all, host;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &host);
     for (pool->started = 1; pool->started < size; pool->started++) {
         worker *new_worker = &pool->workers[pool->started];
         new_worker->pool = pool;
-        if (pthread_create(&new_worker->thread, NULL, serve, new_worker) != 0)
+        if (!td_start_thread(&new_worker->thread, serve, new_worker))
             break;
     }
-    pthread_sigmask(SIG_SETMASK, &host, NULL);
     return pool;
 }
 
 void td_pool_close(td_pool *pool)
 {
     /* The child of a fork has the pool's memory but none of its threads. */
-    if (pool && pool->process == getpid()) {
+    if (pool && pool->process == td_process()) {
         atomic_store(&pool->closing, true);
         wake_sleepers(pool);
         for (int i = 1; i < pool->started; i++)
-            pthread_join(pool->workers[i].thread, NULL);
-        pthread_cond_destroy(&pool->wake);
-        pthread_mutex_destroy(&pool->mutex);
+            td_join_thread(&pool->workers[i].thread);
+        td_end_condition(&pool->wake, &pool->mutex);
     }
     if (pool)
         td_give_lines(pool->heap, pool, pool_bytes(pool->size));
@@ -180,7 +167,7 @@ static void work_for_host(void *pool, int index)
 
 void td_parallel_for(td_pool **slot, td_heap *heap, int threads, const td_job *job)
 {
-    if (*slot && ((*slot)->size != threads || (job->workers > 1 && (*slot)->process != getpid()))) {
+    if (*slot && ((*slot)->size != threads || (job->workers > 1 && (*slot)->process != td_process()))) {
         td_pool_close(*slot);
         *slot = NULL;
     }

@@ -1,11 +1,22 @@
 #include "cuda/libraries.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "core/context.h"
 #include "core/util.h"
+
+#ifdef _WIN32
+#define DRIVER "nvcuda.dll"
+#define BUILTINS "nvrtc-builtins64_%d%d.dll"
+#define USUAL_HOME NULL
+static const char *const FOLDERS[] = {"bin/x64", "bin"};
+#else
+#define DRIVER "libcuda.so.1"
+#define BUILTINS "libnvrtc-builtins.so.%d.%d"
+#define USUAL_HOME "/usr/local/cuda"
+static const char *const FOLDERS[] = {"lib64", "lib"};
+#endif
 
 tide_status td_bind_cuda(tide_context *ctx, void *library, const char *what, const td_symbol *symbols, int count,
                          void *table)
@@ -31,9 +42,9 @@ static tide_status load_driver(tide_context *ctx, td_cuda *cuda)
     static const td_symbol symbols[] = {TD_DRIVER_FUNCTIONS(X)};
 #undef X
     const char *path = td_setting("TIDE_CUDA_DRIVER");
-    void *library = td_open_library(path ? path : "libcuda.so.1");
+    void *library = td_open_library(path ? path : DRIVER);
     if (!library)
-        return td_fail(ctx, TIDE_UNAVAILABLE, "no NVIDIA driver was found (%s)", dlerror());
+        return td_fail(ctx, TIDE_UNAVAILABLE, "no NVIDIA driver was found (%s)", td_library_error().chars);
     td_driver *driver = &cuda->driver;
     TD_TRY(td_bind_cuda(ctx, library, "the NVIDIA driver", symbols, TD_COUNT(symbols), driver));
 
@@ -55,15 +66,27 @@ static tide_status load_driver(tide_context *ctx, td_cuda *cuda)
     return TIDE_OK;
 }
 
+td_text td_toolkit_file(const char *name, int version)
+{
+    td_text file;
+#ifdef _WIN32
+    (void)snprintf(file.chars, sizeof file.chars, "%s64_%d%s.dll", name, version,
+                   strcmp(name, "nvrtc") == 0 ? "0_0" : "");
+#else
+    (void)snprintf(file.chars, sizeof file.chars, "lib%s.so.%d", name, version);
+#endif
+    return file;
+}
+
 void *td_find_in_toolkit(const char *name, int version)
 {
-    const char *const homes[] = {td_setting("CUDA_HOME"), td_setting("CUDA_PATH"), "/usr/local/cuda"};
+    const char *const homes[] = {td_setting("CUDA_HOME"), td_setting("CUDA_PATH"), USUAL_HOME};
     char path[1024];
-    (void)snprintf(path, sizeof path, "%s.so.%d", name, version);
-    void *library = td_open_library(path);
+    td_text file = td_toolkit_file(name, version);
+    void *library = td_open_library(file.chars);
     for (int i = 0; !library && i < 2 * TD_COUNT(homes); i++)
-        if (homes[i / 2] && snprintf(path, sizeof path, "%s/%s/%s.so.%d", homes[i / 2], i % 2 ? "lib" : "lib64", name,
-                                     version) < (int)sizeof path)
+        if (homes[i / 2] &&
+            snprintf(path, sizeof path, "%s/%s/%s", homes[i / 2], FOLDERS[i % 2], file.chars) < (int)sizeof path)
             library = td_open_library(path);
     return library;
 }
@@ -72,17 +95,14 @@ void *td_find_in_toolkit(const char *name, int version)
 static void open_builtins(const td_nvrtc *nvrtc)
 {
     void *function;
-    Dl_info home;
-    char path[1024];
+    char folder[1024], path[sizeof folder + 64];
     memcpy(&function, &nvrtc->nvrtcVersion, sizeof function);
-    const char *slash = dladdr(function, &home) ? strrchr(home.dli_fname, '/') : NULL;
-    if (!slash)
+    if (!td_library_folder(function, folder, sizeof folder))
         return;
-    (void)snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - home.dli_fname), home.dli_fname,
-                   nvrtc->major, nvrtc->minor);
+    (void)snprintf(path, sizeof path, "%s/" BUILTINS, folder, nvrtc->major, nvrtc->minor);
     void *library = td_open_library(path);
     if (library)
-        dlclose(library);
+        td_close_library(library);
 }
 
 tide_status td_load_nvrtc(tide_context *ctx, int newest, td_nvrtc *nvrtc)
@@ -93,14 +113,16 @@ tide_status td_load_nvrtc(tide_context *ctx, int newest, td_nvrtc *nvrtc)
     const char *path = td_setting("TIDE_NVRTC");
     void *library = path ? td_open_library(path) : NULL;
     if (path && !library)
-        return td_fail(ctx, TIDE_UNAVAILABLE, "TIDE_NVRTC names a library that does not load (%s)", dlerror());
+        return td_fail(ctx, TIDE_UNAVAILABLE, "TIDE_NVRTC names a library that does not load (%s)",
+                       td_library_error().chars);
     for (int major = (int)td_min(newest, TD_NEWEST_CUDA); !library && major >= TD_OLDEST_CUDA; major--)
-        library = td_find_in_toolkit("libnvrtc", major);
+        library = td_find_in_toolkit("nvrtc", major);
     if (!library)
         return td_fail(ctx, TIDE_UNAVAILABLE,
-                       "NVRTC, the CUDA toolkit's compiler, was not found: this driver needs libnvrtc.so.%s. "
+                       "NVRTC, the CUDA toolkit's compiler, was not found: this driver needs %s%s. "
                        "Install it, or set CUDA_HOME or TIDE_NVRTC",
-                       newest > TD_OLDEST_CUDA ? "13 or 12" : "12");
+                       td_toolkit_file("nvrtc", (int)td_min(newest, TD_NEWEST_CUDA)).chars,
+                       newest > TD_OLDEST_CUDA ? " or 12" : "");
     TD_TRY(td_bind_cuda(ctx, library, "NVRTC", symbols, TD_COUNT(symbols), nvrtc));
     int result = nvrtc->nvrtcVersion(&nvrtc->major, &nvrtc->minor);
     if (result != 0)

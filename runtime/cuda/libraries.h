@@ -109,6 +109,8 @@ tide_status td_cuda_load(tide_context *ctx);
 /* Opens the newest NVRTC whose major version is at most `newest`. */
 tide_status td_load_nvrtc(tide_context *ctx, int newest, td_nvrtc *nvrtc);
 
+/* The name that this system has for a library of the toolkit, such as "nvrtc". */
+td_text td_toolkit_file(const char *name, int version);
 /* Opens a library where the loader looks, or else in the toolkit's usual homes. NULL if it is in neither. */
 void *td_find_in_toolkit(const char *name, int version);
 /* As td_bind_library(), with an error that calls the library `what`. */

@@ -1,6 +1,5 @@
 #include "cuda/math_libraries.h"
 
-#include <dlfcn.h>
 #include <stdio.h>
 
 #include "core/context.h"
@@ -22,7 +21,7 @@ typedef struct library {
 } library;
 
 static const library BLAS = {"cuBLAS",
-                             "libcublas",
+                             "cublas",
                              "TIDE_CUBLAS",
                              .lag = 0,
                              .out_of_memory = 3,
@@ -34,7 +33,7 @@ static const library BLAS = {"cuBLAS",
                                          [14] = "internal error",
                                          [15] = "not supported"}};
 static const library SOLVER = {"cuSOLVER",
-                               "libcusolver",
+                               "cusolver",
                                "TIDE_CUSOLVER",
                                .lag = 1,
                                .out_of_memory = 2,
@@ -76,9 +75,9 @@ static void *find_in_driver(const char *symbol)
 {
     const char *path = td_setting("TIDE_CUDA_DRIVER");
     void *driver = path ? td_open_library(path) : NULL;
-    if (!driver || dlsym(driver, symbol))
+    if (!driver || td_find_symbol(driver, symbol))
         return driver;
-    dlclose(driver);
+    td_close_library(driver);
     return NULL;
 }
 
@@ -87,15 +86,16 @@ static tide_status load(tide_context *ctx, const library *which, const td_symbol
     const char *path = td_setting(which->variable);
     void *found = path ? td_open_library(path) : find_in_driver(symbols[0].name);
     if (path && !found)
-        return td_fail(ctx, TIDE_UNAVAILABLE, "%s names a library that does not load (%s)", which->variable, dlerror());
+        return td_fail(ctx, TIDE_UNAVAILABLE, "%s names a library that does not load (%s)", which->variable,
+                       td_library_error().chars);
     int newest = (int)td_min(ctx->cuda->major, TD_NEWEST_CUDA);
     for (int major = newest; !found && major >= TD_OLDEST_CUDA; major--)
         found = td_find_in_toolkit(which->file, major - which->lag);
     if (!found)
         return td_fail(ctx, TIDE_UNAVAILABLE,
-                       "%s was not found: this driver takes %s.so.%d, from the CUDA toolkit. "
+                       "%s was not found: this driver takes %s, from the CUDA toolkit. "
                        "Install it, or set CUDA_HOME or %s",
-                       which->title, which->file, newest - which->lag, which->variable);
+                       which->title, td_toolkit_file(which->file, newest - which->lag).chars, which->variable);
     return td_bind_cuda(ctx, found, which->title, symbols, count, table);
 }
 

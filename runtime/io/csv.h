@@ -6,8 +6,6 @@
 #ifndef TD_CSV_H
 #define TD_CSV_H
 
-#include <iconv.h>
-
 #include "io/buffer.h"
 #include "io/source.h"
 
@@ -19,8 +17,7 @@ tide_status td_check_delimiter(tide_context *ctx, char delimiter);
 typedef struct td_csv_file {
     td_stream stream;
     int64_t text_start; /* after any byte order mark */
-    bool is_utf16;
-    iconv_t converter;
+    bool is_utf16, is_big_endian;
     td_buffer text, raw; /* a window on the file, as UTF-8 with a zero byte after it; and UTF-16 on its way there */
     size_t next;         /* in the window */
     int64_t line;        /* of `next` */

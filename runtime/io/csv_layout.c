@@ -34,7 +34,8 @@ static row survey(td_csv_record record, td_csv_dialect dialect)
     td_csv_cell cell = {record.at, (size_t)(record.end - record.at), false};
     td_csv_value whole = td_csv_read_cell(cell, (td_csv_dialect){.decimal = ','});
     row r = {.line = record.line, .counts = true, .is_fraction = whole.kind == TD_CSV_NUMBER};
-    r.is_prose = memmem(cell.text, cell.length, ", ", 2) != NULL;
+    for (size_t i = 1; i < cell.length && !r.is_prose; i++)
+        r.is_prose = cell.text[i - 1] == ',' && cell.text[i] == ' ';
     memcpy(r.start, cell.text, (size_t)td_min((int64_t)cell.length, sizeof r.start - 1));
     for (; td_csv_next_cell(&record, &cell); r.cells++) {
         if (cell.length == 0)

@@ -1,5 +1,4 @@
 /* Cutting text into records and cells, through a window that moves over the file. */
-#include <errno.h>
 #include <inttypes.h>
 
 #include "core/util.h"
@@ -25,20 +24,13 @@ tide_status td_csv_open(const td_source *source, td_csv_file *file)
         return td_refuse(source->ctx, "it is a workbook or is compressed, and not text; export or unpack it first");
     bool little = memcmp(start, "\xff\xfe", 2) == 0, big = memcmp(start, "\xfe\xff", 2) == 0;
     file->text_start = little || big ? 2 : memcmp(start, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    if (!little && !big)
-        return TIDE_OK;
-    file->converter = iconv_open("UTF-8", little ? "UTF-16LE" : "UTF-16BE");
-    file->is_utf16 = (intptr_t)file->converter != -1;
-    if (!file->is_utf16)
-        return td_fail(source->ctx, TIDE_UNAVAILABLE,
-                       "it is UTF-16, which iconv cannot convert here; save it as UTF-8");
-    return td_buffer_reserve(source->ctx, &file->raw, CHUNK);
+    file->is_utf16 = little || big;
+    file->is_big_endian = big;
+    return file->is_utf16 ? td_buffer_reserve(source->ctx, &file->raw, CHUNK) : TIDE_OK;
 }
 
 void td_csv_close(td_csv_file *file)
 {
-    if (file->is_utf16)
-        iconv_close(file->converter);
     td_buffer_free(file->stream.source->ctx, &file->text);
     td_buffer_free(file->stream.source->ctx, &file->raw);
 }
@@ -52,23 +44,54 @@ void td_csv_rewind(td_csv_file *file, char delimiter)
     file->delimiter = delimiter;
 }
 
+static uint32_t unit_at(const td_csv_file *file, int64_t offset)
+{
+    const unsigned char *bytes = (const unsigned char *)file->raw.bytes + offset;
+    return (uint32_t)bytes[!file->is_big_endian] << 8 | bytes[file->is_big_endian];
+}
+
+static void append_character(td_buffer *text, uint32_t code)
+{
+    static const uint8_t marks[] = {0, 0xc0, 0xe0, 0xf0};
+    int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    text->bytes[text->length++] = (char)(marks[following] | code >> 6 * following);
+    while (following-- > 0)
+        text->bytes[text->length++] = (char)(0x80 | (code >> 6 * following & 0x3f));
+}
+
+/* Converts the raw bytes as far as they are whole characters of UTF-16, and gives how far that is. */
+static int64_t append_utf16(td_csv_file *file, int64_t bytes)
+{
+    enum { HIGH_HALF = 0xd800, LOW_HALF = 0xdc00, HALF_KIND = 0xfc00 };
+    int64_t at = 0;
+    for (; at + 2 <= bytes; at += 2) {
+        uint32_t code = unit_at(file, at), next = at + 4 <= bytes ? unit_at(file, at + 2) : 0;
+        if ((code & HALF_KIND) == HIGH_HALF && (next & HALF_KIND) == LOW_HALF) {
+            code = 0x10000 + ((code - HIGH_HALF) << 10) + (next - LOW_HALF);
+            at += 2;
+        } else if (code >= HIGH_HALF && code <= 0xdfff) {
+            break;
+        }
+        append_character(&file->text, code);
+    }
+    return at;
+}
+
 static tide_status append_chunk(td_csv_file *file)
 {
     td_buffer *text = &file->text;
-    char *from = file->raw.bytes, *to = text->bytes + text->length;
     int64_t got;
-    TD_TRY(td_read_some(&file->stream, file->is_utf16 ? from : to, CHUNK, &got));
-    size_t left = (size_t)got, room = 2 * (size_t)CHUNK;
+    TD_TRY(td_read_some(&file->stream, file->is_utf16 ? file->raw.bytes : text->bytes + text->length, CHUNK, &got));
     if (!file->is_utf16) {
-        text->length += left;
+        text->length += (size_t)got;
         return TIDE_OK;
     }
     /* Half of a pair at the end of a chunk is read again with the next. */
-    if (iconv(file->converter, &from, &left, &to, &room) == (size_t)-1 && (errno != EINVAL || left == (size_t)got))
+    int64_t left = got - append_utf16(file, got);
+    file->stream.position -= left;
+    if (left > 0 && (got < CHUNK || left > 2))
         return td_refuse(file->stream.source->ctx, "the file is damaged or cut short: byte %" PRId64 " is not UTF-16",
-                         file->stream.position - (int64_t)left);
-    file->stream.position -= (int64_t)left;
-    text->length = (size_t)(to - text->bytes);
+                         file->stream.position);
     return TIDE_OK;
 }
 

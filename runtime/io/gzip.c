@@ -3,8 +3,6 @@
 #include "core/util.h"
 #include "io/message.h"
 
-enum { INPUT_BYTES = 128 << 10, LONGEST_READ = 1 << 30, GZIP_WINDOW = 16 + MAX_WBITS };
-
 tide_status td_is_gzip(const td_source *source, int64_t offset, bool *answer)
 {
     unsigned char start[2] = {0};
@@ -12,6 +10,9 @@ tide_status td_is_gzip(const td_source *source, int64_t offset, bool *answer)
     *answer = start[0] == 0x1f && start[1] == 0x8b;
     return TIDE_OK;
 }
+
+#ifdef TD_ZLIB
+enum { INPUT_BYTES = 128 << 10, LONGEST_READ = 1 << 30, GZIP_WINDOW = 16 + MAX_WBITS };
 
 static tide_status refill(td_gzip *gzip)
 {
@@ -66,3 +67,15 @@ void td_gzip_close(td_gzip *gzip)
     inflateEnd(&gzip->inflater);
     td_buffer_free(gzip->stream.source->ctx, &gzip->input);
 }
+#else
+tide_status td_gzip_open(const td_source *source, td_gzip *gzip)
+{
+    (void)gzip;
+    return td_refuse_without(source->ctx, "zlib", "gzipped");
+}
+
+void td_gzip_close(td_gzip *gzip)
+{
+    (void)gzip;
+}
+#endif

@@ -2,14 +2,18 @@
 #ifndef TD_GZIP_H
 #define TD_GZIP_H
 
+#ifdef TD_ZLIB
 #include <zlib.h>
+#endif
 
 #include "io/buffer.h"
 #include "io/source.h"
 
 typedef struct td_gzip {
     td_stream stream, packed;
+#ifdef TD_ZLIB
     z_stream inflater;
+#endif
     td_buffer input;
     bool ended;
 } td_gzip;

@@ -1,34 +1,22 @@
 #include "io/message.h"
 
 #ifdef TD_LIBZIP
-#include <dlfcn.h>
-
 #include "core/util.h"
 #include "io/libzip.h"
 
 static tide_status bind(tide_context *ctx, td_zip *zip)
 {
-    static const struct {
-        const char *name;
-        size_t offset;
-    } symbols[] = {
+    static const td_symbol symbols[] = {
 #define X(name) {"zip_" #name, offsetof(td_zip, name)},
         TD_ZIP_FUNCTIONS(X)
 #undef X
     };
-    /* It stays loaded, which makes the next call quick and needs no handle to be kept. */
-    void *library = dlopen(TD_LIBZIP, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    void *library = td_open_library(TD_LIBZIP);
     if (!library)
-        return td_fail(ctx, TIDE_UNAVAILABLE, "this machine has no libzip, which npz files need (%s)", dlerror());
-    tide_status status = TIDE_OK;
-    for (int i = 0; status == TIDE_OK && i < TD_COUNT(symbols); i++) {
-        void *function = dlsym(library, symbols[i].name);
-        memcpy((char *)zip + symbols[i].offset, &function, sizeof function);
-        if (!function)
-            status = td_fail(ctx, TIDE_UNAVAILABLE, "libzip has no %s; npz files need 1.6 or later", symbols[i].name);
-    }
-    dlclose(library);
-    return status;
+        return td_fail(ctx, TIDE_UNAVAILABLE, "this machine has no libzip, which npz files need (%s)",
+                       td_library_error().chars);
+    const char *missing = td_bind_library(library, symbols, TD_COUNT(symbols), zip);
+    return missing ? td_fail(ctx, TIDE_UNAVAILABLE, "libzip has no %s; npz files need 1.6 or later", missing) : TIDE_OK;
 }
 
 tide_status td_zip_refuse(td_zip *zip, zip_error_t *error)

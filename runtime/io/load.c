@@ -1,9 +1,8 @@
 /* Loading: checks the options, opens the source, and calls the format's reader. */
-#include <fenv.h>
-#include <unistd.h>
-
 #include "core/dtype.h"
+#include "core/file.h"
 #include "io/csv.h"
+#include "io/environment.h"
 #include "io/formats.h"
 #include "io/message.h"
 
@@ -31,12 +30,9 @@ static tide_status read_source(const td_source *source, const td_format *format,
 {
     tide_contents *contents;
     TD_TRY(tide_contents_new(source->ctx, &contents));
-    /* The whole environment rather than a kernel's mode, since on x86-64 the C library rounds by the x87 unit's. */
-    fenv_t host;
-    fegetenv(&host);
-    fesetenv(FE_DFL_ENV);
+    td_environment host = td_enter_environment();
     tide_status status = format->read(source, options, contents);
-    fesetenv(&host);
+    td_leave_environment(&host);
     if (status == TIDE_OK)
         *out = contents;
     else
@@ -51,7 +47,7 @@ static tide_status read_file(tide_context *ctx, const char *path, const td_forma
     TD_TRY(check_options(ctx, format, options));
     TD_TRY(td_source_open(ctx, path, &source));
     tide_status status = read_source(&source, format, options, out);
-    close(source.descriptor);
+    td_close_file(source.descriptor);
     return status;
 }
 

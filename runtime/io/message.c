@@ -1,21 +1,10 @@
 #include "io/message.h"
 
-#include <locale.h>
 #include <stdio.h>
 
 #include "core/context.h"
 
 enum { LONGEST_QUOTE = 80, LONGEST_PLACE = 700 };
-
-td_text td_errno_text(int number)
-{
-    td_text text;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    (void)snprintf(text.chars, sizeof text.chars, "%s", plain ? strerror_l(number, plain) : "an error in the system");
-    if (plain)
-        freelocale(plain);
-    return text;
-}
 
 size_t td_utf8_length(const char *text, size_t length)
 {

@@ -4,16 +4,15 @@
 
 #include <string.h>
 
-#include "core/status.h"
+#include "core/system.h"
 
 #define td_refuse(ctx, ...) td_fail(ctx, TIDE_BAD_FILE, __VA_ARGS__)
+#define td_refuse_errno(ctx, number) td_refuse(ctx, "%s", td_errno_text(number).chars)
 #define td_refuse_memory(ctx) td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory")
 /* For a format whose library was left out of the build. */
 #define td_refuse_without(ctx, library, format) \
     td_fail(ctx, TIDE_UNAVAILABLE, "this build of Tide has no " library ", which " format " files need")
 
-/* What an `errno` means, in English whatever the locale. */
-td_text td_errno_text(int number);
 /* Text from a file, in quotes, cut short if it is long, and with nothing in it that a terminal would obey. */
 td_text td_quote(const char *text, size_t length);
 

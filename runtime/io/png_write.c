@@ -1,10 +1,11 @@
 /* Writes PNG with zlib alone: a header, the rows deflated as they are, and an end. */
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include "core/tensor.h"
 #include "io/formats.h"
 #include "io/message.h"
+
+#ifdef TD_ZLIB
+#define ZLIB_CONST
+#include <zlib.h>
 
 enum { CHUNK_BYTES = 8192, MOST_SIDE = 1 << 24 };
 
@@ -93,3 +94,10 @@ tide_status td_write_png(td_sink *sink, const tide_contents *contents, const tid
     tide_release(ctx, dense);
     return status;
 }
+#else
+tide_status td_write_png(td_sink *sink, const tide_contents *contents, const tide_save_options *options)
+{
+    (void)contents, (void)options;
+    return td_refuse_without(sink->ctx, "zlib", "new PNG");
+}
+#endif

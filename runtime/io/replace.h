@@ -5,12 +5,17 @@
 #include <limits.h>
 
 #include "core/status.h"
+#include "core/win32.h"
 
 typedef struct td_replacement {
     int descriptor;
+#ifdef _WIN32
+    wchar_t target[TD_LONGEST_PATH], temporary[TD_LONGEST_PATH + 32];
+#else
     char target[PATH_MAX];         /* the path, once symbolic links are followed */
     char folder[PATH_MAX];         /* ends with a slash */
     char temporary[PATH_MAX + 32]; /* empty while the new file has no name */
+#endif
 } td_replacement;
 
 /* Opens the new file. After success, td_replacement_finish() must follow. */

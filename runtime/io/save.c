@@ -1,8 +1,8 @@
 /* Saving: checks that the format can hold the contents, opens the sink, and calls the format's writer. */
-#include <fenv.h>
 #include <inttypes.h>
 
 #include "io/csv.h"
+#include "io/environment.h"
 #include "io/formats.h"
 #include "io/message.h"
 #include "io/replace.h"
@@ -46,11 +46,9 @@ static tide_status write_sink(td_sink *sink, const td_format *format, const tide
 {
     if (!options.delimiter)
         options.delimiter = format->delimiter;
-    fenv_t host; /* printf() rounds by it */
-    fegetenv(&host);
-    fesetenv(FE_DFL_ENV);
+    td_environment host = td_enter_environment();
     tide_status status = format->write(sink, contents, &options);
-    fesetenv(&host);
+    td_leave_environment(&host);
     return status == TIDE_OK ? td_seek(sink, sink->size) : status;
 }
 

@@ -1,8 +1,8 @@
 #include "io/sink.h"
 
 #include <errno.h>
-#include <unistd.h>
 
+#include "core/file.h"
 #include "core/tensor.h"
 #include "core/util.h"
 #include "io/message.h"
@@ -31,11 +31,9 @@ tide_status td_expect(td_sink *sink, int64_t bytes)
 static tide_status write_through(td_sink *sink, const char *bytes, int64_t length)
 {
     while (length > 0) {
-        ssize_t put = pwrite(sink->descriptor, bytes, (size_t)length, sink->start);
-        if (put < 0 && errno == EINTR)
-            continue;
+        int64_t put = td_write_at(sink->descriptor, bytes, length, sink->start);
         if (put <= 0)
-            return td_refuse(sink->ctx, "%s", td_errno_text(put < 0 ? errno : ENOSPC).chars);
+            return td_refuse_errno(sink->ctx, put < 0 ? errno : ENOSPC);
         bytes += put;
         length -= put;
         sink->start += put;

@@ -1,11 +1,9 @@
 #include "io/source.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdatomic.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "core/file.h"
 #include "core/util.h"
 #include "cpu/backend.h"
 #include "io/message.h"
@@ -14,15 +12,11 @@ enum { SHARE = 2 << 20, SHRANK = -1 };
 
 tide_status td_source_open(tide_context *ctx, const char *path, td_source *source)
 {
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* or a pipe with no writer would hang here */
+    int64_t size;
+    int descriptor = td_open_file(path, &size);
     if (descriptor < 0)
-        return td_refuse(ctx, "%s", td_errno_text(errno).chars);
-    struct stat facts;
-    if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode)) {
-        close(descriptor);
-        return td_refuse(ctx, "not a regular file");
-    }
-    *source = (td_source){ctx, descriptor, NULL, facts.st_size};
+        return descriptor == TD_NOT_REGULAR ? td_refuse(ctx, "not a regular file") : td_refuse_errno(ctx, errno);
+    *source = (td_source){ctx, descriptor, NULL, size};
     return TIDE_OK;
 }
 
@@ -38,12 +32,12 @@ static void read_shares(const void *argument, int64_t first, int64_t end, char *
     (void)scratch;
     const reading *r = argument;
     for (int64_t done = first * SHARE, last = td_min(end * SHARE, r->bytes); done < last;) {
-        ssize_t got = pread(r->descriptor, r->buffer + done, (size_t)(last - done), r->offset + done);
-        if (got == 0 || (got < 0 && errno != EINTR)) {
+        int64_t got = td_read_at(r->descriptor, r->buffer + done, last - done, r->offset + done);
+        if (got <= 0) {
             atomic_store(r->problem, got == 0 ? SHRANK : errno);
             return;
         }
-        done += td_max(got, 0);
+        done += got;
     }
 }
 
@@ -64,7 +58,7 @@ tide_status td_source_read(const td_source *source, int64_t offset, void *buffer
                          &(td_work){read_shares, &r, td_ceil_div(bytes, SHARE), SHARE, 0}));
     if (problem == SHRANK)
         return td_refuse(ctx, "the file was cut short while it was being read");
-    return problem == 0 ? TIDE_OK : td_refuse(ctx, "%s", td_errno_text(problem).chars);
+    return problem == 0 ? TIDE_OK : td_refuse_errno(ctx, problem);
 }
 
 static tide_status read_plain(td_stream *stream, void *buffer, int64_t wanted, int64_t *got)

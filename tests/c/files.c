@@ -8,15 +8,7 @@
 
 #include "check.h"
 #include "core/context.h"
-
-static char folder[] = "/tmp/tide-files-XXXXXX";
-
-static td_text scratch(const char *name)
-{
-    td_text path;
-    (void)snprintf(path.chars, sizeof path.chars, "%s/%s", folder, name);
-    return path;
-}
+#include "scratch.h"
 
 static int entries_in(const char *path)
 {
@@ -29,6 +21,14 @@ static int entries_in(const char *path)
     return count;
 }
 
+/* The lowest, which is the one that a leak would take. */
+static int free_descriptor(void)
+{
+    int descriptor = dup(STDOUT_FILENO);
+    close(descriptor);
+    return descriptor;
+}
+
 /* What the tests that run for each format work on. */
 static const char *sample;
 static tide_format format;
@@ -38,7 +38,7 @@ static int refuse_each(tide_context *ctx, tide_status (*action)(tide_context *ct
                        const tide_contents *contents)
 {
     td_allocator before = ctx->allocator;
-    int descriptors = entries_in("/proc/self/fd");
+    int descriptor = free_descriptor();
     for (int refusals = 0;; refusals++) {
         tide_empty_cache(ctx, TIDE_CPU);
         ctx->allocator.failing_allocation = ctx->allocator.usage.system_allocations + refusals + 1;
@@ -46,8 +46,8 @@ static int refuse_each(tide_context *ctx, tide_status (*action)(tide_context *ct
         bool refused = ctx->allocator.usage.system_allocations >= ctx->allocator.failing_allocation;
         ctx->allocator.failing_allocation = 0;
         if (status != (refused ? TIDE_OUT_OF_MEMORY : TIDE_OK) || ctx->allocator.in_use != before.in_use ||
-            ctx->allocator.usage.live != before.usage.live || entries_in("/proc/self/fd") != descriptors ||
-            (refused && entries_in(folder) != 0))
+            ctx->allocator.usage.live != before.usage.live || free_descriptor() != descriptor ||
+            (refused && entries_in(scratch(".").chars) != 0))
             return -1;
         if (!refused)
             return refusals;
@@ -135,7 +135,7 @@ static void bad_arguments_are_refused(tide_context *ctx)
 static void an_idx_file_loads_as_one_tensor(tide_context *ctx)
 {
     tide_tensor *x;
-    CHECK_OK(tide_load_idx(ctx, FILES "/idx/int16.idx.gz", &x));
+    CHECK_OK(tide_load_idx(ctx, FILES "/idx/int16.idx", &x));
     CHECK(tide_numel(x) == 6 && ((const int16_t *)tide_data(x))[5] == 5);
     tide_release(ctx, x);
     CHECK(ctx->allocator.in_use == 0);
@@ -179,8 +179,6 @@ int main(void)
                 {.sample = FILES "/idx/int16.idx.gz"},
                 {.sample = FILES "/png/palette.png"},
                 {.sample = FILES "/jpeg/progressive.jpg"}};
-    if (!mkdtemp(folder))
-        return 1;
     int skipped = 0;
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
         sample = rows[i].sample;
@@ -198,7 +196,6 @@ int main(void)
                        TEST(an_idx_file_loads_as_one_tensor),
                        TEST(the_hosts_rounding_mode_changes_no_digit_and_is_kept),
                        {0}});
-    rmdir(folder);
     if (skipped > 0)
         printf("skipped: %d tests\n", skipped);
     return report_tests();

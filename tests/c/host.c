@@ -4,8 +4,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
+#ifdef _WIN32
+#include <windows.h>
+/* It must come second. */
+#include <tlhelp32.h>
+#else
+#include <sys/wait.h>
+#endif
 
 #include "check.h"
 #include "core/dtype.h"
@@ -34,6 +40,18 @@ static void kernels_round_to_nearest_whatever_the_host_does(tide_context *ctx)
     CHECK(number_in(ctx, largest) == 1);
 }
 
+#ifdef _WIN32
+static int count_threads(void)
+{
+    int count = 0;
+    HANDLE all = CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0);
+    THREADENTRY32 thread = {.dwSize = sizeof thread};
+    for (bool more = Thread32First(all, &thread); more; more = Thread32Next(all, &thread))
+        count += thread.th32OwnerProcessID == GetCurrentProcessId();
+    CloseHandle(all);
+    return count;
+}
+#else
 static int count_threads(void)
 {
     int count = 0;
@@ -43,6 +61,15 @@ static int count_threads(void)
     if (tasks)
         closedir(tasks);
     return count;
+}
+#endif
+
+/* One, and any that an emulator has. */
+static int own_threads;
+
+__attribute__((constructor)) static void count_own_threads(void)
+{
+    own_threads = count_threads();
 }
 
 /* A joined thread may stay in /proc for a moment. */
@@ -57,14 +84,16 @@ static void threads_start_on_first_need_and_end_with_their_context(tide_context 
 {
     (void)ctx;
     tide_context *own;
-    CHECK(threads_settle_at(1));
+    CHECK(threads_settle_at(own_threads));
     CHECK_OK(tide_open(&own));
-    bool lazy = tide_set_num_threads(own, 4) == TIDE_OK && counting(own, (tide_list){1, {10}}) && count_threads() == 1;
-    bool started = sums_on_threads(own) && count_threads() == 4;
+    bool lazy = tide_set_num_threads(own, 4) == TIDE_OK && counting(own, (tide_list){1, {10}}) &&
+                count_threads() == own_threads;
+    bool started = sums_on_threads(own) && count_threads() == own_threads + 3;
     tide_close(own);
-    CHECK(lazy && started && threads_settle_at(1));
+    CHECK(lazy && started && threads_settle_at(own_threads));
 }
 
+#ifndef _WIN32
 static void the_child_of_a_fork_gets_threads_of_its_own(tide_context *ctx)
 {
     CHECK_OK(tide_set_num_threads(ctx, 3));
@@ -72,7 +101,7 @@ static void the_child_of_a_fork_gets_threads_of_its_own(tide_context *ctx)
     pid_t child = fork();
     if (child == 0) {
         alarm(60);
-        bool right = sums_on_threads(ctx) && count_threads() == 3;
+        bool right = sums_on_threads(ctx) && count_threads() == own_threads + 2;
         tide_close(ctx);
         _exit(right ? 0 : 1);
     }
@@ -129,9 +158,12 @@ static void the_tightest_cgroup_on_the_way_up_sets_the_limits(tide_context *ctx)
     limits = limits_given(version_1, 6);
     CHECK(limits.memory == 7000 && limits.cores == INT64_MAX);
 }
+#endif
 
 const test host_tests[] = {TEST(kernels_round_to_nearest_whatever_the_host_does),
                            TEST(threads_start_on_first_need_and_end_with_their_context),
+#ifndef _WIN32
                            TEST(the_child_of_a_fork_gets_threads_of_its_own),
                            TEST(the_tightest_cgroup_on_the_way_up_sets_the_limits),
+#endif
                            {0}};

@@ -1,5 +1,6 @@
 #include "io/replace.h"
 
+#ifndef _WIN32
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -7,11 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/file.h"
 #include "io/message.h"
 
 enum { MOST_LINKS = 40, MOST_NAMES = 100 };
-
-#define refuse_errno(ctx, number) td_refuse(ctx, "%s", td_errno_text(number).chars)
 
 static size_t folder_length(const char *path)
 {
@@ -26,7 +26,7 @@ static tide_status follow_links(tide_context *ctx, const char *path, td_replacem
     size_t kept = 0;
     for (int links = 0; links <= MOST_LINKS; links++) {
         if ((size_t)snprintf(r->target + kept, PATH_MAX - kept, "%s", path) >= PATH_MAX - kept)
-            return refuse_errno(ctx, ENAMETOOLONG);
+            return td_refuse_errno(ctx, ENAMETOOLONG);
         ssize_t length = readlink(r->target, link, sizeof link - 1);
         if (length < 0)
             return TIDE_OK;
@@ -34,7 +34,7 @@ static tide_status follow_links(tide_context *ctx, const char *path, td_replacem
         kept = link[0] == '/' ? 0 : folder_length(r->target);
         path = link;
     }
-    return refuse_errno(ctx, ELOOP);
+    return td_refuse_errno(ctx, ELOOP);
 }
 
 static td_text descriptor_path(int descriptor)
@@ -61,7 +61,7 @@ static tide_status take_name(tide_context *ctx, td_replacement *r, mode_t mode)
 {
     int problem = EEXIST;
     for (int attempt = 0; attempt < MOST_NAMES && problem == EEXIST; attempt++) {
-        uint64_t tag = ((uint64_t)getpid() << 40 ^ (uint64_t)(tide_clock() * 1e9)) + (uint64_t)attempt;
+        uint64_t tag = td_temporary_tag() + (uint64_t)attempt;
         (void)snprintf(r->temporary, sizeof r->temporary, "%s.tide-%016" PRIx64 ".tmp", r->folder, tag);
         int result;
         if (r->descriptor >= 0)
@@ -92,12 +92,12 @@ tide_status td_replacement_start(tide_context *ctx, const char *path, td_replace
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (!exists && errno != ENOENT)
-        return refuse_errno(ctx, errno);
+        return td_refuse_errno(ctx, errno);
     if (exists && !S_ISREG(old.st_mode))
         return td_refuse(ctx, "not a regular file");
     /* A rename asks only the folder, but a file that was made read-only is meant to stay. */
     if (exists && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
-        return refuse_errno(ctx, errno);
+        return td_refuse_errno(ctx, errno);
 
     TD_TRY(follow_links(ctx, path, r));
     int length = (int)folder_length(r->target);
@@ -125,16 +125,17 @@ static void sync_folder(const char *folder)
 tide_status td_replacement_finish(tide_context *ctx, td_replacement *r, tide_status status)
 {
     if (status == TIDE_OK && fsync(r->descriptor) != 0 && errno != EINVAL) /* which says that it cannot sync at all */
-        status = refuse_errno(ctx, errno);
+        status = td_refuse_errno(ctx, errno);
     if (status == TIDE_OK && !r->temporary[0])
         status = take_name(ctx, r, 0);
     if (close(r->descriptor) != 0 && status == TIDE_OK)
-        status = refuse_errno(ctx, errno);
+        status = td_refuse_errno(ctx, errno);
     if (status == TIDE_OK && rename(r->temporary, r->target) != 0)
-        status = refuse_errno(ctx, errno);
+        status = td_refuse_errno(ctx, errno);
     if (status == TIDE_OK)
         sync_folder(r->folder);
     else if (r->temporary[0])
         unlink(r->temporary);
     return status;
 }
+#endif

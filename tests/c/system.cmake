@@ -1,0 +1,1 @@
+add_c_test(system THREADED c/system.c c/scratch.c)
