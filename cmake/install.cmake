@@ -51,5 +51,5 @@ install(DIRECTORY scripts/experiments scripts/models DESTINATION ${data} FILES_M
         PATTERN __pycache__ EXCLUDE)
 set(manual ${CMAKE_INSTALL_DATAROOTDIR}/doc/tide)
 install(DIRECTORY docs DESTINATION ${manual})
-install(FILES README.md DESTINATION ${manual})
-install(FILES LICENSE DESTINATION ${manual} RENAME copyright)
+install(FILES README.md LICENSE DESTINATION ${manual})
+install(FILES LICENSE DESTINATION ${manual} RENAME copyright) # where Debian looks for it

@@ -19,8 +19,11 @@ get_target_property(definitions tide_runtime_parts COMPILE_DEFINITIONS)
 if(definitions MATCHES "TD_LIBZIP=\"libzip\\.so\\.([0-9]+)")
   string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libzip${CMAKE_MATCH_1} | libzip${CMAKE_MATCH_1}t64")
 endif()
+if(TARGET tide)
+  string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libedit2")
+endif()
 # The second line is for linking the static libraries.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "lua5.4, luajit, \
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "lua5.4, luajit, openmpi-bin, \
 libsleef-dev, zlib1g-dev, libjansson-dev, libpng-dev, libjpeg-dev")
 
 include(CPack)
