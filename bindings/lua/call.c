@@ -44,6 +44,13 @@ tide_status tl_make_room(tl_call *c)
     return TIDE_OK;
 }
 
+tide_status tl_require_no_sandbox(tl_call *c, const char *what)
+{
+    if (c->ctx->heap->host.sandbox)
+        return td_fail(c->ctx, TIDE_UNAVAILABLE, "the host does not let scripts use %s", what);
+    return TIDE_OK;
+}
+
 tide_status tl_return_index(tl_call *c, tide_status status, int index)
 {
     TD_TRY(status);

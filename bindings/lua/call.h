@@ -21,7 +21,8 @@ enum { TL_ANY = 1 << 30, TL_MAX_RESULTS = 3, TL_MAX_TEMPORARIES = 8, TL_NAME_SIZ
     X(decimal) X(dynamic) X(stable) \
     X(columns) X(delimiter) X(header) X(names) X(metadata) X(compress) X(upper) X(rcond) X(descending) X(largest) \
     X(value) X(mode) X(return_inverse) X(return_counts) X(weights) X(size) X(range) X(right) X(diagonal) X(include_self) \
-    X(stride) X(padding) X(dilation) X(groups) X(ceil_mode) X(count_include_pad) X(retain_graph) X(create_graph)
+    X(stride) X(padding) X(dilation) X(groups) X(ceil_mode) X(count_include_pad) X(retain_graph) X(create_graph) \
+    X(byte_strides) X(readonly) X(owner)
 /* clang-format on */
 
 typedef enum tl_option {
@@ -58,6 +59,7 @@ typedef struct tl_function {
     tl_state *state;
     tl_entry entry;
     const tide_op *op;
+ const tide_tensor_op *tensor_op;
     char name[TL_NAME_SIZE]; /* as errors give it */
 } tl_function;
 
@@ -101,6 +103,8 @@ void tl_push_scalar(lua_State *L, tide_scalar value);
 void tl_hold(tl_call *c, tl_handle *handle, const tide_tensor *x);
 /* Grows Lua's stack enough for a call's options, or to walk the deepest list. It runs no finalizer. */
 tide_status tl_make_room(tl_call *c);
+/* Fails if the host has taken files and raw pointers away from scripts. `what` is the one that is wanted. */
+tide_status tl_require_no_sandbox(tl_call *c, const char *what);
 /* Releases a tensor when the call ends. */
 const tide_tensor *tl_temporary(tl_call *c, tide_tensor *x);
 

@@ -185,7 +185,7 @@ static void add_both_forms(const tl_module *m, const tide_op *op, tl_entry entry
     tl_add(m, entry.name, &entry)->op = op;
 }
 
-static void add_op(const tl_module *m, const tide_op *op)
+void tl_add_op(const tl_module *m, const tide_op *op)
 {
     bool special = false;
     for (int i = 0; i < TD_COUNT(SPECIAL); i++) {
@@ -202,7 +202,7 @@ static void add_op(const tl_module *m, const tide_op *op)
 void tl_add_elementwise(const tl_module *m)
 {
     for (int position = 1; tide_op_at(position); position++)
-        add_op(m, tide_op_at(position));
+        tl_add_op(m, tide_op_at(position));
     for (int i = 0; i < TD_COUNT(OPERATORS); i++)
         tl_add(m, OPERATORS[i][0], &(tl_entry){OPERATORS[i][1], plain, 2, 1, .place = TL_METAMETHOD})->op =
             tide_find_op(OPERATORS[i][1]);

@@ -17,11 +17,32 @@ static const char PREFIX[] = "tide.";
 /* Lua's own searcher finds a module a.b in a.so by this name, so `require "tide.nn"` works before `require "tide"`. */
 #define DECLARE_OPENER(symbol) __attribute__((visibility("default"))) int luaopen_##symbol(lua_State *L)
 
+static void push_own_globals(lua_State *L);
+
+/* A sandbox's `require`, if it has one at all, need not know Tide's private modules. */
+static bool has_require(lua_State *L)
+{
+    lua_pushglobaltable(L);
+    lua_pushliteral(L, "require");
+    const tide_context *ctx = tide_lua_context(L);
+    bool has = lua_rawget(L, -2) == LUA_TFUNCTION && !(ctx && ctx->heap->host.sandbox);
+    lua_pop(L, 2);
+    return has;
+}
+
 static int run_source(lua_State *L, const unsigned char *source, size_t size, const char *chunk_name)
 {
     luaL_requiref(L, "tide", luaopen_tide, false);
     if (luaL_loadbufferx(L, (const char *)source, size, chunk_name, "t") != LUA_OK)
         return lua_error(L);
+    if (!has_require(L)) {
+        push_own_globals(L);
+#ifdef TL_LUAJIT
+        lua_setfenv(L, -2);
+#else
+        lua_setupvalue(L, -2, 1);
+#endif
+    }
     lua_call(L, 0, 1);
     return 1;
 }
@@ -104,11 +125,48 @@ static int open_native(lua_State *L)
 static const luaL_Reg MODULES[] = {{"tide.private.native", open_native}, EMBEDDED_MODULES(X)};
 #undef X
 
+static int require_own(lua_State *L)
+{
+    const char *name = luaL_checkstring(L, 1);
+    lua_CFunction open = strcmp(name, "tide") == 0 ? luaopen_tide : NULL;
+    for (int i = 0; i < TD_COUNT(MODULES); i++)
+        open = strcmp(name, MODULES[i].name) == 0 ? MODULES[i].func : open;
+    if (!open)
+        return luaL_error(L, "module '%s' is not part of Tide", name);
+    luaL_requiref(L, name, open, false);
+    return 1;
+}
+
+/* The globals, but for a `require` that finds Tide's own modules and nothing else. */
+static void push_own_globals(lua_State *L)
+{
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, require_own);
+    lua_setfield(L, -2, "require");
+    lua_createtable(L, 0, 1);
+    lua_pushglobaltable(L);
+    lua_setfield(L, -2, "__index");
+    lua_setmetatable(L, -2);
+}
+
 /* The "nn" of "tide.nn", or NULL for a module that lies deeper. */
 static const char *field_of(const luaL_Reg *module)
 {
     const char *field = module->name + strlen(PREFIX);
     return strchr(field, '.') ? NULL : field;
+}
+
+static const luaL_Reg *find_module(const char *field)
+{
+    for (int i = 0; i < TD_COUNT(MODULES); i++)
+        if (field_of(&MODULES[i]) && strcmp(field_of(&MODULES[i]), field) == 0)
+            return &MODULES[i];
+    return NULL;
+}
+
+bool tl_is_module_name(const char *name)
+{
+    return find_module(name) != NULL;
 }
 
 /* A module never becomes a real field, since that would upset a loop over pairs(tide). */
@@ -117,11 +175,11 @@ static int find_field(lua_State *L)
     if (lua_type(L, 1) != LUA_TTABLE || lua_type(L, 2) != LUA_TSTRING)
         return 0;
     tl_suggestion suggestion = {.wanted = lua_tostring(L, 2)};
-    for (int i = 0; i < TD_COUNT(MODULES); i++)
-        if (field_of(&MODULES[i]) && strcmp(field_of(&MODULES[i]), suggestion.wanted) == 0) {
-            luaL_requiref(L, MODULES[i].name, MODULES[i].func, false);
-            return 1;
-        }
+    const luaL_Reg *module = find_module(suggestion.wanted);
+    if (module) {
+        luaL_requiref(L, module->name, module->func, false);
+        return 1;
+    }
     for (int i = 0; i < TD_COUNT(MODULES); i++)
         if (field_of(&MODULES[i]))
             tl_consider(&suggestion, field_of(&MODULES[i]));
@@ -157,7 +215,9 @@ void tl_add_embedded(const tl_module *m)
     tl_set_raw_function(m, -1, "storage_of", storage_of);
     tl_set_raw_function(m, -1, "storage_bytes", storage_bytes);
     tl_set_raw_function(m, -1, "terminal_width", terminal_width);
-    tl_add_distributed(m);
+    lua_pushboolean(L, m->state->ctx->heap->host.sandbox);
+ lua_setfield(L, -2, "is_sandboxed");
+ tl_add_distributed(m);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &NATIVE_KEY);
     lua_createtable(L, 0, 1);
     tl_set_raw_function(m, -1, "__index", find_field);

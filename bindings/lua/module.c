@@ -113,7 +113,7 @@ static void add_families(const tl_module *m)
     static const tl_entry *const families[] = {
         tl_access_entries, tl_creation_entries,  tl_file_entries,     tl_join_entries,  tl_product_entries,
         tl_linalg_entries, tl_arrange_entries,   tl_gather_entries,   tl_order_entries, tl_part_entries,
-        tl_random_entries, tl_reduction_entries, tl_settings_entries, tl_view_entries,  tl_convolution_entries};
+        tl_random_entries, tl_reduction_entries, tl_settings_entries, tl_view_entries,  tl_convolution_entries, tl_wrap_entries};
     for (int i = 0; i < TD_COUNT(families); i++)
         for (const tl_entry *entry = families[i]; entry->name; entry++)
             tl_add(m, entry->name, entry);
@@ -125,29 +125,42 @@ static void add_families(const tl_module *m)
     tl_add_symbolic(m);
     tl_add_compile(m);
     tl_add_infer(m);
+ tl_add_host_calls(m);
     tl_add_printing(m);
 }
 
 tl_state *tl_find_state(lua_State *L)
 {
+    bool is_open = lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULE_KEY) == LUA_TTABLE;
     lua_rawgetp(L, LUA_REGISTRYINDEX, &STATE_KEY);
-    tl_state *state = lua_touserdata(L, -1);
-    lua_pop(L, 1);
+    tl_state *state = is_open ? lua_touserdata(L, -1) : NULL;
+    lua_pop(L, 2);
     return state;
 }
 
-tide_context *tide_lua_context(lua_State *L)
+tl_module tl_reopen_module(lua_State *L)
 {
-    const tl_state *state = tl_find_state(L);
-    return state ? state->ctx : NULL;
+    tl_module m = {.L = L, .state = tl_find_state(L), .methods = lua_gettop(L) + 1};
+    m.metatable = m.methods + 1;
+    m.functions = m.methods + 2;
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &m.state->methods_tag);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &m.state->metatable_tag);
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULE_KEY);
+    return m;
 }
 
-int luaopen_tide(lua_State *L)
+static void remember(lua_State *L, int index, const void *key)
+{
+    lua_pushvalue(L, index);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, key);
+}
+
+void tl_open_module(lua_State *L, const tide_context_options *options)
 {
     luaL_checkversion(L);
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULE_KEY) == LUA_TTABLE)
-        return 1;
-    tl_module m = {.L = L, .state = tl_push_new_state(L, NULL)};
+ return;
+ tl_module m = {.L = L, .state = tl_push_new_state(L, options)};
     lua_rawsetp(L, LUA_REGISTRYINDEX, &STATE_KEY);
     m.methods = push_table(L);
     m.metatable = push_table(L);
@@ -165,7 +178,13 @@ int luaopen_tide(lua_State *L)
     lua_setfield(L, m.functions, "linalg");
     refuse_unknown_names(L, m.linalg, "tide.linalg");
     tl_add_embedded(&m);
-    lua_pushvalue(L, m.functions);
-    lua_rawsetp(L, LUA_REGISTRYINDEX, &MODULE_KEY);
+    remember(L, m.methods, &m.state->methods_tag);
+    remember(L, m.metatable, &m.state->metatable_tag);
+    remember(L, m.functions, &MODULE_KEY);
+}
+
+int luaopen_tide(lua_State *L)
+{
+    tl_open_module(L, NULL);
     return 1;
 }

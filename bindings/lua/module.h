@@ -27,13 +27,23 @@ void tl_set_string(lua_State *L, int table, const char *key, const char *value);
 extern const tl_entry tl_access_entries[], tl_creation_entries[], tl_file_entries[], tl_join_entries[],
     tl_product_entries[], tl_linalg_entries[], tl_arrange_entries[], tl_gather_entries[], tl_order_entries[],
     tl_part_entries[], tl_random_entries[], tl_reduction_entries[], tl_settings_entries[], tl_view_entries[],
-    tl_convolution_entries[];
+    tl_convolution_entries[], tl_wrap_entries[];
 
 /* Adds a field to the table on top of the stack. */
 void tl_add_distributed(const tl_module *m);
 
+/* Pushes the module, making it with these options on the first call. */
+void tl_open_module(lua_State *L, const tide_context_options *options);
+/* Pushes the tables of a module that is open, so that functions can be added to the module and to tensors. */
+tl_module tl_reopen_module(lua_State *L);
+
 void tl_add_elementwise(const tl_module *m);
+/* Adds an elementwise op's function, method and in-place form. */
+void tl_add_op(const tl_module *m, const tide_op *op);
+void tl_add_host_calls(const tl_module *m);
 void tl_add_embedded(const tl_module *m);
+/* Whether it is that of a part that is written in Lua, such as "nn". */
+bool tl_is_module_name(const char *name);
 void tl_add_generators(const tl_module *m);
 void tl_add_gradients(const tl_module *m);
 void tl_add_indexing(const tl_module *m);

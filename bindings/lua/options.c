@@ -43,7 +43,7 @@ static tide_status take_option(tl_call *c)
             continue;
         if (tl_has(c, option))
             return tl_refuse(c, "the option '%s' is given twice", key);
-        if (lua_type(c->L, -1) == LUA_TTABLE && option != TL_OPTION_metadata)
+        if (lua_type(c->L, -1) == LUA_TTABLE && option != TL_OPTION_metadata && option != TL_OPTION_owner)
             TD_TRY(tl_check_list_keys(c, -1, lua_rawlen(c->L, -1)));
         lua_insert(c->L, -2);
         c->options[option] = lua_gettop(c->L) - 1;

@@ -37,7 +37,8 @@ void tl_free_handle(const tl_state *state, tl_handle *handle)
 static int close_state(lua_State *L)
 {
     tl_state *state = lua_touserdata(L, 1);
-    tide_close(state->ctx);
+    tl_forget_owners(state);
+ tide_close(state->ctx);
     tl_sweep_customs(NULL, state);
     state->ctx = NULL;
     return 0;

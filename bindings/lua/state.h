@@ -22,7 +22,8 @@ typedef struct tl_state {
     int grad_depth;           /* of functions being differentiated; its registry entry is tide.tensor */
     lua_State *walker;        /* that has started a backward pass, and runs its custom gradients */
     struct tl_custom *retired;
-    struct tl_owner *disowned; /* the owners of wrapped memory that no tensor views any more */
+    struct tl_owner *owners, *disowned; /* of wrapped memory that tensors still view, and that none does any more */
+    char methods_tag, metatable_tag, pusher_tag; /* their registry entries serve the host's calls */
     char tensor_tag, generator_tag, symbolic_tag, compiled_tag, spec_tag, blank_tag;
     char traced_tag; /* its registry entry lists the handles made during a trace */
 } tl_state;
@@ -48,6 +49,10 @@ static inline tl_handle *tl_to_handle(lua_State *L, const tl_state *state, int i
 /* Pushes a handle that has no tensor yet. Like anything that allocates in Lua, it may run finalizers or raise. */
 tl_handle *tl_push_handle(lua_State *L, tl_state *state);
 void tl_free_handle(const tl_state *state, tl_handle *handle);
+/* Lets go of the owners of memory that no tensor views any more. */
+void tl_sweep_owners(lua_State *L, tl_state *state);
+/* Frees what is known of all owners, just before the context closes. */
+void tl_forget_owners(tl_state *state);
 
 /* Pushes the state of this Lua state, which a finalizer closes. Raises when no context can be made. */
 tl_state *tl_push_new_state(lua_State *L, const tide_context_options *options);

@@ -25,6 +25,22 @@ void tide_lua_preload(struct lua_State *L);
 /* The context of a Lua state, which closes it; NULL until the module is open. */
 tide_context *tide_lua_context(struct lua_State *L);
 
+/* The next four raise no Lua error, so they need no protected call. A failure pushes a message, as lua_pcall() does. */
+
+/* Opens the module with the host's options, before any script has, and calls tide_lua_preload(). */
+tide_status tide_lua_open(struct lua_State *L, const tide_context_options *options);
+/* Pushes a tensor of this state's context. Lua becomes one more owner, so the caller still releases its own. */
+tide_status tide_lua_push(struct lua_State *L, const tide_tensor *x);
+/* Gives scripts an op of the host's as `tide.name`, `x:name()` and `x:name_()`. */
+tide_status tide_lua_add_scalar_op(struct lua_State *L, const tide_op *op);
+/* Gives scripts an op of the host's as `tide.name` and `x:name()`. */
+tide_status tide_lua_add_tensor_op(struct lua_State *L, const tide_tensor_op *op);
+
+/* The tensor at a stack index, or NULL. It is only lent: call tide_retain() to keep it while any Lua code runs. */
+const tide_tensor *tide_lua_test(struct lua_State *L, int index);
+/* As tide_lua_test() for an argument of a C function, but raises a Lua error unless it is a tensor with elements. */
+const tide_tensor *tide_lua_check(struct lua_State *L, int argument);
+
 #if defined(__GNUC__) && !defined(_WIN32)
 #pragma GCC visibility pop
 #endif

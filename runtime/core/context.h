@@ -31,13 +31,19 @@ struct tide_context {
 
     td_tape tape;
  struct td_observer *observer; /* a profiler, while one runs */
-    struct td_host_op *host_ops; /* that the host has registered, newest first */
+    struct td_host_op *host_ops; /* the scalar ops that the host has registered, newest first */
+ tide_tensor_op *tensor_ops; /* likewise */
+ _Atomic int64_t holders; /* the host until it closes the context, and each export that is out */
+ struct td_export *_Atomic returned; /* exports that have come back, perhaps from other threads */
 
     tide_generator generator; /* heads the ring of the context's other generators */
     tide_dtype default_dtype;
     int threads;
     char error[1536];
 };
+
+/* What is wrong with a host's options, or NULL. */
+const char *td_fault_in_options(const tide_context_options *given);
 
 static inline td_usage *td_usage_of(tide_context *ctx, tide_device device)
 {

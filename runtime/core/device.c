@@ -7,6 +7,7 @@
 
 #include "core/context.h"
 #include "core/util.h"
+#include "core/loan.h"
 
 td_text td_device_text(tide_device device)
 {
@@ -110,7 +111,8 @@ static int64_t figure_of(tide_context *ctx, tide_device device, tide_memory_figu
 int64_t tide_memory(tide_context *ctx, tide_device device, tide_memory_figure figure)
 {
     int64_t total = 0;
-    for (tide_device each = TIDE_EVERY_DEVICE; next_device(ctx, device, &each);)
+ td_collect_exports(ctx);
+ for (tide_device each = TIDE_EVERY_DEVICE; next_device(ctx, device, &each);)
         total += td_min(figure_of(ctx, each, figure), INT64_MAX - total);
     return total;
 }
@@ -136,7 +138,8 @@ tide_status tide_set_memory_limit(tide_context *ctx, tide_device device, int64_t
     if (bytes < 0)
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the limit is %" PRId64 " bytes, but cannot be negative", bytes);
     TD_TRY(tide_open_device(ctx, device));
-    td_usage_of(ctx, device)->limit = bytes;
+    int64_t cap = device == TIDE_CPU ? ctx->heap->host.memory_cap : 0;
+ td_usage_of(ctx, device)->limit = cap > 0 ? td_min(bytes, cap) : bytes;
     td_allocator_keep_to_limit(&ctx->allocator);
     return TIDE_OK;
 }
@@ -148,7 +151,17 @@ tide_status tide_synchronize(tide_context *ctx, tide_device device)
     return TIDE_OK;
 }
 
+static const td_backend *open_gpu(const tide_context *ctx, tide_device device)
+{
+    return device > TIDE_CPU && device <= ctx->last_device ? ctx->devices[device] : NULL;
+}
+
 const char *tide_device_model(const tide_context *ctx, tide_device device)
 {
-    return device > TIDE_CPU && device <= ctx->last_device && ctx->devices[device] ? ctx->devices[device]->model : NULL;
+    return open_gpu(ctx, device) ? ctx->devices[device]->model : NULL;
+}
+
+void *tide_cuda_stream(const tide_context *ctx, tide_device device)
+{
+    return open_gpu(ctx, device) ? ctx->devices[device]->stream : NULL;
 }

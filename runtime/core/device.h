@@ -49,9 +49,11 @@ struct td_backend {
     tide_status (*upload)(td_backend *self, tide_context *ctx, void *to, const void *from, size_t bytes);
     tide_status (*download)(td_backend *self, tide_context *ctx, void *to, const void *from, size_t bytes);
     tide_status (*synchronize)(td_backend *self, tide_context *ctx);
-    int64_t (*cached_bytes)(td_backend *self);
+    void (*wait)(td_backend *self); /* as `synchronize`, but leaves any failure for that to report */
+ int64_t (*cached_bytes)(td_backend *self);
     void (*empty_cache)(td_backend *self);
     const char *model;
+ void *stream;
     td_usage usage;
 };
 

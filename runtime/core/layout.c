@@ -57,6 +57,11 @@ tide_status td_require_writable(tide_context *ctx, const tide_tensor *x)
     return TIDE_OK;
 }
 
+bool td_is_all_of_storage(const tide_tensor *x)
+{
+    return (size_t)(x->count * td_dtype_bytes(x->dtype)) == x->storage->bytes;
+}
+
 static const char *end_of(const tide_tensor *x)
 {
     int64_t last = 0;
@@ -65,25 +70,46 @@ static const char *end_of(const tide_tensor *x)
     return x->data + (last + 1) * td_dtype_bytes(x->dtype);
 }
 
+/* The bytes that a tensor covers in each record, if it is cut into records of `period` bytes. */
+static int64_t width_in_record(const tide_tensor *x, int64_t period)
+{
+    int64_t bytes = td_dtype_bytes(x->dtype), width = bytes;
+    for (int axis = 0; axis < x->rank; axis++)
+        width += (td_size(x, axis) - 1) * (x->strides[axis] * bytes % period);
+    return width;
+}
+
+static bool are_apart_in_record(const tide_tensor *a, const tide_tensor *b, int64_t period)
+{
+    int64_t gap = period > 0 ? ((intptr_t)b->data - (intptr_t)a->data) % period : 0;
+    gap += gap < 0 ? period : 0;
+    return gap > 0 && width_in_record(a, period) <= gap && width_in_record(b, period) <= period - gap;
+}
+
 /* Whether the two are different fields of the same records, as the columns of an [N, 3] tensor are. */
 static bool interleaved(const tide_tensor *a, const tide_tensor *b)
 {
-    int64_t period = 0; /* the greatest common divisor of all their steps */
+    int64_t common = 0; /* the greatest common divisor of all their steps */
     for (int i = 0; i < a->rank + b->rank; i++) {
-        int64_t step = i < a->rank ? td_broadcast_stride(a, a->rank, i) : td_broadcast_stride(b, b->rank, i - a->rank);
-        while (step != 0) {
-            int64_t rest = period % step;
-            period = step;
-            step = rest;
-        }
+        const tide_tensor *x = i < a->rank ? a : b;
+        int64_t step = td_broadcast_stride(x, x->rank, i < a->rank ? i : i - a->rank) * td_dtype_bytes(x->dtype);
+        if (are_apart_in_record(a, b, step))
+            return true;
+        common = td_gcd(common, step);
     }
-    return period > 1 && (a->data - b->data) / td_dtype_bytes(a->dtype) % period != 0;
+    return are_apart_in_record(a, b, common);
+}
+
+/* The host may wrap the same memory twice, or wrap a tensor's own. */
+static bool may_share_memory(const td_storage *a, const td_storage *b)
+{
+    return a == b || ((a->loan || b->loan) && a->device == b->device);
 }
 
 bool td_may_overlap(const tide_tensor *a, const tide_tensor *b)
 {
-    return a->storage == b->storage && !td_is_traced(a) && a->count > 0 && b->count > 0 && a->data < end_of(b) &&
-           b->data < end_of(a) && !interleaved(a, b);
+    return may_share_memory(a->storage, b->storage) && a->data && b->data && a->count > 0 && b->count > 0 &&
+           (uintptr_t)a->data < (uintptr_t)end_of(b) && (uintptr_t)b->data < (uintptr_t)end_of(a) && !interleaved(a, b);
 }
 
 bool td_coincides(const tide_tensor *input, const tide_tensor *destination)
@@ -92,7 +118,7 @@ bool td_coincides(const tide_tensor *input, const tide_tensor *destination)
     for (int axis = 0; axis < rank; axis++)
         if (td_broadcast_stride(input, rank, axis) != td_broadcast_stride(destination, rank, axis))
             return false;
-    return input->data == destination->data;
+    return input->data == destination->data && td_dtype_bytes(input->dtype) == td_dtype_bytes(destination->dtype);
 }
 
 /* Positive when axis `a` lies outside `b`, negative when inside, and 0 when no row says. */

@@ -2,6 +2,7 @@
 #include "core/tensor.h"
 
 #include "core/context.h"
+#include "core/loan.h"
 
 /* Elements up to this many bytes share the storage's block, so that a small tensor is one allocation. */
 enum { INLINE_BYTES = 1024 };
@@ -41,8 +42,10 @@ static tide_status new_storage(tide_context *ctx, tide_device device, int rank, 
     void *elements = NULL, *block;
     size_t inline_bytes = device == TIDE_CPU && bytes <= INLINE_BYTES && !ctx->capture ? bytes : 0;
     size_t block_size = td_round_up(sizeof(td_storage) + header_size(rank), TD_CACHE_LINE) + inline_bytes;
-    if (bytes > inline_bytes && !ctx->capture)
-        TD_TRY(td_allocate_on(ctx, device, bytes, &elements));
+    if (bytes > inline_bytes && !ctx->capture) {
+ td_collect_exports(ctx);
+ TD_TRY(td_allocate_on(ctx, device, bytes, &elements));
+ }
     tide_status status = td_allocate(ctx, block_size, inline_bytes, &block);
     if (status != TIDE_OK) {
         if (elements)
@@ -80,7 +83,7 @@ tide_status td_tensor_new(tide_context *ctx, const td_spec *spec, const int *ord
     return TIDE_OK;
 }
 
-tide_status td_traced_tensor(tide_context *ctx, const td_spec *spec, tide_tensor **out)
+tide_status td_bare_tensor(tide_context *ctx, const td_spec *spec, tide_tensor **out)
 {
     td_dim count;
     td_storage *storage;
@@ -120,6 +123,17 @@ tide_status td_tensor_view(tide_context *ctx, const tide_tensor *x, td_dims dims
     return TIDE_OK;
 }
 
+void td_release_storage(tide_context *ctx, td_storage *storage)
+{
+    if (--storage->views > 0)
+        return;
+    if (storage->elements)
+        td_deallocate_on(ctx, storage->device, storage->elements, storage->bytes);
+    if (storage->loan)
+        td_end_loan(ctx, storage);
+    td_deallocate(&ctx->allocator, storage, storage->block_size, storage->inline_bytes);
+}
+
 static void destroy(tide_context *ctx, tide_tensor *x)
 {
     *(x->previous ? &x->previous->next : &ctx->tensors) = x->next;
@@ -134,11 +148,7 @@ static void destroy(tide_context *ctx, tide_tensor *x)
     td_storage *storage = x->storage;
     if (x != (tide_tensor *)(storage + 1))
         td_deallocate(&ctx->allocator, x, header_size(x->rank), 0);
-    if (--storage->views > 0)
-        return;
-    if (storage->elements)
-        td_deallocate_on(ctx, storage->device, storage->elements, storage->bytes);
-    td_deallocate(&ctx->allocator, storage, storage->block_size, storage->inline_bytes);
+    td_release_storage(ctx, storage);
 }
 
 tide_tensor *tide_retain(const tide_tensor *x)

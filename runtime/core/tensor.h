@@ -99,8 +99,11 @@ static inline td_spec td_spec_like(const tide_tensor *x, tide_dtype dtype, tide_
 /* Makes a tensor with no gaps, on a device that is open. `order` lists its axes from the outermost in memory; NULL is
  * row-major. */
 tide_status td_tensor_new(tide_context *ctx, const td_spec *spec, const int *order, tide_tensor **out);
-/* Makes a tensor that has only what its spec says. Its count is that of the call being traced. */
-tide_status td_traced_tensor(tide_context *ctx, const td_spec *spec, tide_tensor **out);
+/* Takes one from a storage's count of views, and frees it with the last. */
+void td_release_storage(tide_context *ctx, td_storage *storage);
+/* Makes a tensor that has only what its spec says: no elements and no strides. In a trace, its count is that of the
+ * call being traced. */
+tide_status td_bare_tensor(tide_context *ctx, const td_spec *spec, tide_tensor **out);
 /* Fails in a trace, where no element has a value yet. */
 tide_status td_require_values(tide_context *ctx);
 /* Makes another view of the storage of `x`. */

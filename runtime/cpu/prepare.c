@@ -46,7 +46,7 @@ static uint8_t count_inputs(const td_instruction *at)
 {
     if (at->code != TD_APPLY)
         return at->code >= TD_CAST && at->code != TD_RESULT;
-    return td_is_square(at) ? 1 : (uint8_t)td_ops[at->what].arity;
+    return td_is_square(at) ? 1 : (uint8_t)td_op_of(at)->arity;
 }
 
 static void find_loops(preparing *p)
@@ -274,7 +274,7 @@ static void prepare_with_care(td_program *program, const td_kernel *kernel, cons
 
 static bool is_costly(const td_instruction *at)
 {
-    return at->code == TD_APPLY && td_ops[at->what].costly;
+    return at->code == TD_APPLY && td_op_of(at)->costly;
 }
 
 void td_program_prepare(td_program *program, const td_kernel *kernel, const td_tile *whole)

@@ -147,6 +147,13 @@ static void compute_and_fetch(running *r, const td_turn *turn, char *out, const 
     turn->loop(out, in, left);
 }
 
+static void call_host(running *r, const td_instruction *at, char *out, const void **in)
+{
+    const td_host_op *host = td_as_host_op(td_op_of(at));
+    fetch_a_share(r);
+    host->loops[at->dtype == TIDE_FLOAT64](host->user, out, in, r->count);
+}
+
 static inline void compute(running *r, const td_turn *turn)
 {
     const void **values = r->frame->values;
@@ -158,8 +165,10 @@ static inline void compute(running *r, const td_turn *turn)
         out = td_tile_is_flat(r->tile, share.strides) ? share.data : out;
     }
     values[turn->value] = out;
-    if (r->program->stream_count > 0)
-        compute_and_fetch(r, turn, out, in);
+    if (!turn->loop)
+ call_host(r, &r->frame->kernel->instructions[turn->value], out, in);
+ else if (r->program->stream_count > 0)
+ compute_and_fetch(r, turn, out, in);
     else
         turn->loop(out, in, r->count);
 }

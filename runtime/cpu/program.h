@@ -73,13 +73,12 @@ static inline void td_program_start(td_program *program, const td_nest *nest, co
     program->end = end;
 }
 
-/* NULL unless it is a cast or an op. Its arguments are among `instructions`. */
+/* NULL unless it is a cast or an op of Tide's own. Its arguments are among `instructions`. */
 static inline td_loop td_loop_for(const td_loops *loops, const td_instruction *instructions, const td_instruction *at)
 {
     if (at->code == TD_CAST)
         return loops->casts[instructions[at->arguments[0]].dtype][at->dtype];
-    return at->code == TD_APPLY
-               ? loops->ops[instructions[at->arguments[td_typing_operand(td_ops[at->what].rule)]].dtype][at->what]
+    return at->code == TD_APPLY && at->what < TD_OP_COUNT ? loops->ops[instructions[at->arguments[td_typing_operand(td_ops[at->what].rule)]].dtype][at->what]
                : NULL;
 }
 

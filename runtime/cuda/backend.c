@@ -138,6 +138,15 @@ static tide_status synchronize(td_backend *self, tide_context *ctx)
     return download(self, ctx, NULL, NULL, 0);
 }
 
+static void wait_for_stream(td_backend *self)
+{
+    const td_gpu *gpu = (td_gpu *)self;
+    if (enter(gpu) != 0)
+        return;
+    gpu->driver->cuStreamSynchronize(gpu->stream);
+    td_gpu_leave(gpu);
+}
+
 /* ---- Kernels ---- */
 
 static tide_status launch_pass(const td_gpu *gpu, tide_context *ctx, td_handle function, td_launch *launch)
@@ -193,12 +202,12 @@ static void close_gpu(td_backend *self)
     td_gpu_unload_modules(gpu);
     if (entered && gpu->pool)
         driver->cuMemPoolDestroy(gpu->pool);
-    if (entered && gpu->stream)
-        driver->cuStreamDestroy(gpu->stream);
+    if (entered && gpu->owns_stream)
+ driver->cuStreamDestroy(gpu->stream);
     if (entered)
         td_gpu_leave(gpu);
-    if (gpu->context)
-        driver->cuDevicePrimaryCtxRelease(gpu->device);
+    if (gpu->owns_context)
+ driver->cuDevicePrimaryCtxRelease(gpu->device);
     td_free(gpu);
 }
 
@@ -225,11 +234,17 @@ static tide_status acquire(td_gpu *gpu, tide_context *ctx)
 {
     const td_driver *driver = gpu->driver;
     td_handle made = NULL;
-    TD_TRY(td_gpu_check(gpu, ctx, "being opened", driver->cuDevicePrimaryCtxRetain(&made, gpu->device)));
-    gpu->context = made;
+    if (!gpu->context) {
+        TD_TRY(td_gpu_check(gpu, ctx, "being opened", driver->cuDevicePrimaryCtxRetain(&made, gpu->device)));
+        gpu->context = made;
+        gpu->owns_context = true;
+    }
     TD_TRY(td_gpu_enter(gpu, ctx, "being opened"));
-    int result = driver->cuStreamCreate(&made, TD_CU_STREAM_NON_BLOCKING);
-    gpu->stream = result ? NULL : made;
+    int device = gpu->device, result = gpu->owns_context ? 0 : driver->cuCtxGetDevice(&device);
+    if (device != gpu->device)
+        return td_gpu_leave_with(gpu, td_fail(ctx, TIDE_BAD_DEVICE, "the host's context is not one of cuda:%d", gpu->ordinal));
+    gpu->owns_stream = !result && !gpu->stream && (result = driver->cuStreamCreate(&made, TD_CU_STREAM_NON_BLOCKING)) == 0;
+    gpu->table.stream = gpu->stream = gpu->owns_stream ? made : gpu->stream;
     td_pool_properties properties = {TD_CU_ALLOCATION_PINNED, 0, TD_CU_LOCATION_DEVICE, gpu->ordinal, {0}};
     result = result ? result : driver->cuMemPoolCreate(&made, &properties);
     gpu->pool = result ? NULL : made;
@@ -240,9 +255,9 @@ static tide_status acquire(td_gpu *gpu, tide_context *ctx)
     return td_gpu_check(gpu, ctx, "being opened", result);
 }
 
-tide_status td_cuda_open(tide_context *ctx, int ordinal)
+tide_status td_cuda_open(tide_context *ctx, int ordinal, void *context, void *stream)
 {
-    tide_status status = td_cuda_load(ctx);
+ tide_status status = td_cuda_load(ctx);
     if (status != TIDE_OK) {
         td_text reason;
         (void)snprintf(reason.chars, sizeof reason.chars, "%.380s", tide_error(ctx));
@@ -271,12 +286,15 @@ tide_status td_cuda_open(tide_context *ctx, int ordinal)
                               .upload = upload,
                               .download = download,
                               .synchronize = synchronize,
+ .wait = wait_for_stream,
                               .cached_bytes = cached_bytes,
                               .empty_cache = empty_cache,
                               .model = gpu->model};
     gpu->driver = &ctx->cuda->driver;
     gpu->nvrtc = &ctx->cuda->nvrtc;
     gpu->ordinal = ordinal;
+ gpu->context = context;
+ gpu->stream = stream;
     status = describe(gpu, ctx);
     if (status == TIDE_OK)
         status = acquire(gpu, ctx);

@@ -4,7 +4,7 @@
 
 #include "tide.h"
 
-/* Gives the context its back end for one GPU. */
-tide_status td_cuda_open(tide_context *ctx, int ordinal);
+/* Gives the context its back end for one GPU, in the host's CUDA context and on its stream unless those are NULL. */
+tide_status td_cuda_open(tide_context *ctx, int ordinal, void *context, void *stream);
 
 #endif

@@ -16,6 +16,7 @@ typedef struct td_gpu {
     int ordinal, device;
     int architecture; /* to compile for, such as 90 */
     td_handle context, stream, pool;
+ bool owns_context, owns_stream; /* otherwise they are the host's */
     struct td_algebra *algebra; /* cuBLAS and cuSOLVER; NULL until first needed */
     td_address report;          /* of a bad index; 0 until the first gather or scatter */
     uint64_t unread_moves;      /* launched since it was last read */

@@ -51,6 +51,7 @@ typedef struct td_pool_properties {
     X(cuDevicePrimaryCtxRelease, "_v2", (int device)) \
     X(cuCtxPushCurrent, "_v2", (td_handle context)) \
     X(cuCtxPopCurrent, "_v2", (td_handle *context)) \
+    X(cuCtxGetDevice, "", (int *device)) \
     X(cuStreamCreate, "", (td_handle *stream, unsigned flags)) \
     X(cuStreamDestroy, "_v2", (td_handle stream)) \
     X(cuStreamSynchronize, "", (td_handle stream)) \

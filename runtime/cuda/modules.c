@@ -73,7 +73,7 @@ tide_status td_gpu_function(td_gpu *gpu, tide_context *ctx, const td_signature *
     size_t size = td_signature_size(signature);
     return find(gpu, signature, size, function)
                ? TIDE_OK
-               : add(gpu, ctx, signature, size, td_print_source(ctx->heap, signature), function);
+               : add(gpu, ctx, signature, size, td_print_source(ctx, signature), function);
 }
 
 tide_status td_gpu_launch(const td_gpu *gpu, tide_context *ctx, td_handle function, int64_t blocks, unsigned rows,

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/context.h"
 #include "core/writer.h"
 #include "cuda/embedded.h"
 
@@ -34,7 +35,16 @@ static const struct {
 typedef struct printer {
     td_writer *out;
     const td_signature *s;
+ const td_host_op *host_ops;
 } printer;
+
+static const tide_op *op_of(const printer *p, const struct td_line *line)
+{
+    const td_host_op *host = p->host_ops;
+    while (host && host->op.id != line->what)
+        host = host->older;
+    return host ? &host->op : &td_ops[line->what];
+}
 
 #define put(p, ...) td_print((p)->out, __VA_ARGS__)
 
@@ -62,7 +72,7 @@ static td_text extreme(tide_dtype dtype, bool highest)
 static void put_op(const printer *p, int value)
 {
     const struct td_line *line = &p->s->lines[value];
-    const tide_op *op = &td_ops[line->what];
+    const tide_op *op = op_of(p, line);
     tide_dtype dtype = dtype_of(p, line->arguments[td_typing_operand(op->rule)]);
     put(p, "#define F(name) name%s\n#define T %s\n#define U %s\n#define ONES %s\n", dtype == TIDE_FLOAT32 ? "##f" : "",
         TYPES[dtype], dtype == TIDE_INT64 ? "uint64_t" : "uint32_t", dtype == TIDE_BOOL ? "1" : "(T)-1");
@@ -70,7 +80,7 @@ static void put_op(const printer *p, int value)
     for (int i = 0; i < op->arity; i++)
         put(p, "%s%s %c", i > 0 ? ", " : "", TYPES[dtype_of(p, line->arguments[i])], 'a' + i);
     put(p, ") { return (%s)(%s)%s; }\n#undef F\n#undef T\n#undef U\n#undef ONES\n", TYPES[line->dtype],
-        EXPRESSIONS[op->id][td_is_float(dtype)], dtype == TIDE_BOOL ? " != 0" : "");
+        td_as_host_op(op) ? td_as_host_op(op)->cuda : EXPRESSIONS[op->id][td_is_float(dtype)], dtype == TIDE_BOOL ? " != 0" : "");
 }
 
 static void put_cast(const printer *p, int x, tide_dtype to)
@@ -111,8 +121,8 @@ static void put_value(const printer *p, int value)
     } else if (line->code == TD_RESULT) {
         put(p, "(%s)state.fold%d.result(%d)", TYPES[line->dtype], line->arguments[0], line->what);
     } else if (line->code == TD_APPLY) {
-        put(p, "%s_%d(v%d", td_ops[line->what].name, value, line->arguments[0]);
-        for (int i = 1; i < td_ops[line->what].arity; i++)
+        put(p, "%s_%d(v%d", op_of(p, line)->name, value, line->arguments[0]);
+        for (int i = 1; i < op_of(p, line)->arity; i++)
             put(p, ", v%d", line->arguments[i]);
         put(p, ")");
     } else {
@@ -212,7 +222,7 @@ static void put_folding(const printer *p)
 
 char *td_print_routine(td_heap *heap, const td_routine *routine)
 {
-    printer p = {&(td_writer){.heap = heap}, NULL};
+    printer p = {&(td_writer){.heap = heap}, NULL, NULL};
     put(&p, "/* Tide %s */\n%s", TIDE_VERSION, EMBEDDED_PRELUDE);
     put(&p, "typedef %s T;\nenum {", TYPES[routine->dtype]);
     for (tide_dtype dtype = TIDE_BOOL; dtype <= TIDE_FLOAT64; dtype++)
@@ -227,9 +237,9 @@ char *td_print_routine(td_heap *heap, const td_routine *routine)
     return td_finish_writing(p.out);
 }
 
-char *td_print_source(td_heap *heap, const td_signature *s)
+char *td_print_source(const tide_context *ctx, const td_signature *s)
 {
-    printer p = {&(td_writer){.heap = heap}, s};
+    printer p = {&(td_writer){.heap = ctx->heap}, s, ctx->host_ops};
     put(&p, "/* Tide %s */\n%s", TIDE_VERSION, EMBEDDED_PRELUDE);
     put_settings(&p);
     put(&p, "%s", EMBEDDED_COMMON);

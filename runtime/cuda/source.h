@@ -7,7 +7,7 @@
 #include "cuda/routine.h"
 
 /* A string from td_malloc(), or NULL when memory has run out. It includes no header. */
-char *td_print_source(td_heap *heap, const td_signature *signature);
+char *td_print_source(const tide_context *ctx, const td_signature *signature);
 
 char *td_print_routine(td_heap *heap, const td_routine *routine);
 

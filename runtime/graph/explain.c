@@ -54,7 +54,7 @@ static void put_step(td_writer *out, const td_step *step)
         ops += at->code == TD_APPLY || at->code == TD_FOLD;
         if (at->code == TD_APPLY || at->code == TD_FOLD)
             td_print(out, at->code == TD_FOLD ? " (%s)" : " %s",
-                     at->code == TD_FOLD ? folds[at->what] : td_ops[at->what].name);
+                     at->code == TD_FOLD ? folds[at->what] : td_op_of(at)->name);
     }
     td_print(out, "%s; %d in, %d out%s\n", ops > 0 ? "" : " copy", loads, stores,
              step->is_unrolled ? "; unrolled" : "");

@@ -104,14 +104,19 @@ td_value td_emit_cast(td_kernel *kernel, td_value value, tide_dtype dtype)
     return emit(kernel, TD_CAST, dtype, 0, value);
 }
 
+td_value td_emit_op(td_kernel *kernel, const tide_op *op, const td_value *arguments)
+{
+    tide_dtype dtype = td_value_dtype(kernel, arguments[td_typing_operand(op->rule)]);
+    td_value value = emit(kernel, TD_APPLY, op->rule == TD_RULE_COMPARE ? TIDE_BOOL : dtype, (int)op->id, arguments[0]);
+    for (int i = 1; i < op->arity; i++)
+        kernel->instructions[value].arguments[i] = (uint8_t)arguments[i];
+    kernel->instructions[value].constant = (uintptr_t)td_as_host_op(op);
+    return value;
+}
+
 td_value td_emit_apply(td_kernel *kernel, td_op op, const td_value *arguments)
 {
-    const tide_op *row = &td_ops[op];
-    tide_dtype dtype = td_value_dtype(kernel, arguments[td_typing_operand(row->rule)]);
-    td_value value = emit(kernel, TD_APPLY, row->rule == TD_RULE_COMPARE ? TIDE_BOOL : dtype, (int)op, arguments[0]);
-    for (int i = 1; i < row->arity; i++)
-        kernel->instructions[value].arguments[i] = (uint8_t)arguments[i];
-    return value;
+    return td_emit_op(kernel, &td_ops[op], arguments);
 }
 
 td_value td_emit_fold(td_kernel *kernel, td_fold fold, td_value value)

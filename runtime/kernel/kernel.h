@@ -37,7 +37,7 @@ typedef struct td_instruction {
     uint8_t dtype;                     /* of the value that it makes, stores or folds */
     uint8_t what;                      /* an operand, td_op, td_fold or output */
     uint8_t arguments[TIDE_MAX_ARITY]; /* unused ones repeat the first */
-    uint64_t constant;                 /* one element of `dtype`, at the start */
+    uint64_t constant; /* one element of `dtype`, at the start; or the address of a host's op */
 } td_instruction;
 
 typedef struct td_operand {
@@ -91,6 +91,13 @@ static inline tide_dtype td_value_dtype(const td_kernel *kernel, td_value value)
     return (tide_dtype)kernel->instructions[value].dtype;
 }
 
+/* Of a TD_APPLY. */
+static inline const tide_op *td_op_of(const td_instruction *at)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return at->what < TD_OP_COUNT ? &td_ops[at->what] : (const tide_op *)(uintptr_t)at->constant;
+}
+
 static inline bool td_is_square(const td_instruction *at)
 {
     return at->code == TD_APPLY &&
@@ -121,6 +128,8 @@ td_value td_emit_constant(td_kernel *kernel, tide_scalar number, tide_dtype dtyp
 td_value td_emit_cast(td_kernel *kernel, td_value value, tide_dtype dtype);
 /* The arguments, other than a condition, have one dtype, in which the op has a loop. */
 td_value td_emit_apply(td_kernel *kernel, td_op op, const td_value *arguments);
+/* The same, for any op, the host's included. */
+td_value td_emit_op(td_kernel *kernel, const tide_op *op, const td_value *arguments);
 /* Casts the value to the dtype that the fold takes. */
 td_value td_emit_fold(td_kernel *kernel, td_fold fold, td_value value);
 td_value td_emit_result(td_kernel *kernel, td_value fold, int output);

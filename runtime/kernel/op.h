@@ -35,6 +35,23 @@ struct tide_op {
 
 extern const tide_op td_ops[TD_OP_COUNT];
 
+enum { TD_MOST_HOST_OPS = 128 };
+_Static_assert(TD_OP_COUNT + TD_MOST_HOST_OPS <= UINT8_MAX, "an instruction names its op in a byte");
+
+/* A scalar op of the host's. Its id comes after the table's. */
+typedef struct td_host_op {
+    tide_op op;
+    tide_loop *loops[2]; /* float32 and float64 */
+    void *user;
+    const char *cuda;
+    struct td_host_op *older;
+} td_host_op;
+
+static inline const td_host_op *td_as_host_op(const tide_op *op)
+{
+    return op->id >= TD_OP_COUNT ? (const td_host_op *)op : NULL;
+}
+
 /* Which operand is a bool condition, or -1. */
 static inline int td_condition_operand(td_rule rule)
 {

@@ -38,7 +38,7 @@ static tide_status lower_map(tide_context *ctx, const td_node *node, td_lowering
     bool small_power = is_small_power(typed, node->inputs[node->input_count - 1]);
     td_emit_operands(kernel, typed, node->inputs, small_power ? 1 : node->input_count, arguments);
     td_value result = small_power ? emit_small_power(kernel, arguments[0], td_as_real(node->inputs[1].number))
-                                  : td_emit_apply(kernel, typed->op->id, arguments);
+                                  : td_emit_op(kernel, typed->op, arguments);
     td_store_result(lowering, 0, 0, result);
     return TIDE_OK;
 }
@@ -72,6 +72,16 @@ static const td_primitive MAP = {"map",
                                  .gradient = &td_map_gradient,
                                  TD_PLAIN(td_typed_op)};
 
+static tide_status lower_host_map(tide_context *ctx, const td_node *node, td_lowering *lowering)
+{
+    const tide_op *op = ((const td_typed_op *)node->attributes)->op;
+    if (lowering->specs->device != TIDE_CPU && !td_as_host_op(op)->cuda)
+        return td_fail(ctx, TIDE_BAD_DEVICE, "the host has given %s no CUDA form; move its operands with to(\"cpu\")", op->name);
+    return lower_map(ctx, node, lowering);
+}
+
+static const td_primitive HOST_MAP = {"the host's op", infer_map, .lower = lower_host_map, .elementwise = true, TD_PLAIN(td_typed_op)};
+
 static tide_status map(tide_context *ctx, const tide_op *op, const tide_value *operands,
                        const tide_tensor *const *destination, tide_tensor **out)
 {
@@ -79,7 +89,11 @@ static tide_status map(tide_context *ctx, const tide_op *op, const tide_value *o
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the op is NULL");
     td_typed_op typed;
     TD_TRY(td_type_op(ctx, op, operands, &typed));
-    return td_apply(ctx, &(td_node){&MAP, typed.values, op->arity, 1, &typed}, destination, out);
+    const td_host_op *host = td_as_host_op(op);
+    if (host && !host->loops[typed.operands == TIDE_FLOAT64])
+        return td_fail(ctx, TIDE_BAD_DTYPE, "the host has given %s no loop for %s; convert with to(\"%s\")", op->name,
+                       tide_dtype_name(typed.operands), host->loops[0] ? "float32" : "float64");
+    return td_apply(ctx, &(td_node){host ? &HOST_MAP : &MAP, typed.values, op->arity, 1, &typed}, destination, out);
 }
 
 tide_status tide_map(tide_context *ctx, const tide_op *op, const tide_value *operands, tide_tensor **out)

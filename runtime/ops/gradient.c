@@ -84,9 +84,7 @@ tide_status td_fit_gradient(tide_context *ctx, const tide_tensor *g, const td_ta
 
 bool td_is_exclusive(const tide_tensor *x)
 {
-    if (x->owners > 1 || x->storage->views > 1 || (size_t)(x->count * td_dtype_bytes(x->dtype)) != x->storage->bytes)
-        return false;
-    return !td_overlaps_itself(x);
+    return x->owners == 1 && x->storage->views == 1 && !x->storage->loan && td_is_all_of_storage(x) && !td_overlaps_itself(x);
 }
 
 static bool may_reuse(const td_chain *c, const tide_tensor *x)

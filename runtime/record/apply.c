@@ -63,7 +63,9 @@ static tide_status make_view(tide_context *ctx, const td_node *node, td_dims dim
 {
     const tide_tensor *x = node->inputs[0].tensor;
     td_placement placement;
-    if (node->primitive->place(node, x, dims, &placement))
+ if (x->storage->is_revoked)
+ return td_refuse_reading(ctx, x->storage);
+ if (node->primitive->place(node, x, dims, &placement))
         return td_tensor_view(ctx, x, dims, &placement, out);
     tide_tensor *copy;
  TD_TRY(td_require_readable(ctx, x));

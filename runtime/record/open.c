@@ -1,20 +1,15 @@
 /* Opening and closing a context and its devices. It lives above the back ends, which the core knows only by their
  * table. */
 
+#include <stdatomic.h>
+
 #include "core/context.h"
 #include "core/system.h"
 #include "core/tensor.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
-
-/* What is wrong with the options, or NULL. */
-static const char *fault_in(const tide_context_options *options)
-{
-    return !options->allocate != !options->deallocate ? "allocate and deallocate must be given together"
-           : options->memory_cap < 0                  ? "memory_cap cannot be negative"
-           : options->max_threads < 0 || options->max_threads > TIDE_MAX_THREADS ? "max_threads must be from 0 to 1024"
-                                                                                 : NULL;
-}
+#include "core/loan.h"
+#include "record/host_ops.h"
 
 static tide_context *new_context(const tide_context_options *options)
 {
@@ -24,6 +19,7 @@ static tide_context *new_context(const tide_context_options *options)
         return NULL;
     ctx->heap = ctx->allocator.heap = heap;
     heap->cache = &ctx->allocator;
+ atomic_init(&ctx->holders, 1);
     ctx->allocator.usage.limit = options->memory_cap > 0 ? options->memory_cap : td_system_memory();
     ctx->default_dtype = TIDE_FLOAT32;
     ctx->threads = options->max_threads > 0 ? options->max_threads : td_system_cores();
@@ -35,12 +31,11 @@ static tide_context *new_context(const tide_context_options *options)
 
 tide_status tide_open_with(const tide_context_options *given, tide_context **out)
 {
-    const tide_context_options defaults = TIDE_CONTEXT_DEFAULTS;
-    tide_context_options options = defaults;
-    bool is_sized = td_overlay_options(&options, given);
-    const char *fault = is_sized ? fault_in(&options) : "the options must start from TIDE_CONTEXT_DEFAULTS";
+    tide_context_options options = TIDE_CONTEXT_DEFAULTS;
+    const char *fault = td_fault_in_options(given);
+ td_overlay_options(&options, fault ? NULL : given);
     /* With bad options, the context is only there to hold the cause. */
-    tide_context *ctx = *out = new_context(fault ? &defaults : &options);
+    tide_context *ctx = *out = new_context(&options);
     if (!ctx)
         return TIDE_OUT_OF_MEMORY;
     return fault ? td_fail(ctx, TIDE_BAD_ARGUMENT, "%s", fault) : td_cpu_open(ctx);
@@ -51,15 +46,28 @@ tide_status tide_open(tide_context **out)
     return tide_open_with(NULL, out);
 }
 
+static tide_status open_gpu(tide_context *ctx, tide_device device, void *cuda_context, void *cuda_stream)
+{
+    TD_TRY(td_cuda_open(ctx, device - TIDE_CUDA(0), cuda_context, cuda_stream));
+    ctx->last_device = device > ctx->last_device ? device : ctx->last_device;
+    return TIDE_OK;
+}
+
 tide_status tide_open_device(tide_context *ctx, tide_device device)
 {
     if (device < TIDE_CPU)
         return td_fail(ctx, TIDE_BAD_DEVICE, "%d is not a device", device);
-    if (device <= ctx->last_device && ctx->devices[device])
-        return TIDE_OK;
-    TD_TRY(td_cuda_open(ctx, device - TIDE_CUDA(0)));
-    ctx->last_device = device > ctx->last_device ? device : ctx->last_device;
-    return TIDE_OK;
+    return device <= ctx->last_device && ctx->devices[device] ? TIDE_OK : open_gpu(ctx, device, NULL, NULL);
+}
+
+tide_status tide_adopt_cuda(tide_context *ctx, tide_device device, void *cuda_context, void *cuda_stream)
+{
+    if (device <= TIDE_CPU)
+        return td_fail(ctx, TIDE_BAD_DEVICE, "%d is not a GPU; name one with TIDE_CUDA(ordinal)", device);
+    if (tide_device_model(ctx, device))
+        return td_fail(ctx, TIDE_BAD_DEVICE, "%s is already in use; give it the host's context and stream first",
+                       td_device_text(device).chars);
+    return open_gpu(ctx, device, cuda_context, cuda_stream);
 }
 
 void tide_close(tide_context *ctx)
@@ -69,11 +77,9 @@ void tide_close(tide_context *ctx)
     while (ctx->generator.next != &ctx->generator)
         tide_generator_free(ctx, ctx->generator.next);
     td_release_all(ctx);
-    for (tide_device device = TIDE_CPU; device <= ctx->last_device; device++)
-        if (ctx->devices[device])
-            ctx->devices[device]->close(ctx->devices[device]);
-    td_free(ctx->cuda);
-    td_allocator_empty(&ctx->allocator);
-    ctx->heap->cache = NULL;
-    td_free(ctx);
+    td_forget_host_ops(ctx);
+    if (ctx->devices[TIDE_CPU])
+ ctx->devices[TIDE_CPU]->close(ctx->devices[TIDE_CPU]);
+ ctx->devices[TIDE_CPU] = NULL;
+    td_let_go_of_context(ctx);
 }

@@ -4,6 +4,7 @@
 
 #include "core/context.h"
 #include "record/transfer.h"
+#include "core/layout.h"
 
 /* ---- Nodes ---- */
 
@@ -238,7 +239,7 @@ static tide_status apply_anew(tide_context *ctx, const td_node *node, tide_tenso
 
 static bool is_all_of_storage(const tide_tensor *x)
 {
-    return x->count > 0 && (size_t)(x->count * td_dtype_bytes(x->dtype)) == x->storage->bytes;
+    return x->count > 0 && td_is_all_of_storage(x);
 }
 
 /* The family's value once result `number` is written, as a node that is the caller's, or NULL if it is that result. */

@@ -81,7 +81,7 @@ static tide_status add_traced(tide_context *ctx, enum td_origin origin, const td
     TD_TRY(tide_open_device(ctx, spec->device));
     TD_TRY(
         add_variable(ctx, (td_variable){origin, spec->dtype, spec->device, td_shape_dims(&spec->shape), .root = root}));
-    TD_TRY(td_traced_tensor(ctx, spec, out));
+    TD_TRY(td_bare_tensor(ctx, spec, out));
     (*out)->storage->trace = ctx->trace;
     (*out)->storage->mark = ctx->trace->variables.count - 1;
     return TIDE_OK;

@@ -72,7 +72,7 @@ static tide_status compile_stages(td_backend *self, tide_context *ctx, const td_
             continue;
         used[launch.signature.template_id][launch.signature.wide] = true;
         if (keep_as || place % 2 == half || half < 0)
-            compile(ctx, td_print_source(ctx->heap, &launch.signature));
+            compile(ctx, td_print_source(ctx, &launch.signature));
     }
     return TIDE_OK;
 }

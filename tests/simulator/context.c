@@ -106,6 +106,14 @@ static CUresult get_current(CUcontext *context)
     return CUDA_SUCCESS;
 }
 
+static CUresult get_device(CUdevice *device)
+{
+    if (!device)
+        return sim_violation(CUDA_ERROR_INVALID_VALUE, "the result pointer is null");
+    *device = sim_current_device()->ordinal;
+    return CUDA_SUCCESS;
+}
+
 CUresult sim_check_stream(CUstream stream)
 {
     if ((uintptr_t)stream <= LAST_DEFAULT_STREAM)
@@ -180,6 +188,11 @@ CUresult cuCtxPopCurrent_v2(CUcontext *context)
 CUresult cuCtxGetCurrent(CUcontext *context)
 {
     return SIM_CALL(cuCtxGetCurrent, get_current(context));
+}
+
+CUresult cuCtxGetDevice(CUdevice *device)
+{
+    return SIM_CALL(cuCtxGetDevice, get_device(device));
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags)

@@ -1,0 +1,26 @@
+/* Memory that changes hands: the host's, on loan to tensors; and tensors', exported to other libraries. */
+#ifndef TD_LOAN_H
+#define TD_LOAN_H
+
+#include "core/tensor.h"
+
+/* Gives a storage's elements back to the host, if it has not yet, and frees its loan. */
+void td_end_loan(tide_context *ctx, td_storage *storage);
+
+/* Part of a block from td_malloc(). It keeps a storage alive, and as much of the context as can free that. */
+typedef struct td_export {
+    tide_context *ctx;
+    td_storage *storage;
+    void *block;
+    struct td_export *next;
+} td_export;
+
+void td_start_export(tide_context *ctx, td_export *shared, const tide_tensor *x, void *block);
+/* Any thread may call it. The context's own frees the block, or this one if the context has been closed. */
+void td_return_export(td_export *shared);
+/* Frees the exports that have come back. */
+void td_collect_exports(tide_context *ctx);
+/* For the host, as it closes the context, and for each export. The last to let go frees what is left. */
+void td_let_go_of_context(tide_context *ctx);
+
+#endif
