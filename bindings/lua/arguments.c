@@ -8,9 +8,8 @@
 #include "read.h"
 #include "symbolic.h"
 
-enum { LONGEST_KEY = 1 << 22 }; /* tables that share their subtables can stand for more than could be walked */
 /* In a key, beside Lua's own types. */
-enum { INTEGER = LUA_NUMTYPES, TENSOR, DYNAMIC, TABLE_START, TABLE_END };
+enum { INTEGER = LUA_NUMTYPES, TABLE_START, TABLE_END };
 
 static bool is_dynamic(uint64_t dynamic, int position)
 {
@@ -30,20 +29,13 @@ static int count_upvalues(lua_State *L, int function)
 typedef struct reading {
     lua_State *L;
     const tl_state *state;
-    tl_arguments *a;
+    td_arguments *a;
     bool is_dynamic;
 } reading;
 
 static tide_status put(const reading *r, int64_t sort, int64_t value)
 {
-    if (r->a->key.count > LONGEST_KEY)
-        return td_fail(r->state->ctx, TIDE_BAD_ARGUMENT,
-                       "its arguments hold too many values; put large data in a tensor");
-    if (!TD_RESERVE(r->state->ctx->heap, r->a->key, 2))
-        return td_fail_memory(r->state->ctx);
-    r->a->key.at[r->a->key.count++] = sort;
-    r->a->key.at[r->a->key.count++] = value;
-    return TIDE_OK;
+    return td_put_key(r->state->ctx, r->a, sort, value);
 }
 
 /* A number, a boolean or a string by its value, and anything else by its address. */
@@ -74,11 +66,7 @@ static tide_status put_tensor(const reading *r, const tide_tensor *x)
     if (!x)
         return td_fail(ctx, TIDE_BAD_ARGUMENT,
                        "an argument has been freed, by free(), <close> or the end of a scope or a trace");
-    if (!TD_APPEND(r->state->ctx->heap, r->a->tensors, x) || !TD_RESERVE(r->state->ctx->heap, r->a->symbols, x->rank))
-        return td_fail_memory(ctx);
-    for (int axis = 0; axis < x->rank; axis++)
-        r->a->symbols.at[r->a->symbols.count++] = td_integer(td_size(x, axis));
-    return put(r, TENSOR, (int64_t)x->device << 16 | x->rank << 8 | (int)x->dtype);
+    return td_put_tensor(ctx, r->a, x);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most TL_DEEPEST_TABLE deep */
@@ -90,8 +78,7 @@ static tide_status put_argument(const reading *r, int index, int depth)
     if (handle)
         return put_tensor(r, handle->tensor);
     if (r->is_dynamic && lua_type(L, index) == LUA_TNUMBER && tl_to_scalar(L, index, &number))
-        return TD_APPEND(r->state->ctx->heap, r->a->symbols, number) ? put(r, DYNAMIC, number.kind)
-                                                                     : td_fail_memory(r->state->ctx);
+        return td_put_number(r->state->ctx, r->a, number);
     if (!lua_istable(L, index))
         return put_plain(r, index);
     if (depth == TL_DEEPEST_TABLE || !lua_checkstack(L, 4))
@@ -107,27 +94,17 @@ static tide_status put_argument(const reading *r, int index, int depth)
     return put(r, TABLE_END, 0);
 }
 
-tide_status tl_read_arguments(lua_State *L, const tl_state *state, tl_arguments *a, int function, int first, int count)
+tide_status tl_read_arguments(lua_State *L, const tl_state *state, td_arguments *a, uint64_t dynamic, int function, int first, int count)
 {
     reading r = {L, state, a, false};
-    a->key.count = a->tensors.count = a->symbols.count = 0;
-    TD_TRY(put(&r, count,
-               (int64_t)state->ctx->default_dtype << 2 | state->ctx->tape.is_off << 1 | (state->grad_depth > 0)));
+    TD_TRY(td_start_arguments(state->ctx, a, 2 * (int64_t)count + (state->grad_depth > 0)));
     for (int i = 1; !lua_iscfunction(L, function) && lua_getupvalue(L, function, i); i++, lua_pop(L, 1))
         TD_TRY(put_plain(&r, lua_gettop(L)));
     for (int i = 0; i < count; i++) {
-        r.is_dynamic = is_dynamic(a->dynamic, i);
+        r.is_dynamic = is_dynamic(dynamic, i);
         TD_TRY(put_argument(&r, first + i, 0));
     }
     return TIDE_OK;
-}
-
-void tl_free_arguments(tl_arguments *a)
-{
-    td_free(a->key.at);
-    td_free(a->tensors.at);
-    td_free(a->symbols.at);
-    *a = (tl_arguments){0};
 }
 
 /* ---- Copying. Lua's collector is stopped, so the arguments are still as they were read. ---- */
@@ -149,18 +126,6 @@ static void anchor(const copying *c, int index)
     lua_rawset(c->L, c->anchors);
 }
 
-/* Sizes are A to Z, then A1 to Z1, and so on. */
-static void push_tensor(copying *c, const tide_tensor *x)
-{
-    td_spec spec = td_spec_like(x, x->dtype, x->device);
-    for (int axis = 0; axis < x->rank; axis++, c->sizes++) {
-        char name[16];
-        (void)snprintf(name, sizeof name, "%c%.0d", 'A' + c->sizes % 26, c->sizes / 26);
-        spec.shape.at[axis] = td_new_symbol(c->state->ctx->symbols, name, true, td_integer(td_size(x, axis)));
-    }
-    tl_push_argument(c->L, c->state, &spec, x, "compile");
-}
-
 static void push_copy(copying *c, int index, int depth) /* NOLINT(misc-no-recursion): as above */
 {
     lua_State *L = c->L;
@@ -169,7 +134,8 @@ static void push_copy(copying *c, int index, int depth) /* NOLINT(misc-no-recurs
     char name[32];
     luaL_checkstack(L, 8, NULL);
     if (handle && handle->tensor) {
-        push_tensor(c, handle->tensor);
+        td_spec spec = td_general_spec(c->state->ctx, handle->tensor, &c->sizes);
+        tl_push_argument(L, c->state, &spec, handle->tensor, "compile");
     } else if (c->is_dynamic && lua_type(L, index) == LUA_TNUMBER && tl_to_scalar(L, index, &number)) {
         (void)snprintf(name, sizeof name, depth == 0 ? "arg%d" : "arg%d_%d", c->position + 1, ++c->numbers);
         tl_push_dim(L, c->state, td_new_symbol(c->state->ctx->symbols, name, false, number));

@@ -2,21 +2,17 @@
 #ifndef TL_ARGUMENTS_H
 #define TL_ARGUMENTS_H
 
+#include "graph/function.h"
 #include "tracing.h"
 
 enum { TL_MOST_DYNAMIC = 64 }; /* the positions that `dynamic` may list */
 
-/* Its lists are kept from call to call, so that a call allocates nothing. */
-typedef struct tl_arguments {
-    uint64_t dynamic; /* a bit for each position whose numbers are run-time values */
-    TD_LIST(int64_t) key;
-    TD_LIST(const tide_tensor *) tensors;
-    TD_LIST(tide_scalar) symbols; /* their values, in the order in which tl_push_traced_arguments() makes them */
-} tl_arguments;
-
-/* Reads a function's upvalues, and the `count` arguments from `first` on. It allocates nothing in Lua. */
-tide_status tl_read_arguments(lua_State *L, const tl_state *state, tl_arguments *a, int function, int first, int count);
-void tl_free_arguments(tl_arguments *a);
+/*
+ * Reads a function's upvalues, and the `count` arguments from `first` on. `dynamic` has a bit for each position whose
+ * numbers are run-time values. It allocates nothing in Lua.
+ */
+tide_status tl_read_arguments(lua_State *L, const tl_state *state, td_arguments *a, uint64_t dynamic, int function,
+                              int first, int count);
 
 /*
  * Pushes a copy of each argument, with traced tensors and symbols in place of tensors and dynamic numbers. What the key

@@ -1,7 +1,7 @@
 /* tide.compile, and the calls and methods of what it gives. Those take any values, so they skip tl_dispatch. */
 
 #include "core/context.h"
-#include "module.h"
+#include "job.h"
 #include "take.h"
 #include "versions.h"
 
@@ -27,19 +27,19 @@ static tl_compiled *check_compiled(lua_State *L)
 /* A call, from when its arguments have been read until it has run. Nothing allocates in Lua meanwhile. */
 typedef struct invocation {
     tl_compiled *f;
-    tl_version *version;
+    td_version *version;
     int count, handles; /* of the arguments; and where the handles for results start, which go up to the top */
     td_schedule *schedule;
     td_binding binding;
 } invocation;
 
 /* Finds or makes the trace. Tracing and making handles may run Lua, so after either the arguments are read again. */
-static invocation start_call(lua_State *L, bool wants_handles)
+static invocation start_call(lua_State *L, int count, bool wants_handles)
 {
     tl_state *state = state_of(L);
-    invocation call = {check_compiled(L), .count = lua_gettop(L) - 1, .handles = lua_gettop(L) + 2};
+    invocation call = {check_compiled(L), .count = count, .handles = lua_gettop(L) + 2};
     lua_getiuservalue(L, 1, TL_FUNCTION_VALUE);
-    const tl_version *last = call.f->count > 0 ? call.f->versions[0] : NULL;
+    const td_version *last = call.f->cache.count > 0 ? call.f->cache.versions[0] : NULL;
     for (int wanted = last ? last->compiled.returned_count : 0, traces = 0;;) {
         luaL_checkstack(L, wanted + LUA_MINSTACK, "too many results");
         if (wants_handles && wanted > 0)
@@ -47,10 +47,10 @@ static invocation start_call(lua_State *L, bool wants_handles)
         while (wants_handles && lua_gettop(L) - call.handles + 1 < wanted)
             tl_push_handle(L, state);
         check_compiled(L);
-        if (tl_read_arguments(L, state, &call.f->arguments, call.handles - 1, 2, call.count) != TIDE_OK)
+        if (tl_read_arguments(L, state, &call.f->cache.arguments, call.f->dynamic, call.handles - 1, 2, call.count) != TIDE_OK)
             tl_raise(L, NAME, tide_error(state->ctx));
         call.version = tl_find_version(L, state, call.f);
-        if (!call.version && traces++ == TL_MOST_VERSIONS)
+        if (!call.version && traces++ == TD_MOST_VERSIONS)
             tl_raise(L, NAME, "its arguments keep changing while it is traced");
         if (!call.version)
             tl_add_version(L, state, call.f, call.handles - 1, call.count);
@@ -64,18 +64,25 @@ static tide_status prepare(tide_context *ctx, invocation *call)
     return td_prepare_call(ctx, &call->version->compiled, &call->schedule, &call->binding);
 }
 
+static void push_pattern(lua_State *L, const td_version *version)
+{
+    lua_getiuservalue(L, 1, TL_PATTERNS_VALUE);
+    lua_rawgeti(L, -1, version->slot);
+}
+
 static int give_results(lua_State *L, const invocation *call)
 {
-    const tl_version *version = call->version;
+    const td_version *version = call->version;
     int numbers = lua_gettop(L) + 1, count = version->result_count;
+    if (count == 0)
+        return 0;
     for (int i = 0; i < version->compiled.returned_count; i++)
-        ((tl_handle *)lua_touserdata(L, call->handles + i))->tensor = call->f->outcomes[i];
+        ((tl_handle *)lua_touserdata(L, call->handles + i))->tensor = call->f->cache.outcomes[i];
     if (!lua_checkstack(L, version->numbers.count + LUA_MINSTACK))
         return tl_raise(L, NAME, "too many results");
     for (int i = 0; i < version->numbers.count; i++)
         tl_push_scalar(L, td_value_of(version->numbers.at[i], version->compiled.values));
-    lua_getiuservalue(L, 1, TL_PATTERNS_VALUE);
-    lua_rawgeti(L, -1, version->slot);
+    push_pattern(L, version);
     tl_push_results(L, state_of(L), lua_gettop(L), count, (tl_fillings){2, call->handles, numbers});
     return count;
 }
@@ -92,7 +99,7 @@ static int call_compiled(lua_State *L)
         return lua_gettop(L);
     }
     for (int attempt = 0;; attempt++, lua_settop(L, top)) {
-        invocation call = start_call(L, true);
+        invocation call = start_call(L, top - 1, true);
         if (call.version->compiled.trace.escape) {
             call.f->kernels = 0;
             lua_settop(L, top + 1);
@@ -105,7 +112,7 @@ static int call_compiled(lua_State *L)
         if (status == TIDE_OK) {
             call.f->kernels = td_count_kernels(call.schedule);
             status = td_run_compiled(state->ctx, &call.version->compiled, call.schedule, &call.binding,
-                                     call.f->outcomes, &begun);
+                                     call.f->cache.outcomes, &begun);
         }
         if (status == TIDE_OK)
             return give_results(L, &call);
@@ -116,20 +123,19 @@ static int call_compiled(lua_State *L)
 
 /* ---- Methods ---- */
 
-static invocation start_idle_call(lua_State *L, const char *name)
+static invocation start_idle_call(lua_State *L, const char *name, int count)
 {
     tide_context *ctx = (check_compiled(L), state_of(L)->ctx);
-    if (ctx->trace)
-        tl_raise(L, name, "it cannot be called while a function is being traced");
-    invocation call = start_call(L, false);
-    if (!call.version->compiled.trace.escape && prepare(ctx, &call) != TIDE_OK)
+    if (td_require_no_trace(ctx) != TIDE_OK)
         tl_raise(L, name, tide_error(ctx));
-    return call;
+    return start_call(L, count, false);
 }
 
 static int explain(lua_State *L)
 {
-    invocation call = start_idle_call(L, "explain");
+    invocation call = start_idle_call(L, "explain", lua_gettop(L) - 1);
+    if (!call.version->compiled.trace.escape && prepare(state_of(L)->ctx, &call) != TIDE_OK)
+        return tl_raise(L, "explain", tide_error(state_of(L)->ctx));
     td_writer out = {.heap = state_of(L)->ctx->heap};
     td_explain(&out, &call.version->compiled, call.schedule);
     td_free(call.f->text);
@@ -137,6 +143,45 @@ static int explain(lua_State *L)
         return tl_raise(L, "explain", "out of memory");
     lua_pushlstring(L, call.f->text, out.length - (out.length > 0));
     return 1;
+}
+
+/* Raises, unless collecting garbage has made another attempt worth while. */
+static void require_second_chance(lua_State *L, const char *name, tide_status status, int attempt)
+{
+    if (status != TIDE_OUT_OF_MEMORY || attempt > 0 || !tl_collect_all(L, state_of(L)))
+        tl_raise(L, name, tide_error(state_of(L)->ctx));
+}
+
+static int rehearse(lua_State *L)
+{
+    for (int count = lua_gettop(L) - 1, attempt = 0;; attempt++, lua_settop(L, 1 + count)) {
+        invocation call = start_idle_call(L, "prepare", count);
+        tide_status status = td_rehearse_call(state_of(L)->ctx, &call.version->compiled, call.f->cache.outcomes);
+        if (status == TIDE_OK)
+            return 0;
+        require_second_chance(L, "prepare", status, attempt);
+    }
+}
+
+static int start_job(lua_State *L)
+{
+    int count = lua_gettop(L) - 1, index = count + 2;
+    check_compiled(L);
+    tl_relieve_pressure(L, state_of(L));
+    tl_job *handle = tl_push_job(L, 2, count);
+    for (int attempt = 0;; attempt++, lua_settop(L, index)) {
+        invocation call = start_idle_call(L, "start", count);
+        tide_status status = td_start_job(state_of(L)->ctx, call.version, &handle->job);
+        if (status == TIDE_OK) {
+            call.f->kernels = td_count_kernels(handle->job->kept.schedule);
+            handle->result_count = call.version->result_count;
+            push_pattern(L, call.version);
+            tl_set_job_pattern(L, index);
+            lua_settop(L, index);
+            return 1;
+        }
+        require_second_chance(L, "start", status, attempt);
+    }
 }
 
 static int stats(lua_State *L)
@@ -154,11 +199,11 @@ static int reset(lua_State *L)
 {
     tl_compiled *f = check_compiled(L);
     lua_getiuservalue(L, 1, TL_PATTERNS_VALUE);
-    for (int slot = 1; slot <= f->count; slot++) {
+    for (int slot = 1; slot <= f->cache.count; slot++) {
         lua_pushboolean(L, false);
         lua_rawseti(L, -2, slot);
     }
-    tl_forget_versions(state_of(L), f);
+    td_forget_versions(state_of(L)->ctx, &f->cache);
     return 0;
 }
 
@@ -167,9 +212,7 @@ static int collect(lua_State *L)
     tl_compiled *f = tl_tagged(L, 1, sizeof(tl_compiled), &state_of(L)->compiled_tag);
     if (!f)
         return 0;
-    tl_forget_versions(state_of(L), f);
-    tl_free_arguments(&f->arguments);
-    td_free(f->outcomes);
+    td_empty_function(state_of(L)->ctx, &f->cache);
     td_free(f->text);
     *f = (tl_compiled){0};
     return 0;
@@ -180,8 +223,15 @@ static int unknown_method(lua_State *L)
     lua_settop(L, 2);
     lua_pushvalue(L, 2);
     if (lua_rawget(L, lua_upvalueindex(1)) == LUA_TNIL && lua_type(L, 2) == LUA_TSTRING)
-        return tl_raise_unknown(L, NAME, "method", lua_upvalueindex(1));
+        return tl_raise_unknown(L, lua_tostring(L, lua_upvalueindex(2)), "method", lua_upvalueindex(1));
     return 1;
+}
+
+void tl_set_methods(lua_State *L, const char *owner)
+{
+    lua_pushstring(L, owner);
+    lua_pushcclosure(L, unknown_method, 2);
+    lua_setfield(L, -2, "__index");
 }
 
 /* ---- tide.compile ---- */
@@ -211,10 +261,10 @@ static tide_status compile(tl_call *c)
     if (tl_has(c, TL_OPTION_dynamic))
         TD_TRY(read_dynamic(c, &dynamic));
     *(tl_compiled *)lua_newuserdatauv(L, sizeof(tl_compiled), 2) =
-        (tl_compiled){&state->compiled_tag, .arguments.dynamic = dynamic};
+        (tl_compiled){&state->compiled_tag, .dynamic = dynamic};
     lua_pushvalue(L, 1);
     lua_setiuservalue(L, -2, TL_FUNCTION_VALUE);
-    lua_createtable(L, TL_MOST_VERSIONS, 0);
+    lua_createtable(L, TD_MOST_VERSIONS, 0);
     lua_setiuservalue(L, -2, TL_PATTERNS_VALUE);
     lua_rawgetp(L, LUA_REGISTRYINDEX, &state->compiled_tag);
     lua_setmetatable(L, -2);
@@ -230,7 +280,9 @@ void tl_add_compile(const tl_module *m)
     tl_set_raw_function(m, -1, "explain", explain);
     tl_set_raw_function(m, -1, "stats", stats);
     tl_set_raw_function(m, -1, "reset", reset);
-    lua_pushcclosure(m->L, unknown_method, 1);
-    lua_setfield(m->L, -2, "__index");
+    tl_set_raw_function(m, -1, "prepare", rehearse);
+    tl_set_raw_function(m, -1, "start", start_job);
+    tl_set_methods(m->L, NAME);
     lua_rawsetp(m->L, LUA_REGISTRYINDEX, &m->state->compiled_tag);
+    tl_add_jobs(m);
 }

@@ -13,7 +13,7 @@ typedef struct blank {
 typedef struct copier {
     tl_copier walk;
     const tl_state *state;
-    tl_version *version;
+    td_version *version;
     tl_fillings fillings;
     int argument_count;
 } copier;
@@ -46,7 +46,7 @@ static bool leave_blank(tl_copier *walk, int index)
     return push_blank(c, NUMBER, c->version->numbers.count - 1);
 }
 
-void tl_make_pattern(lua_State *L, tl_state *state, tl_version *version, int pattern, int first, int arguments,
+void tl_make_pattern(lua_State *L, tl_state *state, td_version *version, int pattern, int first, int arguments,
                      int count)
 {
     copier c = {{L, "compile", leave_blank, 0},

@@ -2,22 +2,12 @@
 #ifndef TL_RESULTS_H
 #define TL_RESULTS_H
 
-#include "graph/compiled.h"
+#include "graph/function.h"
 #include "tracing.h"
-
-/* A trace of a compiled function, and the calls that it is for. */
-typedef struct tl_version {
-    td_compiled compiled;
-    TD_LIST(td_dim) numbers; /* the expressions among its results */
-    int64_t *key;
-    int key_count, result_count;
-    int inner_count; /* of the compiled functions that it calls, whose upvalues are noted in its pattern */
-    int slot;        /* of its pattern, in the function's table of them */
-} tl_version;
 
 /* While tracing: fills a table with the pattern of the values from `first` to the top. The traced arguments are at
  * `arguments`. */
-void tl_make_pattern(lua_State *L, tl_state *state, tl_version *version, int pattern, int first, int arguments,
+void tl_make_pattern(lua_State *L, tl_state *state, td_version *version, int pattern, int first, int arguments,
                      int count);
 
 /* Where a call has, on the stack, what a pattern refers to: the first of each. */

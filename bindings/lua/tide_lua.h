@@ -24,6 +24,8 @@ int luaopen_tide(struct lua_State *L);
 void tide_lua_preload(struct lua_State *L);
 /* The context of a Lua state, which closes it; NULL until the module is open. */
 tide_context *tide_lua_context(struct lua_State *L);
+/* The job from step:start() at a stack index, or NULL. The host may advance or cancel it while that value is open. */
+tide_job *tide_lua_to_job(struct lua_State *L, int index);
 
 /* The next four raise no Lua error, so they need no protected call. A failure pushes a message, as lua_pcall() does. */
 

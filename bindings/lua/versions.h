@@ -1,20 +1,16 @@
-/* A compiled function, and its bounded cache of traces. */
+/* A compiled function, and how Lua is traced for it. */
 #ifndef TL_VERSIONS_H
 #define TL_VERSIONS_H
 
 #include "arguments.h"
 #include "results.h"
 
-enum { TL_MOST_VERSIONS = 16 };
 enum { TL_FUNCTION_VALUE = 1, TL_PATTERNS_VALUE }; /* its user values */
 
 typedef struct tl_compiled {
     const char *tag; /* NULL once it has been collected */
-    tl_arguments arguments;
-    int count;
-    tl_version *versions[TL_MOST_VERSIONS]; /* the last used first */
-    tide_tensor **outcomes;                 /* room for the results of any of them */
-    int most_outcomes;
+    uint64_t dynamic;
+    td_function cache;
     int64_t traces, kernels;
     bool has_warned;
     char *text; /* what explain() last gave */
@@ -23,9 +19,8 @@ typedef struct tl_compiled {
 /* In these, the function is at index 1, its arguments follow, and `function` is where its Lua function is. */
 
 /* The trace that serves the arguments that were last read, or NULL. */
-tl_version *tl_find_version(lua_State *L, const tl_state *state, tl_compiled *f);
+td_version *tl_find_version(lua_State *L, const tl_state *state, tl_compiled *f);
 /* Traces it for the arguments that were last read. It raises if that fails. */
 void tl_add_version(lua_State *L, tl_state *state, tl_compiled *f, int function, int count);
-void tl_forget_versions(const tl_state *state, tl_compiled *f);
 
 #endif

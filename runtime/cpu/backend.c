@@ -1,61 +1,20 @@
 #include "cpu/backend.h"
 
-#include <stdalign.h>
-
 #include "core/system.h"
 #include "cpu/algebra.h"
 #include "cpu/float_mode.h"
 #include "cpu/library.h"
-#include "kernel/plan.h"
-
-enum {
-    STACK_SCRATCH = TD_REGISTER_BYTES + 1024, /* so that a plain elementwise op allocates only its result */
-    TASK_COST = TD_PARALLEL_COST / 2
-};
-
-typedef struct spread {
-    const td_work *work;
-    char *scratch; /* one stretch per worker, or NULL when each uses its stack */
-} spread;
-
-static void run_share(const void *argument, int64_t first, int64_t end, int worker)
-{
-    const spread *shared = argument;
-    const td_work *work = shared->work;
-    alignas(TD_CACHE_LINE) char stack[STACK_SCRATCH];
-    work->run(work->argument, first, end,
-              shared->scratch ? shared->scratch + (size_t)worker * work->scratch_bytes : stack);
-}
-
-tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work)
-{
-    spread shared = {work, NULL};
-    td_job job = {run_share, &shared, work->count, 1, 1};
-    if (work->count > 1) {
-        job.grain = td_max(TASK_COST / td_max(work->cost, 1), 1);
-        job.workers = (int)td_max(td_min(work->count / job.grain, ctx->threads), 1);
-    }
-    size_t bytes = work->scratch_bytes * (size_t)job.workers;
-    void *scratch = NULL;
-    if (work->scratch_bytes > STACK_SCRATCH)
-        TD_TRY(td_allocate(ctx, bytes, 0, &scratch));
-    shared.scratch = scratch;
-    uint64_t host_mode = td_enter_float_mode();
-    td_parallel_for(&cpu->pool, ctx->heap, ctx->threads, &job);
-    td_leave_float_mode(host_mode);
-    if (scratch)
-        td_deallocate(&ctx->allocator, scratch, bytes, 0);
-    return TIDE_OK;
-}
 
 /* Workers only read a memo. It is filled in when the caller asks what scratch they need. */
 void *td_cpu_recall(const td_crew *crew, const td_kernel *kernel, void *local, size_t bytes, bool *is_new)
 {
     td_memo *memo = kernel->memo;
-    *is_new = !memo || !memo->prepared;
-    if (*is_new && memo && !crew->scratch)
-        memo->prepared = td_arena_take(memo->arena, bytes);
-    return memo && memo->prepared ? memo->prepared : local;
+    *is_new = !memo || !memo->is_ready;
+    if (*is_new && memo && !crew->scratch) {
+        memo->prepared = memo->prepared ? memo->prepared : td_arena_take(memo->arena, bytes);
+        memo->is_ready = memo->prepared != NULL;
+    }
+    return memo && memo->is_ready ? memo->prepared : local;
 }
 
 tide_status td_cpu_sum_chunks(td_cpu *cpu, tide_context *ctx, const td_work *work, td_chunks chunks, char **sums)
@@ -65,6 +24,7 @@ tide_status td_cpu_sum_chunks(td_cpu *cpu, tide_context *ctx, const td_work *wor
         return td_cpu_spread(cpu, ctx, work);
     void *room;
     size_t bytes = (size_t)(chunks.count * chunks.length * td_dtype_bytes(chunks.dtype));
+    bytes = td_steady_size(&cpu->most_partial_bytes, bytes);
     TD_TRY(td_allocate(ctx, bytes, 0, &room));
     *sums = room;
     tide_status status = td_cpu_spread(cpu, ctx, work);
@@ -80,7 +40,7 @@ tide_status td_cpu_give(td_crew *crew, const td_work *work)
         return td_cpu_spread(crew->cpu, crew->ctx, work);
     crew->needed = crew->needed > work->scratch_bytes ? crew->needed : work->scratch_bytes;
     if (crew->scratch)
-        work->run(work->argument, 0, work->count, crew->scratch);
+        td_run_work(crew->cpu->ctx, work, 0, work->count, crew->scratch);
     return TIDE_OK;
 }
 
@@ -99,7 +59,9 @@ static tide_status run_stages(td_crew *crew, const td_kernel *kernel)
 
 static tide_status run_kernel(td_backend *backend, tide_context *ctx, const td_kernel *kernel)
 {
-    return run_stages(&(td_crew){(td_cpu *)backend, ctx, NULL, 0}, kernel);
+    TD_TRY(ctx->is_rehearsing ? TIDE_OK : td_check_in(ctx));
+    tide_status status = run_stages(&(td_crew){(td_cpu *)backend, ctx, NULL, 0}, kernel);
+    return ctx->is_rehearsing && status == TIDE_INTERRUPTED ? TIDE_OK : status;
 }
 
 size_t td_cpu_run_alone(const tide_context *ctx, const td_kernel *kernel, char *scratch)
@@ -123,7 +85,7 @@ tide_status td_cpu_open(tide_context *ctx)
     td_cpu *cpu = td_malloc(ctx->heap, sizeof *cpu);
     if (!cpu)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
-    *cpu = (td_cpu){.loops = loops, .cache_bytes = td_system_cache()};
+    *cpu = (td_cpu){.ctx = ctx, .loops = loops, .cache_bytes = td_system_cache()};
     cpu->table = (td_backend){.run = run_kernel,
                               .multiply = td_cpu_multiply,
                               .convolve = td_cpu_convolve,

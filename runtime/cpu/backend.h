@@ -2,17 +2,19 @@
 #ifndef TD_CPU_BACKEND_H
 #define TD_CPU_BACKEND_H
 
-#include "core/context.h"
+#include "core/pace.h"
 #include "cpu/loops.h"
 #include "cpu/pool.h"
 #include "kernel/kernel.h"
 
 typedef struct td_cpu {
     td_backend table;
+    const tide_context *ctx;
     const td_loops *loops;
     td_pool *pool;
     int64_t cache_bytes;
-    struct td_lapack *lapack; /* NULL until first needed */
+    size_t most_scratch_bytes, most_partial_bytes; /* for td_steady_size() */
+    struct td_lapack *lapack;                      /* NULL until first needed */
 } td_cpu;
 
 /* Gives the context its CPU back end. */
@@ -28,6 +30,14 @@ void td_cpu_fold_constant(const tide_context *ctx, const td_instruction *instruc
 /* Runs a kernel on this thread, from any worker. With no `scratch` it runs nothing. Gives the scratch that it needs. */
 size_t td_cpu_run_alone(const tide_context *ctx, const td_kernel *kernel, char *scratch);
 
+/* How much scratch to ask for: no less than before, so that work whose size wavers finds one block in the cache. */
+static inline size_t td_steady_size(size_t *most, size_t bytes)
+{
+    if (bytes > (2 << 20))
+        return bytes;
+    return *most = bytes > *most ? bytes : *most;
+}
+
 /* Work of this cost takes some microseconds, and is the least that pays for a second thread. */
 enum { TD_PARALLEL_COST = 512 << 10 };
 
@@ -40,8 +50,19 @@ typedef struct td_work {
     size_t scratch_bytes;
 } td_work;
 
-/* Does the work on as many threads as it is worth, in the default floating-point mode. It fails only before it has
- * begun. */
+/*
+ * How many items of some cost a loop does between two calls to td_carry_on(): ten microseconds' worth in a job, and
+ * otherwise a millisecond's. No result's bits may depend on it.
+ */
+static inline int64_t td_items_in_stretch(const tide_context *ctx, int64_t cost)
+{
+    return td_max((ctx->pace ? TD_PARALLEL_COST / 4 : 32 * TD_PARALLEL_COST) / td_max(cost, 1), 1);
+}
+
+/* Does items [first, end) on this thread, unless it is stopped. An item that is longer than a stretch asks too. */
+void td_run_work(const tide_context *ctx, const td_work *work, int64_t first, int64_t end, char *scratch);
+/* Does the work on as many threads as it is worth, in the default floating-point mode. Once it has begun, only an
+ * interrupt fails it. A rehearsal gets ready and is then interrupted, so that nothing goes on to use its results. */
 tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work);
 
 /* An array of `length` elements that is the sum of `count` others. */

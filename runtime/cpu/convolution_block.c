@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cpu/convolve.h"
+#include "cpu/product_loops.h"
 
 td_stretch td_clip(const td_slide *s, int64_t *start, int64_t length)
 {
@@ -73,6 +74,20 @@ void td_copy_sums(const td_convolution_plan *plan, const td_convolution_block *b
         }
 }
 
+/* Runs the loop on the filters, a stretch of them at a time. */
+static void sweep_filters(const td_convolution_plan *plan, td_filtering f)
+{
+    int64_t left = f.filters, least = 2 * TD_TILE_ROWS, cost = f.depth * f.pixels / 4 * plan->bytes;
+    int64_t most = left <= least ? left : td_next_multiple(td_items_in_stretch(plan->ctx, cost), least);
+    for (; left > 0 && td_carry_on(plan->ctx); left -= f.filters) {
+        f.filters = td_min(left, most);
+        (plan->convolution.unknown == TD_FIND_WEIGHT ? plan->loops->correlate : plan->loops->filter)(&f);
+        f.weights += f.filters * f.weight_filter * plan->bytes;
+        f.sums += f.filters * f.sum_filter * plan->bytes;
+        f.bias = f.bias ? f.bias + f.filters * plan->bytes : NULL;
+    }
+}
+
 void td_run_terms(const td_convolution_plan *plan, const td_convolution_block *b, char *weights, bool adds,
                   char *scratch)
 {
@@ -97,13 +112,13 @@ void td_run_terms(const td_convolution_plan *plan, const td_convolution_block *b
         f.sums = plan->staged ? scratch + plan->plane_bytes + i * b->filters.size * plan->staged * plan->bytes
                               : find_sums(plan, b, i);
         f.bias = c->bias && !adds ? c->bias + (group * c->filters + b->filters.first) * plan->bytes : NULL;
-        (c->unknown == TD_FIND_WEIGHT ? plan->loops->correlate : plan->loops->filter)(&f);
+        sweep_filters(plan, f);
     }
 }
 
 void td_sum_block(const td_convolution_plan *plan, td_convolution_block *b, char *scratch)
 {
-    for (int64_t part = 0; part < td_term_parts(plan); part++) {
+    for (int64_t part = 0; part < td_term_parts(plan) && !td_has_stopped(plan->ctx); part++) {
         td_take_terms(plan, &(int64_t){part}, b);
         td_run_terms(plan, b, plan->convolution.weight.data, part > 0, scratch);
     }

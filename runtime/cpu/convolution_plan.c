@@ -100,6 +100,7 @@ void td_plan_convolution(td_convolution_plan *plan, const td_convolution *convol
 {
     const td_convolution *c = convolution;
     plan->convolution = *c;
+    plan->ctx = cpu->ctx;
     plan->bytes = td_dtype_bytes((tide_dtype)c->dtype);
     plan->loops = &cpu->loops->convolutions[plan->bytes == 8];
     plan->copy = cpu->loops->copies->plane[plan->bytes == 8 ? 3 : 2];

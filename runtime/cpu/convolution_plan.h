@@ -22,6 +22,7 @@ typedef struct td_copies {
 
 typedef struct td_convolution_plan {
     td_convolution convolution;
+    const tide_context *ctx;
     const td_convolution_loops *loops;
     void (*copy)(const td_plane *plane);
     int bytes;            /* of an element */

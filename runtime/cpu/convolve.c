@@ -63,7 +63,7 @@ static void find_weight_blocks(const void *argument, int64_t first, int64_t end,
         b.groups = td_take_portion(&number, plan->groups, plan->convolution.groups);
         char *weights = job->sums + (job->chunks.count > 1 ? number : 0) * job->weights * plan->bytes;
         td_portion chunk = td_take_portion(&number, job->chunks, td_pixel_parts(plan));
-        for (int64_t i = 0; i < chunk.size; i++) {
+        for (int64_t i = 0; i < chunk.size && !td_has_stopped(plan->ctx); i++) {
             td_take_pixels(plan, &(int64_t){chunk.first + i}, &b);
             if (b.images.size < plan->images.size)
                 memset(scratch + plan->plane_bytes, 0, plan->scratch_bytes - plan->plane_bytes);

@@ -53,12 +53,19 @@ static tide_status find_phase(td_cpu *cpu, tide_context *ctx, const td_convoluti
     return td_find_output(cpu, ctx, &turned, c->filters * w->image);
 }
 
+static void clear_bytes(const void *bytes, int64_t first, int64_t end, char *scratch)
+{
+    (void)scratch;
+    memset((char *)bytes + first, 0, (size_t)(end - first));
+}
+
 static tide_status gather(td_cpu *cpu, tide_context *ctx, const td_convolution *c)
 {
     int64_t rows = td_min(period_of(&c->down), c->down.taps), columns = td_min(period_of(&c->across), c->across.taps);
     if (rows < c->down.stride || columns < c->across.stride) { /* some inputs are in no window */
         int64_t count = c->batch * c->groups * c->channels * c->down.inputs * c->across.inputs;
-        memset(c->input.data, 0, (size_t)count * (size_t)td_dtype_bytes((tide_dtype)c->dtype));
+        int64_t bytes = td_dtype_bytes((tide_dtype)c->dtype);
+        TD_TRY(td_cpu_spread(cpu, ctx, &(td_work){clear_bytes, c->input.data, count * bytes, 1, 0}));
     }
     for (int64_t y = 0; y < rows; y++)
         for (int64_t x = 0; x < columns; x++) {
@@ -112,7 +119,7 @@ static void scatter_pieces(const void *argument, int64_t first, int64_t end, cha
         int64_t number = piece;
         td_portion channels = td_take_portion(&number, job->channels, c->channels);
         b.groups = td_take_portion(&number, plan->groups, c->groups);
-        for (int64_t part = 0; part < parts; part++) {
+        for (int64_t part = 0; part < parts && !td_has_stopped(plan->ctx); part++) {
             td_take_pixels(plan, &(int64_t){number * parts + part}, &b);
             for (int64_t i = b.images.first; part == 0 && i < b.images.first + b.images.size; i++)
                 memset(c->input.data +

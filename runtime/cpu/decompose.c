@@ -7,7 +7,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
-enum { LARGEST_SMALL = 16 };
+enum { LARGEST_SMALL = 16, LAPACK_COST = 512 /* of an element of a small matrix */ };
 
 /* [column][row] */
 typedef double small_matrix[LARGEST_SMALL][LARGEST_SMALL];
@@ -130,15 +130,36 @@ static void decompose_small(const void *argument, int64_t first, int64_t end, ch
     }
 }
 
-tide_status td_cpu_decompose(td_backend *self, tide_context *ctx, const td_decomposition *decomposition)
+typedef struct errand {
+    td_cpu *cpu;
+    tide_context *ctx;
+    td_decomposition part;
+    tide_status status;
+} errand;
+
+static void call_lapack(void *argument)
+{
+    errand *e = argument;
+    uint64_t host_mode = td_enter_float_mode();
+    e->status = td_lapack_decompose(e->cpu, e->ctx, &e->part);
+    td_leave_float_mode(host_mode);
+}
+
+tide_status td_cpu_decompose(td_backend *self, tide_context *ctx, const td_decomposition *d)
 {
     td_cpu *cpu = (td_cpu *)self;
-    int64_t n = decomposition->rows;
-    bool small = n <= LARGEST_SMALL && (decomposition->method == TD_LU || decomposition->method == TD_CHOLESKY);
-    td_work work = {decompose_small, decomposition, decomposition->count,
-                    small ? 16 * n * n * (n + decomposition->sides) : 0, 0};
-    uint64_t host_mode = td_enter_float_mode();
-    tide_status status = small ? td_cpu_spread(cpu, ctx, &work) : td_lapack_decompose(cpu, ctx, decomposition);
-    td_leave_float_mode(host_mode);
-    return status;
+    int64_t n = d->rows;
+    if (n <= LARGEST_SMALL && (d->method == TD_LU || d->method == TD_CHOLESKY))
+        return td_cpu_spread(cpu, ctx, &(td_work){decompose_small, d, d->count, 16 * n * n * (n + d->sides), 0});
+    if (ctx->is_rehearsing)
+        return TIDE_INTERRUPTED;
+    /* LAPACK cannot stop within a matrix. */
+    int64_t most = td_items_in_stretch(ctx, td_min(n * d->columns, TD_PARALLEL_COST) * LAPACK_COST);
+    errand e = {cpu, ctx, .status = TIDE_OK};
+    for (int64_t first = 0; e.status == TIDE_OK && first < d->count; first += most) {
+        TD_TRY(td_check_in(ctx));
+        e.part = td_decomposition_part(d, first, td_min(d->count - first, most));
+        td_call_at_home(ctx, call_lapack, &e);
+    }
+    return e.status;
 }

@@ -32,6 +32,8 @@ typedef struct job {
     const folding *f;
     const td_kernel *kernel;
     char *waiting; /* every task's states, when there are several chunks */
+    const tide_context *ctx;
+    int64_t stretch; /* in tiles */
 } job;
 
 static td_lanes lanes_of(const folding *f, char *states, int fold, size_t first)
@@ -116,8 +118,9 @@ static int64_t chunk_start(const folding *f, int64_t chunk)
                        : f->folded_tiles / chunks * chunk + td_min(f->folded_tiles % chunks, chunk);
 }
 
-static void fold_chunk(const folding *f, td_frame *frame, td_tile *tile, int64_t chunk, char *states)
+static void fold_chunk(const job *j, td_frame *frame, td_tile *tile, int64_t chunk, char *states)
 {
+    const folding *f = j->f;
     const td_plan *plan = &f->plan;
     int64_t first = chunk_start(f, chunk), end = chunk_start(f, chunk + 1);
     td_tile_seek(tile, plan, plan->nest.folded, first);
@@ -125,7 +128,10 @@ static void fold_chunk(const folding *f, td_frame *frame, td_tile *tile, int64_t
     for (int i = 0; i < f->count; i++)
         f->folds[i].loops->start(lanes_of(f, states, i, 0), lanes * (size_t)plan->copies,
                                  position_of(&plan->nest, tile));
-    for (int64_t number = first; number < end; number++) {
+    for (int64_t number = first, next_stretch = first + j->stretch; number < end; number++) {
+        if (number == next_stretch && !td_carry_on(j->ctx))
+            break;
+        next_stretch += number == next_stretch ? j->stretch : 0;
         fold_tile(f, frame, tile, states);
         td_tile_advance(tile, plan, plan->nest.folded);
     }
@@ -180,7 +186,7 @@ static void finish_tiles(const void *argument, int64_t first, int64_t end, char 
         if (j->waiting)
             states = j->waiting + (size_t)(number * f->plan.chunks) * f->state_bytes;
         else
-            fold_chunk(f, &frames[0], &tile, 0, states);
+            fold_chunk(j, &frames[0], &tile, 0, states);
         for (size_t chunk = 1; chunk < (size_t)f->plan.chunks; chunk++)
             for (int i = 0; i < f->count; i++)
                 f->folds[i].loops->merge(lanes_of(f, states, i, 0), lanes_of(f, states + chunk * f->state_bytes, i, 0),
@@ -202,7 +208,7 @@ static void fold_chunks(const void *argument, int64_t first, int64_t end, char *
     td_tile tile = {.rank = f->plan.nest.rank};
     for (int64_t number = first; number < end; number++) {
         td_tile_seek(&tile, &f->plan, f->kept, number / f->plan.chunks);
-        fold_chunk(f, &frames[0], &tile, number % f->plan.chunks, states);
+        fold_chunk(j, &frames[0], &tile, number % f->plan.chunks, states);
         memcpy(j->waiting + (size_t)number * f->state_bytes, states, f->state_bytes);
     }
 }
@@ -268,14 +274,17 @@ tide_status td_cpu_fold(td_crew *crew, const td_kernel *kernel, const td_stage *
     int64_t kept_tiles = td_tiles_along(plan, f->kept),
             cost = f->finish.capacity * (inputs * f->body.cost + f->finish.cost);
     size_t scratch_bytes = f->finish.register_bytes + f->state_bytes + f->body.register_bytes;
-    job j = {f, kernel, NULL};
+    job j = {f, kernel, NULL, crew->cpu->ctx, 1};
+    if (f->folded_tiles > 1)
+        j.stretch = td_items_in_stretch(j.ctx, f->body.cost * td_tile_count(plan, td_all_axes(plan->nest.rank)));
     td_work work = {finish_tiles, &j, kept_tiles, cost, scratch_bytes};
     tide_context *ctx = crew->ctx;
     if (!ctx || plan->chunks == 1)
         return td_cpu_give(crew, &work);
 
     void *waiting;
-    size_t waiting_bytes = (size_t)(kept_tiles * plan->chunks) * f->state_bytes;
+    size_t waiting_bytes =
+        td_steady_size(&crew->cpu->most_partial_bytes, (size_t)(kept_tiles * plan->chunks) * f->state_bytes);
     TD_TRY(td_allocate(ctx, waiting_bytes, 0, &waiting));
     j.waiting = waiting;
     tide_status status =

@@ -40,7 +40,7 @@ bool td_cpu_run_loop(tide_context *ctx, const tide_op *op, tide_dtype dtype, voi
                      int64_t count)
 {
     int64_t cost = td_dtype_bytes(dtype) * (op->arity + 1 + (op->costly ? TD_COSTLY : 1));
-    if (count >= TD_PARALLEL_COST || count * cost >= TD_PARALLEL_COST)
+    if (count >= TD_PARALLEL_COST || count * cost >= TD_PARALLEL_COST || td_is_interrupted(ctx))
         return false;
     const void *padded[TIDE_MAX_ARITY] = {in[0], in[op->arity > 1], in[op->arity > 2 ? 2 : 0], in[op->arity - 1]};
     uint64_t host_mode = td_enter_float_mode();
@@ -109,7 +109,7 @@ tide_status td_cpu_map(td_crew *crew, const td_kernel *kernel, const td_stage *s
     mapping local, *m = td_cpu_recall(crew, kernel, &local, sizeof local, &is_new);
     if (is_new) {
         td_program_start(&m->program, &m->plan.nest, crew->cpu->loops, stage->first, stage->end);
-        if (crew->ctx && m == &local && map_small(&m->program, kernel, &m->plan.nest))
+        if (crew->ctx && m == &local && !crew->ctx->is_rehearsing && map_small(&m->program, kernel, &m->plan.nest))
             return TIDE_OK;
         prepare(m, crew->cpu, kernel, stage);
     }

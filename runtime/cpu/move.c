@@ -25,6 +25,9 @@ typedef struct moving {
     td_row_loop loop;
     td_loop add;
     int64_t bytes, piece; /* of an element, and the elements of a row that a task takes */
+    int64_t batch;        /* the indices that are taken at a time */
+    int64_t stretch;      /* in batches */
+    const tide_context *ctx;
     td_axes shared;       /* the axes that are shared out among tasks */
     bool streams;
     atomic_bool *failed;
@@ -61,7 +64,7 @@ static void move_long_rows(const moving *job, const td_rows *r)
 
 static int64_t step_of(const moving *job, int axis)
 {
-    return axis == 0 ? job->piece : axis == 1 ? BATCH : 1;
+    return axis == 0 ? job->piece : axis == 1 ? job->batch : 1;
 }
 
 static int64_t count_steps(const moving *job, td_axes axes)
@@ -101,7 +104,7 @@ static bool move_batch(const moving *job, const int64_t *start)
 {
     const td_moves *m = &job->moves;
     const td_move_axis *row = &m->axes[0], *line = &m->axes[1];
-    int64_t offsets[BATCH], table = 0, index = 0, other = 0, count = td_min(line->size - start[1], BATCH);
+    int64_t offsets[BATCH], table = 0, index = 0, other = 0, count = td_min(line->size - start[1], job->batch);
     for (int axis = 0; axis < m->rank; axis++) {
         table += start[axis] * m->axes[axis].table;
         index += start[axis] * m->axes[axis].index;
@@ -134,10 +137,12 @@ static void move_tasks(const void *argument, int64_t first, int64_t end, char *s
     int64_t start[TIDE_MAX_DIMS + 1] = {0};
     bool good = true;
     seek(job, job->shared, first, start);
-    for (int64_t task = first; good && task < end; task++, advance(job, job->shared, start))
+    for (int64_t task = first; good && task < end; task++, advance(job, job->shared, start)) {
+        int64_t batches = 0;
         do
             good = move_batch(job, start);
-        while (good && advance(job, ~job->shared, start));
+        while (good && advance(job, ~job->shared, start) && (++batches % job->stretch != 0 || td_carry_on(job->ctx)));
+    }
     if (!good)
         atomic_store(job->failed, true);
     if (job->streams)
@@ -170,6 +175,9 @@ static void plan(moving *job, const td_cpu *cpu, int threads)
     job->add = m->how == TD_ADD ? cpu->loops->ops[m->dtype][TD_OP_add] : NULL;
     job->bytes = td_dtype_bytes(m->dtype);
     job->piece = LONGEST_PIECE / job->bytes;
+    int64_t index_cost = 2 * job->bytes * td_min(m->axes[0].size, job->piece) + TD_CACHE_LINE;
+    job->batch = td_min(td_items_in_stretch(job->ctx, index_cost), BATCH);
+    job->stretch = td_items_in_stretch(job->ctx, index_cost * job->batch);
     job->streams = m->how == TD_GATHER && td_count_moves(m) > cpu->cache_bytes / 2 / job->bytes;
     for (int axis = 0; axis < m->rank; axis++)
         job->shared |= (td_axes)(m->how < TD_PUT || m->distinct || !td_may_collide(&m->axes[axis])) << axis;
@@ -182,7 +190,7 @@ static void plan(moving *job, const td_cpu *cpu, int threads)
 static tide_status run(td_cpu *cpu, tide_context *ctx, const td_moves *moves)
 {
     atomic_bool failed = false;
-    moving job = {.moves = *moves, .failed = &failed};
+    moving job = {.moves = *moves, .ctx = ctx, .failed = &failed};
     plan(&job, cpu, ctx->threads);
     int64_t tasks = count_steps(&job, job.shared), points = td_min(td_count_moves(moves) / tasks, INT32_MAX);
     int64_t cost = points * 2 * job.bytes + points / td_min(job.moves.axes[0].size, job.piece) * 16;
@@ -192,6 +200,7 @@ static tide_status run(td_cpu *cpu, tide_context *ctx, const td_moves *moves)
     /* Again on one thread, so that the message does not depend on which found a bad index first. */
     int64_t culprit = 0;
     job.culprit = &culprit;
+    job.stretch = INT64_MAX;
     move_tasks(&job, 0, tasks, NULL);
     return td_fail_index(ctx, "", culprit, moves->limit, moves->wraps);
 }

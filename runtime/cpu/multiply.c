@@ -6,6 +6,7 @@
 
 typedef struct multiplication {
     td_product_plan plan;
+    const tide_context *ctx;
     void (*copy)(const td_plane *plane);
     char *sums;         /* `c`, or a tensor like it for each chunk */
     int64_t chunk_step; /* from one of those to the next */
@@ -41,25 +42,43 @@ static int64_t columns_to_pack(const td_product_plan *plan, int64_t columns)
     return plan->packs_b ? columns : rest == plan->loops->lanes || 2 * rest == plan->loops->panel ? 0 : rest;
 }
 
+/* How many rows a loop is given at a time. A few tiles of them pay for bringing each panel near. */
+static int64_t rows_in_stretch(const multiplication *m, const td_gemm *g)
+{
+    int64_t least = 4 * TD_TILE_ROWS;
+    if (g->rows <= least)
+        return g->rows;
+    return td_next_multiple(td_items_in_stretch(m->ctx, g->depth * td_max(g->columns / 16, 1) * m->plan.bytes), least);
+}
+
 /* Runs a loop on all the rows, packing them a few at a time if the plan says so. */
 static void sweep_rows(const multiplication *m, void (*loop)(const td_gemm *), const td_gemm *g, char *scratch)
 {
     const td_product_plan *plan = &m->plan;
-    if (plan->packed_rows == 0) {
-        loop(g);
-        return;
-    }
-    char *packed = scratch + plan->b_bytes;
+    char *packed = plan->packed_rows > 0 ? scratch + plan->b_bytes : NULL;
+    int64_t most = td_min(rows_in_stretch(m, g), packed ? plan->packed_rows : g->rows);
     td_gemm part = *g;
-    part.a = packed;
-    part.a_row = plan->packed_pitch;
-    part.a_column = 1;
-    for (int64_t row = 0; row < g->rows; row += part.rows) {
-        part.rows = td_min(g->rows - row, plan->packed_rows);
+    part.a_row = packed ? plan->packed_pitch : g->a_row;
+    part.a_column = packed ? 1 : g->a_column;
+    for (int64_t row = 0; row < g->rows && td_carry_on(m->ctx); row += part.rows) {
+        const char *a = g->a + row * g->a_row * plan->bytes;
+        part.rows = td_min(g->rows - row, most);
+        part.a = packed ? packed : a;
         part.c = g->c + row * g->c_row * plan->bytes;
-        m->copy(&(td_plane){packed, g->a + row * g->a_row * plan->bytes, part.rows, g->depth, part.a_row, 1, g->a_row,
-                            g->a_column});
+        if (packed)
+            m->copy(&(td_plane){packed, a, part.rows, g->depth, part.a_row, 1, g->a_row, g->a_column});
         loop(&part);
+    }
+}
+
+static void sweep_tiny(const multiplication *m, td_gemm g)
+{
+    int64_t left = g.rows, most = td_items_in_stretch(m->ctx, 4 * TD_TINY * m->plan.bytes);
+    for (; left > 0 && td_carry_on(m->ctx); left -= g.rows) {
+        g.rows = td_min(left, most);
+        m->plan.loops->tiny(&g, 1, (td_starts){0});
+        g.a += g.rows * g.a_row * m->plan.bytes;
+        g.c += g.rows * g.c_row * m->plan.bytes;
     }
 }
 
@@ -98,7 +117,7 @@ static void run_steps(const multiplication *m, const td_gemm *piece, char *scrat
     int64_t steps = td_ceil_div(piece->depth, m->plan.step), gap = m->plan.streams ? steps : 1;
     g.a_column *= gap;
     g.b_row *= gap;
-    for (int64_t k = 0; steps > 0; steps--, k += m->plan.streams ? 1 : g.depth, g.adds = true) {
+    for (int64_t k = 0; steps > 0 && !td_has_stopped(m->ctx); steps--, k += m->plan.streams ? 1 : g.depth, g.adds = true) {
         g.depth = td_min(td_ceil_div(piece->depth - k, gap), m->plan.step);
         g.a = piece->a + k * piece->a_column * m->plan.bytes;
         g.b = piece->b + k * piece->b_row * m->plan.bytes;
@@ -143,9 +162,13 @@ static void run_symmetric(const multiplication *m, td_gemm *piece, int64_t lead,
     run_steps(m, piece, scratch);
     if (lead <= 0)
         return;
+    int64_t rows = td_min(piece->rows, lead), most = td_items_in_stretch(m->ctx, 4 * piece->columns * m->plan.bytes);
+    most = td_next_multiple(most, TD_CACHE_LINE);
     char *image = piece->c + lead * (piece->c_row - piece->c_column) * m->plan.bytes;
-    m->copy(&(td_plane){image, piece->c, td_min(piece->rows, lead), piece->columns, piece->c_column, piece->c_row,
-                        piece->c_row, piece->c_column});
+    for (int64_t row = 0; row < rows && td_carry_on(m->ctx); row += most)
+        m->copy(&(td_plane){image + row * piece->c_column * m->plan.bytes, piece->c + row * piece->c_row * m->plan.bytes,
+                            td_min(rows - row, most), piece->columns, piece->c_column, piece->c_row, piece->c_row,
+                            piece->c_column});
 }
 
 static void run_pieces(const void *argument, int64_t first, int64_t end, char *scratch)
@@ -156,7 +179,7 @@ static void run_pieces(const void *argument, int64_t first, int64_t end, char *s
         if (m->plan.symmetric)
             run_symmetric(m, &piece, lead, scratch);
         else if (m->plan.method == TD_BY_TINY)
-            m->plan.loops->tiny(&piece, 1, (td_starts){0});
+            sweep_tiny(m, piece);
         else
             run_steps(m, &piece, scratch);
     }
@@ -204,12 +227,14 @@ tide_status td_cpu_multiply(td_backend *self, tide_context *ctx, const td_produc
 {
     td_cpu *cpu = (td_cpu *)self;
     multiplication m;
+    m.ctx = ctx;
     td_plan_product(&m.plan, product, cpu->loops->products->by_dtype[product->dtype], ctx->threads);
     m.copy = cpu->loops->copies->plane[m.plan.bytes == 8 ? 3 : 2];
     m.chunk_step = td_batch_count(product) * product->rows * product->columns;
     const td_product_plan *plan = &m.plan;
     int64_t pieces = td_batch_count(product) * plan->chunks.count * plan->rows.count * plan->columns.count;
-    td_work work = {plan->in_series ? run_whole_products : run_pieces, &m, pieces, plan->cost,
+    bool in_series = plan->in_series && plan->cost < TD_PARALLEL_COST; /* a larger one must be able to stop */
+    td_work work = {in_series ? run_whole_products : run_pieces, &m, pieces, plan->cost,
                     plan->b_bytes + plan->a_bytes};
     td_chunks chunks = {product->dtype, plan->chunks.count, m.chunk_step, product->c.data};
     return td_cpu_sum_chunks(cpu, ctx, &work, chunks, &m.sums);

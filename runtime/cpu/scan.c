@@ -16,6 +16,7 @@ typedef struct scanning {
     int64_t width;   /* of a part of the columns */
     td_total *bases; /* of each chunk, when threads share rows */
     bool totalling;  /* the first of their two passes */
+    const tide_context *ctx;
 } scanning;
 
 static td_total no_total(const scanning *job)
@@ -43,7 +44,7 @@ static void sum_rows(const void *argument, int64_t first, int64_t end, char *scr
     const scanning *job = argument;
     for (int64_t row = first; row < end; row++) {
         td_total base = no_total(job);
-        for (int64_t chunk = 0; chunk < job->parts; chunk++)
+        for (int64_t chunk = 0; chunk < job->parts && (chunk == 0 || td_carry_on(job->ctx)); chunk++)
             base = add_totals(job, base, sum_chunk(job, row, chunk, base));
     }
 }
@@ -94,18 +95,23 @@ static void scan_columns(const void *argument, int64_t first, int64_t end, char 
     for (int64_t i = first; i < end; i++) {
         int64_t column = i % job->parts * job->width,
                 at = (i / job->parts * lines->length * lines->inner + column) * job->bytes;
-        job->loops->down[job->multiplies](lines->out + at, lines->in + at, (size_t)lines->length,
-                                          (size_t)td_min(lines->inner - column, job->width), (size_t)lines->inner,
-                                          scratch);
+        int64_t width = td_min(lines->inner - column, job->width);
+        int64_t rows = td_items_in_stretch(job->ctx, 3 * job->bytes * width);
+        for (int64_t row = 0; row < lines->length && (row == 0 || td_carry_on(job->ctx)); row += rows) {
+            int64_t start = at + row * lines->inner * job->bytes;
+            job->loops->down[job->multiplies](lines->out + start, lines->in + start,
+                                              (size_t)td_min(lines->length - row, rows), (size_t)width,
+                                              (size_t)lines->inner, scratch, row > 0);
+        }
     }
 }
 
 tide_status td_cpu_scan(td_backend *self, tide_context *ctx, const td_lines *lines, bool multiplies)
 {
     td_cpu *cpu = (td_cpu *)self;
-    scanning job = {lines, &cpu->loops->scans[lines->dtype], multiplies, .bytes = td_dtype_bytes(lines->dtype)};
+    scanning job = {lines, &cpu->loops->scans[lines->dtype], multiplies, .bytes = td_dtype_bytes(lines->dtype), .ctx = ctx};
     int64_t cost = 3 * job.bytes * td_min(lines->length, INT32_MAX);
-    if (lines->inner > 1) {
+    if (lines->inner > 1 || (multiplies && lines->length > CHUNK)) { /* a long row is a column, which can stop */
         int64_t shares = td_ceil_div(ctx->threads, lines->outer);
         job.width = td_min(td_ceil_div(lines->inner, shares * LEAST_COLUMNS) * LEAST_COLUMNS, MOST_COLUMNS);
         job.parts = td_ceil_div(lines->inner, job.width);

@@ -19,8 +19,25 @@ enum {
     GLANCE = 16,
     LEAST_PIECE = 16384,
     MOST_PIECES = 64,
-    ITEM_COST = 128
+    ITEM_COST = 128,
+    STRETCH = 2048 /* places */
 };
+
+typedef struct sorter {
+    td_sorting sorting;
+    const tide_context *ctx;
+} sorter;
+
+/*
+ * A loop may stop wherever it reaches a multiple of STRETCH, so a run of short buckets stops as readily as a long one.
+ * What it leaves must then not be used to find an address.
+ */
+/* clang-format off */
+#define EACH_STRETCH(from, to, s, first, end)                                                           \
+    for (int64_t from = (first), last = (end), to; (to = td_min((from | (STRETCH - 1)) + 1, last)) > from && \
+         (to % STRETCH != 0 || td_carry_on((s)->ctx)); from = to)
+#define EACH_PLACE(i, s, first, end) EACH_STRETCH(i##_from, i##_to, s, first, end) for (int64_t i = i##_from; i < i##_to; i++)
+/* clang-format on */
 
 typedef struct key_range {
     uint64_t least, most;
@@ -47,8 +64,8 @@ static digit digit_for(key_range range, int64_t count)
     return (digit){range.least, shift, (int64_t)(span >> shift) + 1};
 }
 
-/* The pieces' counts are MOST_BUCKETS apart. Within a bucket the pieces come in order. */
-INLINE void count_to_starts(int64_t *counts, int64_t buckets, int64_t pieces, int64_t start)
+/* The pieces' counts are MOST_BUCKETS apart. Within a bucket the pieces come in order. Gives the end. */
+INLINE int64_t count_to_starts(int64_t *counts, int64_t buckets, int64_t pieces, int64_t start)
 {
     for (int64_t bucket = 0; bucket < buckets; bucket++)
         for (int64_t piece = 0; piece < pieces; piece++) {
@@ -56,16 +73,17 @@ INLINE void count_to_starts(int64_t *counts, int64_t buckets, int64_t pieces, in
             counts[piece * MOST_BUCKETS + bucket] = start;
             start += count;
         }
+    return start;
 }
 
 typedef struct sort_loops {
     size_t item_bytes;
-    key_range (*encode)(const td_sorting *s, int64_t row, int64_t first, int64_t end, void *items);
-    void (*emit)(const td_sorting *s, int64_t row, int64_t first, int64_t end, const void *items);
-    void (*count)(const void *items, int64_t first, int64_t end, digit d, int64_t *counts);
-    void (*deal)(const void *items, int64_t first, int64_t end, digit d, int64_t *places, void *dealt);
-    void (*order)(const td_sorting *s, void *items, void *spare, int64_t first, int64_t end, int64_t *ends);
-    void (*pick)(const td_sorting *s, int64_t row, void *items);
+    key_range (*encode)(const sorter *s, int64_t row, int64_t first, int64_t end, void *items);
+    void (*emit)(const sorter *s, int64_t row, int64_t first, int64_t end, const void *items);
+    void (*count)(const sorter *s, const void *items, int64_t first, int64_t end, digit d, int64_t *counts);
+    void (*deal)(const sorter *s, const void *items, int64_t first, int64_t end, digit d, int64_t *places, void *dealt);
+    void (*order)(const sorter *s, void *items, void *spare, int64_t first, int64_t end, int64_t *ends);
+    void (*pick)(const sorter *s, int64_t row, void *items);
 } sort_loops;
 
 #define NAMED(name) name##_32
@@ -108,23 +126,24 @@ static bool is_picked(const td_sorting *s)
 
 static void sort_rows(const void *argument, int64_t first, int64_t end, char *scratch)
 {
-    const td_sorting *s = argument;
+    const sorter *job = argument;
+    const td_sorting *s = &job->sorting;
     const sort_loops *loops = loops_for(s);
     for (int64_t row = first; row < end; row++) {
         if (is_picked(s)) {
-            loops->pick(s, row, scratch);
+            loops->pick(job, row, scratch);
         } else {
-            loops->encode(s, row, 0, s->length, scratch);
-            loops->order(s, scratch, scratch + row_bytes(s), 0, s->length, (int64_t *)(scratch + 2 * row_bytes(s)));
+            loops->encode(job, row, 0, s->length, scratch);
+            if (!td_has_stopped(job->ctx)) loops->order(job, scratch, scratch + row_bytes(s), 0, s->length, (int64_t *)(scratch + 2 * row_bytes(s)));
         }
-        loops->emit(s, row, 0, s->length, scratch);
+        if (!td_has_stopped(job->ctx)) loops->emit(job, row, 0, s->length, scratch);
     }
 }
 
 /* ---- One row among threads: they deal its pieces by the first digit, and then share out the buckets ---- */
 
 typedef struct long_row {
-    const td_sorting *s;
+    const sorter *s;
     int64_t row, pieces;
     enum { ENCODE, COUNT, DEAL, FINISH } step;
     key_range *ranges;
@@ -136,30 +155,42 @@ typedef struct long_row {
 /* A piece takes the buckets that start within it. */
 static void finish_piece(const long_row *job, int64_t first, int64_t end, int64_t *scratch)
 {
-    const td_sorting *s = job->s;
+    const td_sorting *s = &job->s->sorting;
     const int64_t *ends = job->places + (job->pieces - 1) * MOST_BUCKETS;
     for (int64_t bucket = 0, start = 0; bucket < job->d.buckets && start < end; start = ends[bucket++])
         if (start >= first && ends[bucket] > s->first && start < s->first + s->count) {
-            loops_for(s)->order(s, job->dealt, job->items, start, ends[bucket], scratch);
-            loops_for(s)->emit(s, job->row, start, ends[bucket], job->dealt);
+            loops_for(s)->order(job->s, job->dealt, job->items, start, ends[bucket], scratch);
+            if (td_has_stopped(job->s->ctx))
+return;
+loops_for(s)->emit(job->s, job->row, start, ends[bucket], job->dealt);
         }
 }
 
 static void step_pieces(const void *argument, int64_t first_piece, int64_t end_piece, char *scratch)
 {
     const long_row *job = argument;
-    const sort_loops *loops = loops_for(job->s);
-    for (int64_t size = td_ceil_div(job->s->length, job->pieces), piece = first_piece; piece < end_piece; piece++) {
-        int64_t first = piece * size, end = td_min(first + size, job->s->length);
+    const sort_loops *loops = loops_for(&job->s->sorting);
+    int64_t length = job->s->sorting.length;
+    for (int64_t size = td_ceil_div(length, job->pieces), piece = first_piece; piece < end_piece; piece++) {
+        int64_t first = piece * size, end = td_min(first + size, length);
         if (job->step == ENCODE)
             job->ranges[piece] = loops->encode(job->s, job->row, first, end, job->items);
         else if (job->step == COUNT)
-            loops->count(job->items, first, end, job->d, job->places + piece * MOST_BUCKETS);
+            loops->count(job->s, job->items, first, end, job->d, job->places + piece * MOST_BUCKETS);
         else if (job->step == DEAL)
-            loops->deal(job->items, first, end, job->d, job->places + piece * MOST_BUCKETS, job->dealt);
+            loops->deal(job->s, job->items, first, end, job->d, job->places + piece * MOST_BUCKETS, job->dealt);
         else
             finish_piece(job, first, end, (int64_t *)scratch);
     }
+}
+
+static tide_status find_starts(tide_context *ctx, const long_row *job)
+{
+    for (int64_t bucket = 0, start = 0, some = STRETCH / MOST_PIECES; bucket < job->d.buckets; bucket += some) {
+        TD_TRY(td_check_in(ctx));
+        start = count_to_starts(job->places + bucket, td_min(job->d.buckets - bucket, some), job->pieces, start);
+    }
+    return TIDE_OK;
 }
 
 static tide_status sort_long_row(td_cpu *cpu, tide_context *ctx, long_row *job)
@@ -171,9 +202,9 @@ static tide_status sort_long_row(td_cpu *cpu, tide_context *ctx, long_row *job)
         for (int64_t piece = 0; job->step == ENCODE && piece < job->pieces; piece++)
             range = widen(range, job->ranges[piece].least, job->ranges[piece].most);
         if (job->step == ENCODE)
-            job->d = digit_for(range, job->s->length);
+            job->d = digit_for(range, job->s->sorting.length);
         else if (job->step == COUNT)
-            count_to_starts(job->places, job->d.buckets, job->pieces, 0);
+            TD_TRY(find_starts(ctx, job));
     }
     return TIDE_OK;
 }
@@ -181,7 +212,7 @@ static tide_status sort_long_row(td_cpu *cpu, tide_context *ctx, long_row *job)
 static tide_status sort_long_rows(td_cpu *cpu, tide_context *ctx, const td_sorting *s)
 {
     key_range ranges[MOST_PIECES] = {{0}};
-    long_row job = {s, .ranges = ranges};
+    long_row job = {&(sorter){*s, ctx}, .ranges = ranges};
     job.pieces = td_min(td_min(s->length / LEAST_PIECE, 8 * (int64_t)ctx->threads), MOST_PIECES);
     size_t bytes = 2 * row_bytes(s) + (size_t)job.pieces * MOST_BUCKETS * sizeof(int64_t);
     void *block;
@@ -198,14 +229,15 @@ static tide_status sort_long_rows(td_cpu *cpu, tide_context *ctx, const td_sorti
 
 tide_status td_cpu_sort(td_backend *self, tide_context *ctx, const td_sorting *s)
 {
+    sorter job = {*s, ctx};
     int64_t cost = td_min(s->length, INT32_MAX) * ITEM_COST;
     if (is_picked(s))
         return td_cpu_spread((td_cpu *)self, ctx,
-                             &(td_work){sort_rows, s, s->rows, cost / 4, MOST_PICKED * sizeof(wide_item)});
+                             &(td_work){sort_rows, &job, s->rows, cost / 4, MOST_PICKED * sizeof(wide_item)});
     /* Beyond some length, a row to each thread would also take too much scratch memory. */
     if (s->length >= 2 * (int64_t)LEAST_PIECE &&
         (s->rows < 2 * (int64_t)ctx->threads || s->length >= MOST_PIECES * (int64_t)LEAST_PIECE))
         return sort_long_rows((td_cpu *)self, ctx, s);
     return td_cpu_spread((td_cpu *)self, ctx,
-                         &(td_work){sort_rows, s, s->rows, cost, 2 * row_bytes(s) + NESTED_BUCKETS * sizeof(int64_t)});
+                         &(td_work){sort_rows, &job, s->rows, cost, 2 * row_bytes(s) + NESTED_BUCKETS * sizeof(int64_t)});
 }

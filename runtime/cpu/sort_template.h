@@ -8,11 +8,11 @@ INLINE ITEM NAMED(item_at)(const td_sorting *s, const WORD *row, int64_t place)
     return MAKE_ITEM(NAMED(td_key)(row[place], td_is_float(s->dtype)) ^ (s->descending ? (WORD)-1 : 0), place);
 }
 
-static key_range NAMED(encode)(const td_sorting *sorting, int64_t row, int64_t first, int64_t end, void *items)
+static key_range NAMED(encode)(const sorter *given, int64_t row, int64_t first, int64_t end, void *items)
 {
-    const td_sorting s = *sorting;
+    const td_sorting s = given->sorting;
     key_range range = NO_KEYS;
-    for (int64_t i = first; i < end; i++) {
+    EACH_PLACE (i, given, first, end) {
         ITEM item = ((ITEM *)items)[i] = NAMED(item_at)(&s, (const WORD *)s.in + row * s.length, i);
         range = widen(range, KEY(item), KEY(item));
     }
@@ -20,11 +20,11 @@ static key_range NAMED(encode)(const td_sorting *sorting, int64_t row, int64_t f
 }
 
 /* Writes the wanted ones among the sorted items [first, end). A value comes from its key, unless that has lost it. */
-static void NAMED(emit)(const td_sorting *sorting, int64_t row, int64_t first, int64_t end, const void *items)
+static void NAMED(emit)(const sorter *given, int64_t row, int64_t first, int64_t end, const void *items)
 {
-    const td_sorting s = *sorting;
+    const td_sorting s = given->sorting;
     const WORD sign = TD_SIGN_BIT(WORD), *in = (const WORD *)s.in + row * s.length;
-    for (int64_t i = td_max(first, s.first); i < td_min(end, s.first + s.count); i++) {
+    EACH_PLACE (i, given, td_max(first, s.first), td_min(end, s.first + s.count)) {
         ITEM item = ((const ITEM *)items)[i];
         WORD key = (WORD)KEY(item) ^ (s.descending ? (WORD)-1 : 0), bits = key ^ sign;
         if (td_is_float(s.dtype))
@@ -34,17 +34,17 @@ static void NAMED(emit)(const td_sorting *sorting, int64_t row, int64_t first, i
     }
 }
 
-static void NAMED(count)(const void *items, int64_t first, int64_t end, digit d, int64_t *counts)
+static void NAMED(count)(const sorter *s, const void *items, int64_t first, int64_t end, digit d, int64_t *counts)
 {
     memset(counts, 0, (size_t)d.buckets * sizeof *counts);
-    for (int64_t i = first; i < end; i++)
+    EACH_PLACE (i, s, first, end)
         counts[(KEY(((const ITEM *)items)[i]) - d.least) >> d.shift]++;
 }
 
 /* Moves each of `places` from the start of its bucket to its end. */
-static void NAMED(deal)(const void *items, int64_t first, int64_t end, digit d, int64_t *places, void *dealt)
+static void NAMED(deal)(const sorter *s, const void *items, int64_t first, int64_t end, digit d, int64_t *places, void *dealt)
 {
-    for (int64_t i = first; i < end; i++) {
+    EACH_PLACE (i, s, first, end) {
         ITEM item = ((const ITEM *)items)[i];
         ((ITEM *)dealt)[places[(KEY(item) - d.least) >> d.shift]++] = item;
     }
@@ -58,44 +58,49 @@ INLINE void NAMED(insert)(ITEM *items, int64_t first, int64_t place, ITEM item)
     items[place] = item;
 }
 
-static void NAMED(insert_all)(ITEM *to, const ITEM *from, int64_t first, int64_t end)
+static void NAMED(insert_all)(const sorter *s, ITEM *to, const ITEM *from, int64_t first, int64_t end)
 {
-    for (int64_t i = first; i < end; i++)
+    EACH_PLACE (i, s, first, end)
         NAMED(insert)(to, first, i, from[i]);
 }
 
 /* Sorts items [first, end) as far as the wanted ones need. The same part of `spare` is overwritten. */
 /* NOLINTNEXTLINE(misc-no-recursion): each level takes at least 5 bits off the span of its keys */
-static void NAMED(order)(const td_sorting *s, void *given, void *spare, int64_t first, int64_t end, int64_t *ends)
+static void NAMED(order)(const sorter *s, void *given, void *spare, int64_t first, int64_t end, int64_t *ends)
 {
     ITEM *items = given, *dealt = spare;
     if (end - first <= FEW) {
-        NAMED(insert_all)(items, items, first, end);
+        NAMED(insert_all)(s, items, items, first, end);
         return;
     }
     key_range range = NO_KEYS;
-    for (int64_t i = first; i < end; i++)
+    EACH_PLACE (i, s, first, end)
         range = widen(range, KEY(items[i]), KEY(items[i]));
-    if (range.least == range.most)
+    if (range.least == range.most || td_has_stopped(s->ctx))
         return;
     digit d = digit_for(range, end - first);
-    NAMED(count)(items, first, end, d, ends);
+    NAMED(count)(s, items, first, end, d, ends);
+    if (td_has_stopped(s->ctx))
+        return;
     count_to_starts(ends, d.buckets, 1, first);
-    NAMED(deal)(items, first, end, d, ends, dealt);
+    NAMED(deal)(s, items, first, end, d, ends, dealt);
+    if (td_has_stopped(s->ctx))
+        return;
 
     /* A stretch of small buckets is finished in one pass, since no item has far to go. */
-    int64_t start = first, stretch = first;
-    for (int64_t bucket = 0; bucket < d.buckets && start < s->first + s->count; start = ends[bucket++]) {
-        if (ends[bucket] > s->first && ends[bucket] - start <= FEW)
+    int64_t start = first, stretch = first, wanted = s->sorting.first;
+    for (int64_t bucket = 0; bucket < d.buckets && start < wanted + s->sorting.count; start = ends[bucket++]) {
+        if (ends[bucket] > wanted && ends[bucket] - start <= FEW)
             continue;
-        if (ends[bucket] > s->first) {
-            NAMED(insert_all)(items, dealt, stretch, start);
+        if (ends[bucket] > wanted) {
+            NAMED(insert_all)(s, items, dealt, stretch, start);
             NAMED(order)(s, dealt, items, start, ends[bucket], ends + d.buckets);
-            memcpy(items + start, dealt + start, (size_t)(ends[bucket] - start) * sizeof(ITEM));
+            EACH_STRETCH (from, to, s, start, ends[bucket])
+                memcpy(items + from, dealt + from, (size_t)(to - from) * sizeof(ITEM));
         }
         stretch = ends[bucket];
     }
-    NAMED(insert_all)(items, dealt, stretch, start);
+    NAMED(insert_all)(s, items, dealt, stretch, start);
 }
 
 /* Whether any of the next GLANCE elements comes before a key. It vectorises for 32-bit keys. */
@@ -111,15 +116,17 @@ INLINE bool NAMED(any_before)(const td_sorting *s, const WORD *elements, WORD ke
 }
 
 /* Keeps the first few in order while it reads the row. Most elements lose to the last of them at once. */
-static void NAMED(pick)(const td_sorting *sorting, int64_t row, void *given)
+static void NAMED(pick)(const sorter *given, int64_t row, void *room)
 {
-    const td_sorting s = *sorting;
+    const td_sorting s = given->sorting;
     const WORD *in = (const WORD *)s.in + row * s.length;
-    ITEM *items = given;
+    ITEM *items = room;
     int64_t kept = s.first + s.count;
     for (int64_t i = 0; i < kept; i++)
         NAMED(insert)(items, 0, i, NAMED(item_at)(&s, in, i));
     for (int64_t first = kept; first < s.length; first += GLANCE) {
+        if (first % STRETCH < GLANCE && first > STRETCH && !td_carry_on(given->ctx))
+            return;
         if (sizeof(WORD) == 4 && first + GLANCE <= s.length &&
             !NAMED(any_before)(&s, in + first, (WORD)KEY(items[kept - 1])))
             continue;

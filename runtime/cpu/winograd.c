@@ -43,6 +43,7 @@ typedef struct job {
     float *kernels;  /* in Winograd's basis and in panels, or NULL if each worker changes those that it needs */
     char *sums;      /* a gradient of the weight for each chunk */
     atomic_bool *failed;
+    const tide_context *ctx;
 } job;
 
 typedef struct block {
@@ -119,7 +120,7 @@ static void change_block(const job *j, const block *b, td_portion channels, cons
     if (change != TD_TO_OUTPUT)
         memset(patch, 0, (size_t)j->patch * sizeof(float));
     for (int64_t i = 0; i < b->images.size; i++)
-        for (int64_t done = 0; done < channels.size; done += j->band) {
+        for (int64_t done = 0; done < channels.size && td_carry_on(j->ctx); done += j->band) {
             td_portion band = {channels.first + done, td_min(channels.size - done, j->band)};
             float bias[TD_WIDEST_BAND] = {0};
             if (change != TD_TO_OUTPUT)
@@ -140,7 +141,7 @@ static void change_block(const job *j, const block *b, td_portion channels, cons
 
 static void multiply_points(const job *j, td_gemm g, const matrices *a, const matrices *b, const matrices *c)
 {
-    for (int point = 0; point < j->points; point++) {
+    for (int point = 0; point < j->points && td_carry_on(j->ctx); point++) {
         g.a = (const char *)(a->data + point * a->point);
         g.b = (const char *)(b->data + point * b->point);
         g.c = (char *)(c->data + point * c->point);
@@ -185,7 +186,7 @@ static void change_kernels(const job *j, const panels *p, int64_t filter, float 
     matrices kernels = kernels_from(j, p, filter);
     if (count < band)
         memset(taps, 0, (size_t)(together * j->taps * band) * sizeof(float));
-    for (int64_t done = 0; done < p->channels.size; done += together) {
+    for (int64_t done = 0; done < p->channels.size && td_carry_on(j->ctx); done += together) {
         int64_t channels = td_min(p->channels.size - done, together);
         const float *from = (const float *)w->data + filter * w->image + (p->channels.first + done) * w->channel;
         j->copy(&(td_plane){(char *)taps, (const char *)(from + (j->taps - 1) * td_min(w->column, 0)),
@@ -319,7 +320,7 @@ static void find_weight_blocks(const void *argument, int64_t first, int64_t end,
         td_portion channels = td_take_portion(&number, j->channels, j->c.channels);
         float *weight = (float *)j->sums + number * j->c.filters * j->c.channels * j->taps;
         td_portion chunk = td_take_portion(&number, j->chunks, j->blocks);
-        for (int64_t i = 0; i < chunk.size; i++) {
+        for (int64_t i = 0; i < chunk.size && !td_has_stopped(j->ctx); i++) {
             block b = block_at(j, chunk.first + i);
             change_block(j, &b, channels, &inputs, room, TD_FROM_INPUT);
             change_block(j, &b, filters, &outputs, room, TD_FROM_OUTPUT);
@@ -398,7 +399,8 @@ tide_status td_try_winograd(td_cpu *cpu, tide_context *ctx, const td_convolution
              .side = c->down.taps,
              .taps = c->down.taps * c->down.taps,
              .points = points_in(c),
-             .failed = &failed};
+             .failed = &failed,
+.ctx = ctx};
     j.columns = td_cut_to(j.width, BLOCK_SQUARES, 1);
     j.rows = td_cut_to(j.height, BLOCK_SQUARES / j.width, 1);
     j.images = td_cut_to(c->batch, BLOCK_SQUARES / j.width / j.height, 1);

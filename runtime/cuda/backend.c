@@ -161,6 +161,8 @@ static tide_status run_stage(td_gpu *gpu, tide_context *ctx, const td_kernel *ke
     td_handle function;
     td_plan_launch(kernel, stage, &launch);
     TD_TRY(td_gpu_function(gpu, ctx, &launch.signature, &function));
+    if (ctx->is_rehearsing)
+        return TIDE_OK;
     if (launch.partial_bytes == 0)
         return launch_pass(gpu, ctx, function, &launch);
 

@@ -2,6 +2,14 @@
 
 #include <string.h>
 
+static td_axes moved(td_axes axes, int rank, const int *from)
+{
+    td_axes now = 0;
+    for (int axis = 0; axis < rank; axis++)
+        now |= (td_axes)(from[axis] >= 0 && td_has_axis(axes, from[axis])) << axis;
+    return now;
+}
+
 /* Gives the stage a new space. `from` lists the old axis of each new one, or -1, and `steps` how far one position moves
  * it. */
 static void respace(td_step *step, int rank, const int64_t *sizes, const int *from, const int64_t *steps)
@@ -12,10 +20,8 @@ static void respace(td_step *step, int rank, const int64_t *sizes, const int *fr
             strides[axis] = from[axis] < 0 ? 0 : reach->strides[from[axis]] * (steps ? steps[axis] : 1);
         memcpy(reach->strides, strides, (size_t)rank * sizeof *strides);
     }
-    td_axes folded = 0;
-    for (int axis = 0; axis < rank; axis++)
-        folded |= (td_axes)(from[axis] >= 0 && td_has_axis(step->folded, from[axis])) << axis;
-    step->folded = folded;
+    step->folded = moved(step->folded, rank, from);
+    step->counted = moved(step->counted, rank, from);
     step->rank = rank;
     memcpy(step->sizes, sizes, (size_t)rank * sizeof *sizes);
 }
@@ -24,7 +30,7 @@ static void respace(td_step *step, int rank, const int64_t *sizes, const int *fr
 
 static bool split(td_step *step, int axis, int64_t outer)
 {
-    if (step->rank == TIDE_MAX_DIMS || step->sizes[axis] % outer != 0)
+    if (step->rank == TIDE_MAX_DIMS || step->sizes[axis] % outer != 0 || td_has_axis(step->counted, axis))
         return false;
     int64_t sizes[TIDE_MAX_DIMS], steps[TIDE_MAX_DIMS], inner = step->sizes[axis] / outer;
     int from[TIDE_MAX_DIMS];
@@ -73,7 +79,7 @@ static bool match(const td_step *host, td_axes axes, const td_step *guest, int *
     for (int pass = 0; pass < 3; pass++)
         for (int h = 0; h < host->rank; h++)
             for (int g = 0; td_has_axis(axes, h) && from[h] < 0 && g < guest->rank; g++) {
-                bool fits = td_has_axis(left, g) && host->sizes[h] == guest->sizes[g];
+                bool fits = td_has_axis(left, g) && td_same_size(host, h, guest, g);
                 if (fits && (pass == 2 || move_alike(host, h, guest, g, pass == 0))) {
                     from[h] = g;
                     left &= ~((td_axes)1 << g);
@@ -114,6 +120,7 @@ bool td_align(const td_step *const steps[2], bool as_finish, td_aligned *aligned
         return false;
     respace(guest, host->rank, host->sizes, from, NULL);
     guest->folded = host->folded;
+    guest->counted = host->counted;
     guest->finish = as_finish ? 0 : guest->finish;
     return true;
 }

@@ -104,7 +104,7 @@ static tide_status capture(tide_context *ctx, capturing *c, const int *results, 
 {
     td_schedule *s = c->s;
     s->outcomes = td_arena_take(&s->arena, (size_t)s->outcome_count * sizeof(td_outcome));
-    if (!s->outcomes || !TD_APPEND(ctx->heap, s->buffers, (td_buffer){TD_INPUT, .input = -1}))
+    if (!s->outcomes || !TD_APPEND(s->arena.heap, s->buffers, (td_buffer){TD_INPUT, .input = -1}))
         return td_fail_memory(ctx);
     TD_TRY(make_stand_ins(ctx, c, spare));
     TD_TRY(td_replay_trace(&(td_replay){ctx, c->trace, c->binding->values, c->tensors, &c->collector.site}));
@@ -121,7 +121,7 @@ tide_status td_capture_steps(tide_context *ctx, const td_trace *trace, const td_
     size_t variables = (size_t)trace->variables.count;
     capturing c = {.s = s, .trace = trace, .binding = binding};
     c.tensors =
-        td_calloc(ctx->heap, 2 * variables + (size_t)trace->symbols->expressions.count + 1, sizeof(tide_tensor *));
+        td_calloc(s->arena.heap, 2 * variables + (size_t)trace->symbols->expressions.count + 1, sizeof(tide_tensor *));
     if (!c.tensors)
         return td_fail_memory(ctx);
     s->outcome_count = result_count;

@@ -7,7 +7,7 @@
 tide_status td_buffer_of(tide_context *ctx, td_schedule *s, td_storage *storage, tide_dtype dtype, int *buffer)
 {
     td_buffer made = {TD_TEMPORARY, dtype, storage->device, .count = (int64_t)storage->bytes / td_dtype_bytes(dtype)};
-    if (storage->mark < 0 && !TD_APPEND(ctx->heap, s->buffers, made))
+    if (storage->mark < 0 && !TD_APPEND(s->arena.heap, s->buffers, made))
         return td_fail_memory(ctx);
     *buffer = storage->mark = storage->mark < 0 ? s->buffers.count - 1 : storage->mark;
     return TIDE_OK;
@@ -30,7 +30,7 @@ tide_status td_reach_of(tide_context *ctx, td_schedule *s, const tide_tensor *x,
 
 static tide_status add_step(tide_context *ctx, td_schedule *s, const td_step *step, td_steps *list)
 {
-    td_step *copy = TD_RESERVE(ctx->heap, *list, 1) ? td_copy_step(ctx->heap, step) : NULL;
+    td_step *copy = TD_RESERVE(s->arena.heap, *list, 1) ? td_copy_step(s->arena.heap, step) : NULL;
     if (!copy)
         return td_fail_memory(ctx);
     list->at[list->count++] = copy;
@@ -81,12 +81,18 @@ static tide_status capture_kernel(td_capture *self, tide_context *ctx, const td_
     return TIDE_OK;
 }
 
-/* An effect that reads nothing computed goes first, where a check that fails has been preceded by no write. */
+/*
+ * An effect that reads nothing computed goes first, where a check that fails has been preceded by no write. Before even
+ * those go the draws that depend on no tensor, which a job takes as it starts. A check has inputs and no results.
+ */
 static td_steps *list_for_effect(td_collector *c, const td_step *step)
 {
-    TD_EACH_REACH (reach, step)
+    bool draws = step->call->result_count > 0 || step->call->input_count == 0;
+    TD_EACH_REACH (reach, step) {
         c->has_later_effect |= reach->is_read && c->s->buffers.at[reach->buffer].is_written;
-    return c->has_later_effect ? &c->s->steps : &c->prologue;
+        c->has_later_draw |= draws && reach->is_read && !c->s->buffers.at[reach->buffer].is_number;
+    }
+    return draws && !c->has_later_draw ? &c->draws : c->has_later_effect ? &c->s->steps : &c->prologue;
 }
 
 static tide_status capture_call(td_capture *self, tide_context *ctx, const td_node *node,
@@ -126,18 +132,26 @@ void td_start_collecting(tide_context *ctx, td_collector *c, td_schedule *s)
     ctx->capture = &c->hooks;
 }
 
+/* Moves the steps of one list to the end of another, or frees them after a failure. */
+static tide_status join_lists(tide_context *ctx, td_heap *heap, td_steps *to, td_steps *from, tide_status status)
+{
+    if (status == TIDE_OK && !TD_RESERVE(heap, *to, from->count))
+        status = td_fail_memory(ctx);
+    for (int i = 0; i < from->count; i++)
+        if (status == TIDE_OK)
+            to->at[to->count++] = from->at[i];
+        else
+            td_free(from->at[i]);
+    td_free(from->at);
+    return status;
+}
+
 tide_status td_stop_collecting(tide_context *ctx, td_collector *c, tide_status status)
 {
-    td_steps *steps = &c->s->steps;
     ctx->capture = NULL;
-    if (status == TIDE_OK && !TD_RESERVE(ctx->heap, c->prologue, steps->count))
-        status = td_fail_memory(ctx);
-    for (int i = 0; i < steps->count; i++)
-        if (status == TIDE_OK)
-            c->prologue.at[c->prologue.count++] = steps->at[i];
-        else
-            td_free(steps->at[i]);
-    td_free(steps->at);
-    *steps = c->prologue;
+    c->s->draws = c->draws.count;
+    status = join_lists(ctx, c->s->arena.heap, &c->draws, &c->prologue, status);
+    status = join_lists(ctx, c->s->arena.heap, &c->draws, &c->s->steps, status);
+    c->s->steps = c->draws;
     return status;
 }

@@ -9,7 +9,8 @@ typedef struct td_collector {
     td_schedule *s;
     const char *site;  /* of the op that is being applied */
     td_steps prologue; /* effects that wait for nothing, and go before the other steps */
-    bool has_later_effect;
+    td_steps draws;    /* and before those */
+    bool has_later_effect, has_later_draw;
 } td_collector;
 
 /* Until it is stopped, new tensors have no memory, and nothing runs. */

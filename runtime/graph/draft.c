@@ -13,6 +13,7 @@ void td_start_draft(td_draft *d, const tide_context *ctx, const td_step *space, 
 {
     d->step = (td_step){.device = space->device, .finish = -1, .instructions = d->instructions, .reaches = d->reaches};
     d->step.folded = dropped < 0 ? space->folded : without_axis(space->folded, dropped);
+    d->step.counted = dropped < 0 ? space->counted : without_axis(space->counted, dropped);
     for (int axis = 0; axis < space->rank; axis++)
         if (axis != dropped)
             d->step.sizes[d->step.rank++] = space->sizes[axis];
@@ -58,12 +59,6 @@ bool td_end_draft(td_draft *d)
 
 /* ---- Values ---- */
 
-static bool is_same(const td_instruction *a, const td_instruction *b)
-{
-    return a->code == b->code && a->what == b->what && a->dtype == b->dtype && a->constant == b->constant &&
-           memcmp(a->arguments, b->arguments, sizeof a->arguments) == 0;
-}
-
 uint8_t td_draft_add(td_draft *d, td_instruction instruction)
 {
     if (d->failed)
@@ -82,7 +77,7 @@ uint8_t td_draft_add(td_draft *d, td_instruction instruction)
     for (int a = 0; instruction.code >= TD_CAST && a < TIDE_MAX_ARITY; a++)
         earliest = instruction.arguments[a] >= earliest ? instruction.arguments[a] + 1 : earliest;
     for (int i = d->step.end - 1; i >= earliest; i--)
-        if (is_same(&d->instructions[i], &instruction))
+        if (td_same_instruction(&d->instructions[i], &instruction))
             return (uint8_t)i;
     return append(d, instruction);
 }

@@ -14,6 +14,7 @@ enum { WINDOW = 16, MOST_UNROLLED = 2 }; /* of a stage's short axes, how many ar
 
 typedef struct fusing {
     const tide_context *ctx;
+    td_heap *heap;
     td_buffer *buffers;
     td_draft merged, rewritten, cheap, unrolled[2];
     td_aligned aligned[2];
@@ -63,7 +64,7 @@ static bool merge_as_they_are(fusing *f, const td_step *const steps[2])
 }
 
 /* The stage itself for form 0, and otherwise with one of its short axes unrolled, the folded and the inner first. */
-static const td_step *form_of(fusing *f, int side, const td_step *step, int form)
+__attribute__((nonnull)) static const td_step *form_of(fusing *f, int side, const td_step *step, int form)
 {
     for (int pass = 0; form > 0 && pass < 2; pass++)
         for (int axis = step->rank - 1; axis >= 0; axis--)
@@ -127,7 +128,7 @@ static bool merge_back(fusing *f, td_step **steps, int *count, int *at)
         if (can_fuse(earlier) && earlier->device == later->device && (rises || passes(steps, i, i + 1, *at))) {
             td_count_readers(earlier, f->buffers, -1);
             td_count_readers(later, f->buffers, -1);
-            merged = merge(f, earlier, later, tie) ? td_copy_step(f->ctx->heap, &f->merged.step) : NULL;
+            merged = merge(f, earlier, later, tie) ? td_copy_step(f->heap, &f->merged.step) : NULL;
             td_count_readers(merged ? merged : earlier, f->buffers, 1);
             td_count_readers(later, f->buffers, !merged);
         }
@@ -169,7 +170,7 @@ static td_step *with_own_copy(fusing *f, const td_step *reader, int buffer)
 {
     bool merges = can_fuse(reader) && reader->device == f->cheap.step.device &&
                   merge_as_they_are(f, (const td_step *[]){&f->cheap.step, reader});
-    return merges && count_reaches(&f->merged.step, buffer, false) == 0 ? td_copy_step(f->ctx->heap, &f->merged.step)
+    return merges && count_reaches(&f->merged.step, buffer, false) == 0 ? td_copy_step(f->heap, &f->merged.step)
                                                                         : NULL;
 }
 
@@ -220,7 +221,7 @@ static td_step *without_idle_folds(fusing *f, td_step *step)
 {
     if (step->folded != 0 || !td_step_folds(step) || !td_unroll(&f->merged, f->ctx, step, -1))
         return step;
-    td_step *map = td_copy_step(f->ctx->heap, &f->merged.step);
+    td_step *map = td_copy_step(f->heap, &f->merged.step);
     td_count_readers(step, f->buffers, map ? -1 : 0);
     if (!map)
         return step;
@@ -272,10 +273,11 @@ static void merge_all(fusing *f, td_schedule *s)
 
 tide_status td_fuse(tide_context *ctx, td_schedule *s)
 {
-    fusing *f = td_malloc(ctx->heap, sizeof *f);
+    fusing *f = td_malloc(s->arena.heap, sizeof *f);
     if (!f)
         return td_fail_memory(ctx);
     f->ctx = ctx;
+    f->heap = s->arena.heap;
     f->buffers = s->buffers.at;
     merge_all(f, s);
     if (recompute_cheap_values(f, s->steps.at, s->steps.count))

@@ -57,7 +57,7 @@ static bool extend(td_grouping *g)
     longer.axis_count = 0;
     for (const td_shared_axis *shared = g->axes; shared < g->axes + g->axis_count; shared++)
         for (int axis = 0; axis < next->rank; axis++)
-            if (next->sizes[axis] == shared->size && can_cut(next, axis) && continues(g, shared, axis)) {
+            if (td_same_size(next, axis, g->steps[0], shared->axes[0]) && can_cut(next, axis) && continues(g, shared, axis)) {
                 longer.axes[longer.axis_count] = *shared;
                 longer.axes[longer.axis_count++].axes[g->count] = axis;
                 break;
@@ -99,7 +99,7 @@ tide_status td_group_steps(tide_context *ctx, td_schedule *s)
             td_cut_group(&g, &group, s->buffers.at);
         if (group.cut_count == 0)
             group = (td_group){first, 1, .blocks = 1};
-        if (!TD_APPEND(ctx->heap, s->groups, group))
+        if (!TD_APPEND(s->arena.heap, s->groups, group))
             return td_fail_memory(ctx);
         first += group.count;
     }

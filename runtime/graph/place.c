@@ -141,7 +141,7 @@ static bool drop_unused_buffers(td_schedule *s)
 static bool add_memos(td_schedule *s)
 {
     for (int i = 0; i < td_min(s->steps.count, MOST_REMEMBERED); i++) {
-        const td_memo empty[2] = {{&s->arena, NULL}, {&s->arena, NULL}};
+        const td_memo empty[2] = {{.arena = &s->arena}, {.arena = &s->arena}};
         s->steps.at[i]->memos = td_arena_copy(&s->arena, empty, sizeof empty);
         if (!s->steps.at[i]->memos)
             return false;

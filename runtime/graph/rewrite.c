@@ -138,6 +138,7 @@ static uint8_t add_result(td_draft *d, uint8_t fold, uint8_t output)
 static uint8_t times_count(td_draft *d, uint8_t value)
 {
     double count = (double)td_step_count(&d->step, d->step.folded);
+    d->failed |= (d->step.folded & d->step.counted) != 0;
     return td_draft_apply(d, TD_OP_mul, value, td_draft_constant(d, td_real(count), TIDE_FLOAT64));
 }
 

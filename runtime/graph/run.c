@@ -1,7 +1,7 @@
 /* Running a schedule. All its memory is allocated before its first step, so running out of that writes nothing. */
 #include <string.h>
 
-#include "core/context.h"
+#include "core/layout.h"
 #include "cpu/backend.h"
 #include "graph/replay.h"
 #include "graph/schedule.h"
@@ -186,6 +186,74 @@ static tide_status run_call(tide_context *ctx, const td_schedule *s, const td_st
     return td_blame(ctx, status, call->site);
 }
 
+/* ---- Groups ---- */
+
+static tide_status run_group(tide_context *ctx, const td_schedule *s, const td_group *group)
+{
+    const td_step *step = s->steps.at[group->first];
+    return step->call           ? run_call(ctx, s, step)
+           : group->blocks == 0 ? TIDE_OK
+           : group->is_parallel ? run_in_parallel(ctx, s, group)
+                                : run_in_turn(ctx, s, group);
+}
+
+/* Whether it calls code that is not Tide's: a GPU's driver, or an op of the host's. */
+static bool is_foreign(const td_schedule *s, const td_step *step)
+{
+    TD_EACH_REACH (reach, step)
+        if (reach->buffer != TD_NO_BUFFER && s->buffers.at[reach->buffer].device != TIDE_CPU)
+            return true;
+    return step->call && step->call->primitive->is_foreign;
+}
+
+typedef struct errand {
+    tide_context *ctx;
+    const td_schedule *s;
+    const td_group *group;
+    tide_status status;
+} errand;
+
+static void run_errand(void *argument)
+{
+    errand *e = argument;
+    e->status = run_group(e->ctx, e->s, e->group);
+}
+
+tide_status td_run_groups(tide_context *ctx, const td_schedule *s, int first, int end)
+{
+    errand e = {ctx, s, .status = TIDE_OK};
+    for (int i = first; e.status == TIDE_OK && i < end; i++) {
+        e.group = &s->groups.at[i];
+        TD_TRY(td_check_in(ctx));
+        if (ctx->pace && is_foreign(s, s->steps.at[e.group->first]))
+            td_call_at_home(ctx, run_errand, &e);
+        else
+            run_errand(&e);
+    }
+    return e.status;
+}
+
+/* A call may do small parts of its work even in a rehearsal, so it must have only its own results to spoil. */
+static bool can_rehearse(const td_schedule *s, const td_step *step)
+{
+    TD_EACH_REACH (reach, step)
+        if (step->call && reach->is_written && s->buffers.at[reach->buffer].role == TD_INPUT)
+            return false;
+    return !step->call || !is_foreign(s, step);
+}
+
+/* Nothing has been computed for a step to read, so only running out of memory means anything. */
+tide_status td_rehearse_groups(tide_context *ctx, const td_schedule *s)
+{
+    tide_status status = TIDE_OK;
+    ctx->is_rehearsing = true;
+    for (int i = 0; status != TIDE_OUT_OF_MEMORY && i < s->groups.count; i++)
+        if (can_rehearse(s, s->steps.at[s->groups.at[i].first]))
+            status = run_group(ctx, s, &s->groups.at[i]);
+    ctx->is_rehearsing = false;
+    return status == TIDE_OUT_OF_MEMORY ? status : TIDE_OK;
+}
+
 /* ---- Memory ---- */
 
 static tide_status allocate(tide_context *ctx, tide_dtype dtype, tide_device device, int64_t count, tide_tensor **out)
@@ -216,7 +284,7 @@ static tide_status bind_buffers(tide_context *ctx, td_schedule *s, const td_bind
     return TIDE_OK;
 }
 
-static void release_all(tide_context *ctx, tide_tensor **tensors, int count)
+void td_release_each(tide_context *ctx, tide_tensor **tensors, int count)
 {
     for (int i = 0; i < count; i++) {
         tide_release(ctx, tensors[i]);
@@ -236,25 +304,37 @@ static tide_status make_outcome(tide_context *ctx, const td_schedule *s, const t
     return outcome->family == TD_NEW_FAMILY ? td_start_family(ctx, out[number]) : TIDE_OK;
 }
 
-tide_status td_run_schedule(tide_context *ctx, td_schedule *s, const td_binding *binding, tide_tensor **out,
-                            bool *begun)
+tide_status td_check_inputs(tide_context *ctx, const td_schedule *s)
+{
+    for (int i = TD_EFFECTS + 1; i < s->buffers.count; i++)
+        if (s->buffers.at[i].role == TD_INPUT)
+            TD_TRY(s->buffers.at[i].is_written ? td_require_writable_storage(ctx, s->holders[i]->storage) : td_require_readable(ctx, s->holders[i]));
+    return TIDE_OK;
+}
+
+tide_status td_open_run(tide_context *ctx, td_schedule *s, const td_binding *binding, tide_tensor **out)
 {
     tide_status status = bind_buffers(ctx, s, binding);
+    if (status == TIDE_OK)
+        status = td_check_inputs(ctx, s);
     for (int i = 0; i < s->outcome_count; i++) {
         const td_outcome *outcome = &s->outcomes[i];
         out[i] = outcome->input >= 0 ? tide_retain(binding->inputs[outcome->input]) : NULL;
         if (status == TIDE_OK && !out[i])
             status = make_outcome(ctx, s, binding, out, i);
     }
-    *begun = status == TIDE_OK;
-    for (const td_group *group = s->groups.at; status == TIDE_OK && group < s->groups.at + s->groups.count; group++) {
-        const td_step *step = s->steps.at[group->first];
-        status = step->call           ? run_call(ctx, s, step)
-                 : group->is_parallel ? run_in_parallel(ctx, s, group)
-                                      : run_in_turn(ctx, s, group);
+    if (status != TIDE_OK) {
+        td_release_each(ctx, out, s->outcome_count);
+        td_close_run(ctx, s, false);
     }
-    release_all(ctx, out, status == TIDE_OK ? 0 : s->outcome_count);
-    release_all(ctx, s->holders, s->buffers.count);
-    release_all(ctx, s->spaces, s->workspaces.count);
     return status;
+}
+
+void td_close_run(tide_context *ctx, td_schedule *s, bool has_written)
+{
+    for (int i = TD_EFFECTS + 1; has_written && i < s->buffers.count; i++)
+        if (s->buffers.at[i].role == TD_INPUT && s->buffers.at[i].is_written)
+            s->holders[i]->storage->version++;
+    td_release_each(ctx, s->holders, s->buffers.count);
+    td_release_each(ctx, s->spaces, s->workspaces.count);
 }

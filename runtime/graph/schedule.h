@@ -44,6 +44,9 @@ typedef struct td_schedule {
     TD_LIST(td_workspace) workspaces;
     td_outcome *outcomes;
     int outcome_count;
+    int draws; /* how many of the first groups only move generators on */
+    /* With a count: the least and the most that it serves, and the one that it is set to. Otherwise 0. */
+    int64_t fewest, capacity, count;
     /* For the length of a call: each workspace, and each buffer's tensor and address. */
     tide_tensor **spaces, **holders;
     char **origins;
@@ -63,8 +66,20 @@ tide_status td_fuse(tide_context *ctx, td_schedule *s);
 tide_status td_group_steps(tide_context *ctx, td_schedule *s);
 tide_status td_place_buffers(tide_context *ctx, td_schedule *s);
 
-/* Sets `*begun` once it may have written anything. `out` has room for the outcomes. */
-tide_status td_run_schedule(tide_context *ctx, td_schedule *s, const td_binding *binding, tide_tensor **out,
-                            bool *begun);
+void td_empty_schedule(td_schedule *s);
+
+/* ---- graph/run.c ---- */
+
+/* Takes all the memory of a call, and makes its outcomes in `out`. After a failure there is nothing to close. */
+tide_status td_open_run(tide_context *ctx, td_schedule *s, const td_binding *binding, tide_tensor **out);
+/* Fails if an open run may not read or write one of its inputs. */
+tide_status td_check_inputs(tide_context *ctx, const td_schedule *s);
+tide_status td_run_groups(tide_context *ctx, const td_schedule *s, int first, int end);
+/* Does what a first run does and later ones need not, such as starting threads. It changes no input. */
+tide_status td_rehearse_groups(tide_context *ctx, const td_schedule *s);
+/* The outcomes stay the caller's. */
+void td_close_run(tide_context *ctx, td_schedule *s, bool has_written);
+/* Releases tensors, and leaves NULL in their places. */
+void td_release_each(tide_context *ctx, tide_tensor **tensors, int count);
 
 #endif

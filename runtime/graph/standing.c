@@ -79,26 +79,14 @@ bool td_inputs_stand_alike(const tide_context *ctx, td_compiled *c)
     return true;
 }
 
-tide_status td_run_compiled(tide_context *ctx, const td_compiled *c, td_schedule *s, const td_binding *binding,
-                            tide_tensor **out, bool *begun)
+/* While a job ran, the script may have told a leaf to collect no gradient. */
+void td_give_gradients(tide_context *ctx, const td_compiled *c, const tide_tensor *const *inputs, tide_tensor **out)
 {
-    if (!ctx->tape.nodes)
-        return td_run_schedule(ctx, s, binding, out, begun);
-    bool was_off = ctx->tape.is_off;
-    ctx->tape.is_off = true;
-    tide_status status = td_run_schedule(ctx, s, binding, out, begun);
-    ctx->tape.is_off = was_off;
-    for (const td_buffer *buffer = s->buffers.at + TD_EFFECTS + 1; *begun && buffer < s->buffers.at + s->buffers.count;
-         buffer++)
-        if (buffer->role == TD_INPUT && buffer->is_written)
-            c->inputs[buffer->input]->storage->version++;
-    TD_TRY(status);
-    for (const td_standing *at = c->standings; at < c->standings + c->input_count; at++) {
+    for (int i = 0; c->meets_tape && i < c->input_count; i++) {
+        const td_standing *at = &c->standings[i];
         const td_lineage *lineage = &at->variable->lineage;
-        tide_tensor *grad = at->result >= 0 ? out[at->result] : NULL;
-        if (lineage->has_new_grad && (lineage->standing & TD_COLLECTS))
-            td_replace_grad(ctx, td_leaf_of(c->inputs[at - c->standings]), grad);
-        tide_release(ctx, grad);
+        if (lineage->has_new_grad && (lineage->standing & td_standing_of(inputs[i]) & TD_COLLECTS))
+            td_replace_grad(ctx, td_leaf_of(inputs[i]), at->result >= 0 ? out[at->result] : NULL);
     }
-    return TIDE_OK;
+    td_release_each(ctx, out + c->returned_count, c->results.count - c->returned_count);
 }

@@ -5,6 +5,8 @@
 #ifndef TD_STEP_H
 #define TD_STEP_H
 
+#include <string.h>
+
 #include "record/trace.h"
 
 enum {
@@ -45,15 +47,17 @@ typedef struct td_call {
     int input_count, result_count;
     tide_value inputs[TD_MAX_INPUTS]; /* `tensor` says only whether it is one */
     td_shape shapes[TD_MAX_INPUTS + TD_MAX_RESULTS];
+    td_axes counted[TD_MAX_INPUTS + TD_MAX_RESULTS]; /* as in a step */
 } td_call;
 
 /* One block from td_malloc(). A stage's space has no axis of size 1. */
 typedef struct td_step {
-    const td_call *call; /* or NULL for a stage */
+    td_call *call; /* or NULL for a stage */
     tide_device device;
     int rank;
     int64_t sizes[TIDE_MAX_DIMS];
     td_axes folded;
+    td_axes counted; /* whose size is each call's count: graph/count.h */
     bool is_unrolled; /* some of it is written out for each position of an axis that it has lost */
     int finish, end;  /* its instructions: the body, and then any finish */
     int reach_count;
@@ -74,6 +78,18 @@ static inline bool td_step_folds(const td_step *step)
 static inline bool td_has_reach(const td_instruction *instruction)
 {
     return instruction->code <= TD_INDEX || instruction->code == TD_STORE;
+}
+
+static inline bool td_same_instruction(const td_instruction *a, const td_instruction *b)
+{
+    return a->code == b->code && a->what == b->what && a->dtype == b->dtype && a->constant == b->constant &&
+           memcmp(a->arguments, b->arguments, sizeof a->arguments) == 0;
+}
+
+/* Whether two axes have one size in every call. */
+static inline bool td_same_size(const td_step *a, int a_axis, const td_step *b, int b_axis)
+{
+    return a->sizes[a_axis] == b->sizes[b_axis] && td_has_axis(a->counted, a_axis) == td_has_axis(b->counted, b_axis);
 }
 
 /* A copy in one block, or NULL. */

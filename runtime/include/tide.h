@@ -377,6 +377,7 @@ tide_status tide_reduce_into(tide_context *ctx, tide_reduction reduction, const 
                              const tide_reduce_options *options, const tide_tensor *const *destinations);
 
 #include "tide/algebra.h"
+#include "tide/compile.h"
 #include "tide/convolution.h"
 #include "tide/files.h"
 #include "tide/gradients.h"

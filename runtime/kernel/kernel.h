@@ -59,6 +59,7 @@ typedef struct td_stage {
 typedef struct td_memo {
     td_arena *arena;
     void *prepared;
+    bool is_ready; /* false when its sizes have changed, and it must be prepared again in the same memory */
 } td_memo;
 
 typedef struct td_kernel {

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "core/context.h"
+#include "core/pace.h"
 #include "core/system.h"
 #include "core/tensor.h"
 #include "cpu/backend.h"
@@ -74,6 +75,8 @@ void tide_close(tide_context *ctx)
 {
     if (!ctx)
         return;
+    while (ctx->jobs)
+        ctx->jobs->close(ctx, ctx->jobs);
     while (ctx->generator.next != &ctx->generator)
         tide_generator_free(ctx, ctx->generator.next);
     td_release_all(ctx);

@@ -1,0 +1,1 @@
+add_c_test(interrupts THREADED c/interrupts.c)
