@@ -7,6 +7,7 @@
 #include "core/context.h"
 #include "gradients.h"
 #include "options.h"
+#include "profile.h"
 #include "record/trace.h"
 #include "symbolic.h"
 
@@ -161,7 +162,7 @@ static tide_status attempt(tl_call *c)
     if (status == TIDE_OK)
         status = check_count(c);
     if (status == TIDE_OK)
-        status = entry->body(c);
+        status = c->ctx->observer ? tl_profile_body(c) : entry->body(c);
     if (status == TIDE_OK && tl_has(c, TL_OPTION_requires_grad))
         status = tl_option_requires_grad(c);
     release_temporaries(c);

@@ -9,6 +9,7 @@
 #include "core/util.h"
 #include "embedded_sources.h"
 #include "module.h"
+#include "profile.h"
 #include "suggest.h"
 #include "tide_lua.h"
 
@@ -212,6 +213,7 @@ void tl_add_embedded(const tl_module *m)
     tl_set_raw_function(m, -1, "raise", raise_error);
     tl_set_raw_function(m, -1, "suggest", suggest);
     tl_set_raw_function(m, -1, "is_tracing", is_tracing);
+    tl_set_raw_function(m, -1, "profile", tl_profile);
     tl_set_raw_function(m, -1, "storage_of", storage_of);
     tl_set_raw_function(m, -1, "storage_bytes", storage_bytes);
     tl_set_raw_function(m, -1, "terminal_width", terminal_width);

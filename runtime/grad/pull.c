@@ -1,6 +1,7 @@
 /* Taking the gradients of one node's results back to its inputs. */
 
 #include "core/context.h"
+#include "grad/observer.h"
 #include "grad/walk.h"
 #include "ops/gradient.h"
 #include "ops/view.h"
@@ -198,5 +199,9 @@ tide_status td_pull_back(tide_context *ctx, td_walk *w, const td_visit *visit)
                        "this is a second backward pass through %s, and the first freed what it had recorded; detach() "
                        "what is carried over from an earlier step, or give the first { retain_graph = true }",
                        name_of(node));
-    return node->kind == TD_CUSTOM ? pull_custom(ctx, w, visit) : pull_primitive(ctx, w, visit);
+    td_observer *observer = ctx->capture || ctx->trace ? NULL : ctx->observer;
+    const char *name = observer ? name_of(node) : NULL; /* now, since a custom gradient may spend its own node */
+    td_mark start = observer ? observer->start(observer) : (td_mark){0};
+    tide_status status = node->kind == TD_CUSTOM ? pull_custom(ctx, w, visit) : pull_primitive(ctx, w, visit);
+    return observer ? observer->finish(observer, start, name, status) : status;
 }

@@ -67,7 +67,8 @@ function suite.test_options_choose_the_digits_the_notation_and_how_much_is_shown
     check_text(x, "[0.125000, 0.000001] (float64 [2] DEVICE)")
     lu.assertStrMatches(tostring(device.tensor(-1e308, "float64")), "%-1" .. ("%d"):rep(308) .. "%.0 .*")
   end)
-  with_options({ threshold = 4, edgeitems = 1 }, function() check_text(device.range(5), "[1, ..., 5] (int64 [5] DEVICE)") end)
+  with_options({ threshold = 4, edgeitems = 1 },
+    function() check_text(device.range(5), "[1, ..., 5] (int64 [5] DEVICE)") end)
   with_options({ threshold = math.huge }, function() lu.assertStrContains(tostring(device.range(1500)), " 750,") end)
   with_options({ linewidth = 10 }, function()
     check_text(device.range(4):reshape(1, 4), "[[1, 2,\n  3, 4]]\n(int64 [1, 4] DEVICE)")

@@ -38,7 +38,7 @@ function marks.paths(figure, series, box)
   local x, y, shown = place(figure, series, box)
   if #x > 4 * box.width then x, y, shown = thin(x, y, shown) end
   if figure.kind == "line" and shown:any():item() and is_tangled(tide.where(shown, x, 0 / 0), y) then
-    return require "tide.private.plot.cover"(x, y, shown, box)
+    return require "tide.private.plot.cover" (x, y, shown, box)
   end
   local xs, ys, paths, path = x:totable(), y:totable(), {}, nil
   for i, is_shown in ipairs(shown:totable()) do

@@ -6,7 +6,7 @@ local text = require "tide.private.text"
 
 local terminal = {}
 
-local COLOURS = { 34, 33, 32, 31, 35, 36 } -- which every terminal has; the rest are from the palette of 256
+local COLOURS = { "34", "33", "32", "31", "35", "36" } -- which every terminal has; the rest are from the palette of 256
 for _, number in ipairs { 208, 244, 93, 118, 205, 94, 51, 226, 22, 217, 147, 88, 30, 100 } do
   COLOURS[#COLOURS + 1] = "38;5;" .. number
 end
