@@ -66,6 +66,20 @@ function Batches:__call(...)
   return take(self)
 end
 
+---LuaJIT asks only a userdata for its length.
+local function measurable(batches)
+  local new_proxy = rawget(_G, "newproxy")
+  if not new_proxy then return batches end
+  local proxy = new_proxy(true)
+  local events = getmetatable(proxy)
+  events.__index, events.__newindex = batches, batches
+  function events.__len() return Batches.__len(batches) end
+
+  function events.__call(_, ...) return batches(...) end
+
+  return proxy
+end
+
 ---An iterator over the rows of some tensors, `batch_size` at a time: `for x, y in batches({ x, y }, 64) do`. A table
 ---of tensors by name gives such a table at each turn. `#` gives the number of batches, and each loop shuffles anew.
 ---With `distributed`, the rows of each batch are dealt out to the ranks, and this gives the rank's own.
@@ -82,7 +96,7 @@ function data.batches(tensors, ...)
   self.rank, self.ranks = 1, 1
   if self.distributed then self.rank, self.ranks = tide.distributed.get_rank(), tide.distributed.get_world_size() end
   self.tensors, self.rows, self.is_list = tensors, count_rows(tensors)
-  return setmetatable(self, Batches) --[[@as function]]
+  return measurable(setmetatable(self, Batches)) --[[@as function]]
 end
 
 return errors.refuse_unknown(data, "tide.data")
