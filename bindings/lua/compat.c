@@ -13,8 +13,30 @@ bool tl_to_pointer(lua_State *L, int index, void **pointer)
 
 #else
 
-/* Their addresses are the registry's keys to functions that are made beforehand, since making one allocates. */
-static const char CLASSIFY_KEY, TRY_MODE_KEY;
+/* Their addresses are the registry's keys to what is made beforehand, since even pushing a function allocates. */
+static const char CLASSIFY_KEY, TRY_MODE_KEY, NOTES_KEY, LAST_KEY;
+
+enum {
+    STEP_KILOBYTES = 128, /* LuaJIT's own step is hundreds of times less work than that of Lua 5.4 */
+    DEEPEST_CALL = 200    /* as in Lua 5.4 */
+};
+
+typedef enum sort { OTHER, SIGNED, UNSIGNED, POINTER } sort; /* of cdata */
+
+typedef struct notes {
+    int depth;        /* of protected calls */
+    const void *last; /* the last cdata that was found to be an integer, which LAST_KEY keeps alive */
+    sort last_sort;
+} notes;
+
+/* NULL until the module is open. */
+static notes *notes_of(lua_State *L)
+{
+    lua_rawgetp(L, LUA_REGISTRYINDEX, &NOTES_KEY);
+    notes *n = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return n;
+}
 
 /* ---- The collector ---- */
 
@@ -36,14 +58,14 @@ static bool is_in_finalizer(lua_State *L)
         return false;
     lua_rawgetp(L, LUA_REGISTRYINDEX, &TRY_MODE_KEY);
     lua_pushlightuserdata(L, &is_refused);
-    if (lua_pcall(L, 1, 0, 0) != LUA_OK)
+    if ((lua_pcall)(L, 1, 0, 0) != LUA_OK)
         lua_pop(L, 1);
     return is_refused;
 }
 
 int tl_jit_gc(lua_State *L, int what, int data)
 {
-    int answer = (lua_gc)(L, what, data);
+    int answer = (lua_gc)(L, what, what == LUA_GCSTEP && data == 0 ? STEP_KILOBYTES : data);
     return what == LUA_GCISRUNNING && answer == 0 && is_in_finalizer(L) ? -1 : answer;
 }
 
@@ -59,12 +81,10 @@ static bool stop_collector(lua_State *L)
 static void restore_collector(lua_State *L, bool was_running)
 {
     if (was_running)
-        (lua_gc)(L, LUA_GCRESTART, -1); /* where 0 would force a step */
+        (lua_gc)(L, LUA_GCRESTART, 0);
 }
 
 /* ---- Cdata. The C API gives only its address, so its type is asked of the FFI library. ---- */
-
-typedef enum sort { OTHER, SIGNED, UNSIGNED, POINTER } sort;
 
 /* `name` reads like "ctype<const float *>", or "ctype<float (*)[3]>" for a pointer to rows. */
 static bool names_pointer(const char *name)
@@ -90,22 +110,35 @@ static int classify(lua_State *L)
                  : strcmp(name, "ctype<uint64_t>") == 0 ? UNSIGNED
                  : names_pointer(name)                  ? POINTER
                                                         : OTHER;
-    /* A ctype is a cdata too, and is its own type. */
-    lua_pushinteger(L, lua_equal(L, CDATA, TYPE) ? OTHER : found);
+    /* A ctype is a cdata too, and is its own type. Comparing first keeps a struct's own __tostring from running. */
+    bool is_type = found != OTHER && memcmp(lua_topointer(L, CDATA), lua_topointer(L, TYPE), sizeof(int)) == 0 &&
+                   strcmp(luaL_tolstring(L, CDATA, NULL), name) == 0;
+    lua_pushinteger(L, is_type ? OTHER : found);
     return 1;
 }
 
+/* Asking may run out of memory. So the last answer is kept, lest a value be a number at one look and no integer at the
+ * next. */
 static sort sort_of(lua_State *L, int index)
 {
-    if ((lua_type)(L, index) != TL_TCDATA || !lua_checkstack(L, 2))
+    notes *n = (lua_type)(L, index) == TL_TCDATA && lua_checkstack(L, 3) ? notes_of(L) : NULL;
+    if (!n)
         return OTHER;
+    if (n->last == lua_topointer(L, index))
+        return n->last_sort;
     index = lua_absindex(L, index);
     bool was_running = stop_collector(L);
     lua_rawgetp(L, LUA_REGISTRYINDEX, &CLASSIFY_KEY);
     lua_pushvalue(L, index);
-    sort found = lua_pcall(L, 1, 1, 0) == LUA_OK ? (sort)(lua_tointeger)(L, -1) : OTHER;
+    sort found = (lua_pcall)(L, 1, 1, 0) == LUA_OK ? (sort)(lua_tointeger)(L, -1) : OTHER;
     lua_pop(L, 1);
     restore_collector(L, was_running);
+    if (found == SIGNED || found == UNSIGNED) {
+        n->last = lua_topointer(L, index);
+        n->last_sort = found;
+        lua_pushvalue(L, index);
+        lua_rawsetp(L, LUA_REGISTRYINDEX, &LAST_KEY);
+    }
     return found;
 }
 
@@ -134,7 +167,8 @@ void tl_jit_box(lua_State *L, lua_Integer value)
     char source[32];
     int length = snprintf(source, sizeof source, "return 0x%llxLL", (lua_Unsigned)value);
     bool was_running = stop_collector(L);
-    bool good = luaL_loadbuffer(L, source, (size_t)length, "=tide/int64") == LUA_OK && lua_pcall(L, 0, 1, 0) == LUA_OK;
+    bool good =
+        luaL_loadbuffer(L, source, (size_t)length, "=tide/int64") == LUA_OK && (lua_pcall)(L, 0, 1, 0) == LUA_OK;
     restore_collector(L, was_running);
     if (!good)
         lua_error(L);
@@ -142,13 +176,36 @@ void tl_jit_box(lua_State *L, lua_Integer value)
 
 void tl_jit_prepare(lua_State *L)
 {
+    if (notes_of(L))
+        return;
     lua_pushcfunction(L, classify);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &CLASSIFY_KEY);
     lua_pushcfunction(L, try_mode);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &TRY_MODE_KEY);
+    lua_pushboolean(L, false);
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &LAST_KEY);
+    *(notes *)lua_newuserdata(L, sizeof(notes)) = (notes){0};
+    lua_rawsetp(L, LUA_REGISTRYINDEX, &NOTES_KEY);
 }
 
-/* ---- The stack and modules ---- */
+/* ---- Calls, the stack and modules ---- */
+
+/* LuaJIT does not count nested C calls, so a script that recursed through a backward pass would overflow C's stack. */
+int tl_jit_protected_call(lua_State *L, int count, int results, int handler)
+{
+    notes *n = notes_of(L);
+    if (!n)
+        return (lua_pcall)(L, count, results, handler);
+    if (n->depth == DEEPEST_CALL) {
+        lua_pop(L, count + 1);
+        lua_pushliteral(L, "C stack overflow");
+        return LUA_ERRRUN;
+    }
+    n->depth++;
+    int outcome = (lua_pcall)(L, count, results, handler);
+    n->depth--;
+    return outcome;
+}
 
 void tl_jit_rotate(lua_State *L, int index, int count)
 {

@@ -46,6 +46,7 @@ bool tl_jit_unbox(lua_State *L, int index, lua_Integer *value);
 void tl_jit_box(lua_State *L, lua_Integer value);
 void tl_jit_prepare(lua_State *L);
 int tl_jit_gc(lua_State *L, int what, int data);
+int tl_jit_protected_call(lua_State *L, int count, int results, int handler);
 void tl_jit_rotate(lua_State *L, int index, int count);
 void tl_jit_require(lua_State *L, const char *name, lua_CFunction open, bool as_global);
 bool tl_jit_get_subtable(lua_State *L, int index, const char *name);
@@ -192,6 +193,7 @@ static inline int lua_setiuservalue(lua_State *L, int index, int number)
 #define lua_getfield(L, index, key) tl_jit_getfield(L, index, key)
 #define lua_rawgeti(L, index, key) tl_jit_rawgeti(L, index, key)
 #define lua_rawseti(L, index, key) lua_rawseti(L, index, (int)(key))
+#define lua_pcall(L, count, results, handler) tl_jit_protected_call(L, count, results, handler)
 #define lua_rotate(L, index, count) tl_jit_rotate(L, index, count)
 #define lua_gc(...) TL_GC(__VA_ARGS__, 0, 0)
 #define TL_GC(L, what, data, ...) tl_jit_gc(L, what, data)

@@ -263,6 +263,14 @@ function suite.test_a_compiled_function_takes_and_gives_thousands_of_values()
   end))
 end
 
+function suite.test_endless_recursion_through_backward_passes_is_an_error()
+  local copy
+  local function walk() copy(tide.ones(1):requires_grad_()):backward() end
+  copy = tide.custom_gradient(tide.clone, function() tide.enable_grad(walk) end)
+  lu.assertErrorMsgContains("in a custom gradient", walk)
+  check.tensor(tide.grad(tide.square)(3), 6)
+end
+
 function suite.test_endless_tables_are_refused_on_the_way_in_and_out_of_a_trace()
   local cycle, shared = {}, arrays.list(5000, function() return true end)
   cycle[1] = cycle
