@@ -20,6 +20,7 @@ from typing import NamedTuple
 HERE = Path(__file__).resolve().parent
 PROMPT = "The history of the tides begins with"
 ROUNDS, LAUNCHES = 3, 3
+SLOW_LAUNCH = 3  # seconds, past which one sample of a peer is enough
 FETCH = (
     "import sys; from huggingface_hub import hf_hub_download as fetch; "
     "print([fetch(sys.argv[1], file) for file in sys.argv[2:]][0])"
@@ -101,9 +102,11 @@ def measure(kind: str, options: argparse.Namespace, folder: Path, given: str) ->
     # The script prints each token as it comes, so one run gives both its launch and its memory.
     script = [options.tide, HERE.parent / "models" / f"{kind}.lua", "--model", folder, "--device", device, given]
     commands = {"tide": script} | {side: peer(side, 1) for side in model.peers[: 2 if model.launch_target else 1]}
-    runs = [{side: launch(command) for side, command in commands.items()} for _ in range(LAUNCHES)]
-    starts = {side: median(run[side][0] for run in runs) for side in commands}
-    peaks = {side: max(run[side][1] for run in runs) for side in commands}
+    runs = {side: [launch(command)] for side, command in commands.items()}
+    for side in [side for side in commands if side == "tide" or runs[side][0][0] < SLOW_LAUNCH] * (LAUNCHES - 1):
+        runs[side].append(launch(commands[side]))
+    starts = {side: median(seconds for seconds, _ in runs[side]) for side in commands}
+    peaks = {side: max(peak for _, peak in runs[side]) for side in commands}
 
     print(f"{model.name:24}{'ms each ' + model.unit:>16}{'launch, s':>16}{'peak, MB':>16}")
     for side, (seconds, _) in speeds.items():
