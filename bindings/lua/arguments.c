@@ -94,7 +94,8 @@ static tide_status put_argument(const reading *r, int index, int depth)
     return put(r, TABLE_END, 0);
 }
 
-tide_status tl_read_arguments(lua_State *L, const tl_state *state, td_arguments *a, uint64_t dynamic, int function, int first, int count)
+tide_status tl_read_arguments(lua_State *L, const tl_state *state, td_arguments *a, uint64_t dynamic, int function,
+                              int first, int count)
 {
     reading r = {L, state, a, false};
     TD_TRY(td_start_arguments(state->ctx, a, 2 * (int64_t)count + (state->grad_depth > 0)));

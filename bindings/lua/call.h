@@ -59,7 +59,7 @@ typedef struct tl_function {
     tl_state *state;
     tl_entry entry;
     const tide_op *op;
- const tide_tensor_op *tensor_op;
+    const tide_tensor_op *tensor_op;
     char name[TL_NAME_SIZE]; /* as errors give it */
 } tl_function;
 

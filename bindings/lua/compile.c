@@ -47,7 +47,8 @@ static invocation start_call(lua_State *L, int count, bool wants_handles)
         while (wants_handles && lua_gettop(L) - call.handles + 1 < wanted)
             tl_push_handle(L, state);
         check_compiled(L);
-        if (tl_read_arguments(L, state, &call.f->cache.arguments, call.f->dynamic, call.handles - 1, 2, call.count) != TIDE_OK)
+        if (tl_read_arguments(L, state, &call.f->cache.arguments, call.f->dynamic, call.handles - 1, 2, call.count) !=
+            TIDE_OK)
             tl_raise(L, NAME, tide_error(state->ctx));
         call.version = tl_find_version(L, state, call.f);
         if (!call.version && traces++ == TD_MOST_VERSIONS)

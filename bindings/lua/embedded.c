@@ -218,8 +218,8 @@ void tl_add_embedded(const tl_module *m)
     tl_set_raw_function(m, -1, "storage_bytes", storage_bytes);
     tl_set_raw_function(m, -1, "terminal_width", terminal_width);
     lua_pushboolean(L, m->state->ctx->heap->host.sandbox);
- lua_setfield(L, -2, "is_sandboxed");
- tl_add_distributed(m);
+    lua_setfield(L, -2, "is_sandboxed");
+    tl_add_distributed(m);
     lua_rawsetp(L, LUA_REGISTRYINDEX, &NATIVE_KEY);
     lua_createtable(L, 0, 1);
     tl_set_raw_function(m, -1, "__index", find_field);

@@ -115,7 +115,7 @@ tide_status tl_load(tl_call *c)
     TD_TRY(read_options(c, &options));
     if (c->function->entry.variant == TL_IN_FILE) {
         const char *path;
- TD_TRY(tl_require_no_sandbox(c, "files"));
+        TD_TRY(tl_require_no_sandbox(c, "files"));
         TD_TRY(tl_read_string(c, first, "the path", &path));
         TD_TRY(tide_format_of_path(c->ctx, path, &file->format));
         TD_TRY(tide_load(c->ctx, path, file->format, &options, &file->contents));

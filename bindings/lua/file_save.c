@@ -87,7 +87,7 @@ static tide_status write_value(tl_call *c, int value, tide_format format, const 
 
 static tide_status save(tl_call *c)
 {
- TD_TRY(tl_require_no_sandbox(c, "files"));
+    TD_TRY(tl_require_no_sandbox(c, "files"));
     const char *path;
     tide_format format;
     if (c->total > 1 && lua_type(c->L, 1) != LUA_TSTRING && lua_type(c->L, 2) == LUA_TSTRING)

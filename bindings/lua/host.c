@@ -1,4 +1,5 @@
-/* The calls that a host makes on a Lua state. Outside a protected call an error would end its process, so they make one. */
+/* The calls that a host makes on a Lua state. Outside a protected call an error would end its process, so they make
+ * one. */
 #include <stdio.h>
 
 #include "core/context.h"
@@ -111,7 +112,9 @@ const tide_tensor *tide_lua_check(lua_State *L, int argument)
     const tide_tensor *x = tide_lua_test(L, argument);
     char cause[sizeof state->ctx->error];
     if (state && state->ctx && state->ctx->trace)
-        (void)snprintf(cause, sizeof cause, "a compiled function would call this only once; call it outside, or have the host make it an op");
+        (void)snprintf(
+            cause, sizeof cause,
+            "a compiled function would call this only once; call it outside, or have the host make it an op");
     else if (x && td_require_readable(state->ctx, x) == TIDE_OK)
         return x;
     else if (x)
@@ -175,7 +178,8 @@ static int add_tensor_op(lua_State *L)
     require_open(L);
     tl_module m = tl_reopen_module(L);
     require_free_name(&m, op->name);
-    tl_add(&m, op->name, &(tl_entry){op->name, call_tensor_op, op->input_count, .results = op->result_count})->tensor_op = op;
+    tl_add(&m, op->name, &(tl_entry){op->name, call_tensor_op, op->input_count, .results = op->result_count})
+        ->tensor_op = op;
     return 0;
 }
 

@@ -16,13 +16,13 @@ static int is_tensor(lua_State *L)
 static int free_tensor(lua_State *L)
 {
     tl_state *state = state_of(L);
- tl_handle *handle = tl_to_handle(L, state, 1);
- if (!handle)
- return tl_raise(L, "free", "it takes a tensor; a method is called with a colon, as in x:free()");
+    tl_handle *handle = tl_to_handle(L, state, 1);
+    if (!handle)
+        return tl_raise(L, "free", "it takes a tensor; a method is called with a colon, as in x:free()");
     tl_free_handle(state, handle);
- if (state->disowned)
- tl_sweep_owners(L, state);
- return 0;
+    if (state->disowned)
+        tl_sweep_owners(L, state);
+    return 0;
 }
 
 /* A search for the tensors in some values and the tables within them. The tables are by stack index. */

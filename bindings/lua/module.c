@@ -111,9 +111,10 @@ static int push_table(lua_State *L)
 static void add_families(const tl_module *m)
 {
     static const tl_entry *const families[] = {
-        tl_access_entries, tl_creation_entries,  tl_file_entries,     tl_join_entries,  tl_product_entries,
-        tl_linalg_entries, tl_arrange_entries,   tl_gather_entries,   tl_order_entries, tl_part_entries,
-        tl_random_entries, tl_reduction_entries, tl_settings_entries, tl_view_entries,  tl_convolution_entries, tl_wrap_entries};
+        tl_access_entries,   tl_creation_entries, tl_file_entries,        tl_join_entries,
+        tl_product_entries,  tl_linalg_entries,   tl_arrange_entries,     tl_gather_entries,
+        tl_order_entries,    tl_part_entries,     tl_random_entries,      tl_reduction_entries,
+        tl_settings_entries, tl_view_entries,     tl_convolution_entries, tl_wrap_entries};
     for (int i = 0; i < TD_COUNT(families); i++)
         for (const tl_entry *entry = families[i]; entry->name; entry++)
             tl_add(m, entry->name, entry);
@@ -125,7 +126,7 @@ static void add_families(const tl_module *m)
     tl_add_symbolic(m);
     tl_add_compile(m);
     tl_add_infer(m);
- tl_add_host_calls(m);
+    tl_add_host_calls(m);
     tl_add_printing(m);
 }
 
@@ -159,8 +160,8 @@ void tl_open_module(lua_State *L, const tide_context_options *options)
 {
     luaL_checkversion(L);
     if (lua_rawgetp(L, LUA_REGISTRYINDEX, &MODULE_KEY) == LUA_TTABLE)
- return;
- tl_module m = {.L = L, .state = tl_push_new_state(L, options)};
+        return;
+    tl_module m = {.L = L, .state = tl_push_new_state(L, options)};
     lua_rawsetp(L, LUA_REGISTRYINDEX, &STATE_KEY);
     m.methods = push_table(L);
     m.metatable = push_table(L);

@@ -38,7 +38,7 @@ static int close_state(lua_State *L)
 {
     tl_state *state = lua_touserdata(L, 1);
     tl_forget_owners(state);
- tide_close(state->ctx);
+    tide_close(state->ctx);
     tl_sweep_customs(NULL, state);
     state->ctx = NULL;
     return 0;

@@ -29,10 +29,11 @@ bool td_overlay_options(void *options, const void *given)
 const char *td_fault_in_options(const tide_context_options *given)
 {
     tide_context_options o = TIDE_CONTEXT_DEFAULTS;
-    return !td_overlay_options(&o, given) ? "the options must start from TIDE_CONTEXT_DEFAULTS"
-           : !o.allocate != !o.deallocate ? "allocate and deallocate must be given together"
-           : o.memory_cap < 0 ? "memory_cap cannot be negative"
-           : o.max_threads < 0 || o.max_threads > TIDE_MAX_THREADS ? "max_threads must be from 0 to 1024" : NULL;
+    return !td_overlay_options(&o, given)                          ? "the options must start from TIDE_CONTEXT_DEFAULTS"
+           : !o.allocate != !o.deallocate                          ? "allocate and deallocate must be given together"
+           : o.memory_cap < 0                                      ? "memory_cap cannot be negative"
+           : o.max_threads < 0 || o.max_threads > TIDE_MAX_THREADS ? "max_threads must be from 0 to 1024"
+                                                                   : NULL;
 }
 
 const char *tide_error(const tide_context *ctx)

@@ -25,16 +25,16 @@ struct tide_context {
     struct td_capture *capture; /* ops give their kernels to this, if there is one, and tensors have no memory */
 
     _Atomic int interruption; /* see core/pace.h */
-    struct td_pace *pace; /* of the job that is being advanced */
-    struct td_task *jobs; /* unfinished, so that closing can cancel them */
-    bool is_rehearsing; /* kernels get ready to run, but do not */
+    struct td_pace *pace;     /* of the job that is being advanced */
+    struct td_task *jobs;     /* unfinished, so that closing can cancel them */
+    bool is_rehearsing;       /* kernels get ready to run, but do not */
 
     td_tape tape;
- struct td_observer *observer; /* a profiler, while one runs */
-    struct td_host_op *host_ops; /* the scalar ops that the host has registered, newest first */
- tide_tensor_op *tensor_ops; /* likewise */
- _Atomic int64_t holders; /* the host until it closes the context, and each export that is out */
- struct td_export *_Atomic returned; /* exports that have come back, perhaps from other threads */
+    struct td_observer *observer;       /* a profiler, while one runs */
+    struct td_host_op *host_ops;        /* the scalar ops that the host has registered, newest first */
+    tide_tensor_op *tensor_ops;         /* likewise */
+    _Atomic int64_t holders;            /* the host until it closes the context, and each export that is out */
+    struct td_export *_Atomic returned; /* exports that have come back, perhaps from other threads */
 
     tide_generator generator; /* heads the ring of the context's other generators */
     tide_dtype default_dtype;

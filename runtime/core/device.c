@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "core/context.h"
-#include "core/util.h"
 #include "core/loan.h"
+#include "core/util.h"
 
 td_text td_device_text(tide_device device)
 {
@@ -111,8 +111,8 @@ static int64_t figure_of(tide_context *ctx, tide_device device, tide_memory_figu
 int64_t tide_memory(tide_context *ctx, tide_device device, tide_memory_figure figure)
 {
     int64_t total = 0;
- td_collect_exports(ctx);
- for (tide_device each = TIDE_EVERY_DEVICE; next_device(ctx, device, &each);)
+    td_collect_exports(ctx);
+    for (tide_device each = TIDE_EVERY_DEVICE; next_device(ctx, device, &each);)
         total += td_min(figure_of(ctx, each, figure), INT64_MAX - total);
     return total;
 }
@@ -139,7 +139,7 @@ tide_status tide_set_memory_limit(tide_context *ctx, tide_device device, int64_t
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the limit is %" PRId64 " bytes, but cannot be negative", bytes);
     TD_TRY(tide_open_device(ctx, device));
     int64_t cap = device == TIDE_CPU ? ctx->heap->host.memory_cap : 0;
- td_usage_of(ctx, device)->limit = cap > 0 ? td_min(bytes, cap) : bytes;
+    td_usage_of(ctx, device)->limit = cap > 0 ? td_min(bytes, cap) : bytes;
     td_allocator_keep_to_limit(&ctx->allocator);
     return TIDE_OK;
 }

@@ -20,8 +20,8 @@ typedef struct td_backend td_backend;
 
 typedef struct td_usage {
     int64_t live, peak, limit; /* bytes of elements */
-    int64_t allocated; /* the same, in all */
- int64_t tensors, system_allocations;
+    int64_t allocated;         /* the same, in all */
+    int64_t tensors, system_allocations;
 } td_usage;
 
 /*
@@ -50,10 +50,10 @@ struct td_backend {
     tide_status (*download)(td_backend *self, tide_context *ctx, void *to, const void *from, size_t bytes);
     tide_status (*synchronize)(td_backend *self, tide_context *ctx);
     void (*wait)(td_backend *self); /* as `synchronize`, but leaves any failure for that to report */
- int64_t (*cached_bytes)(td_backend *self);
+    int64_t (*cached_bytes)(td_backend *self);
     void (*empty_cache)(td_backend *self);
     const char *model;
- void *stream;
+    void *stream;
     td_usage usage;
 };
 
@@ -68,7 +68,7 @@ tide_status td_require_room(tide_context *ctx, tide_device device, const td_usag
 static inline void td_count_live(td_usage *usage, int64_t bytes)
 {
     usage->live += bytes;
- usage->allocated += bytes;
+    usage->allocated += bytes;
     if (usage->live > usage->peak)
         usage->peak = usage->live;
 }

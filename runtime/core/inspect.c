@@ -82,8 +82,8 @@ static tide_status locate(tide_context *ctx, const tide_tensor *x, const tide_li
 static tide_status read_element(tide_context *ctx, const tide_tensor *x, const char *element, tide_scalar *value)
 {
     uint64_t bytes;
- TD_TRY(td_require_readable(ctx, x));
- TD_TRY(td_download(ctx, x->device, &bytes, element, tide_dtype_size(x->dtype)));
+    TD_TRY(td_require_readable(ctx, x));
+    TD_TRY(td_download(ctx, x->device, &bytes, element, tide_dtype_size(x->dtype)));
     *value = tide_decode_scalar(x->dtype, &bytes);
     return TIDE_OK;
 }

@@ -43,8 +43,9 @@ tide_status td_require_writable_storage(tide_context *ctx, const td_storage *sto
     if (storage->is_readonly)
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "cannot write to this tensor, which is read-only; clone() it first");
     if (storage->jobs_reading > 0 || storage->jobs_writing > 0)
-        return td_fail(ctx, TIDE_BAD_ARGUMENT,
-                       "this tensor is an input of an unfinished job; finish or cancel the job first, or give it a clone");
+        return td_fail(
+            ctx, TIDE_BAD_ARGUMENT,
+            "this tensor is an input of an unfinished job; finish or cancel the job first, or give it a clone");
     return TIDE_OK;
 }
 

@@ -72,7 +72,8 @@ tide_status tide_wrap(tide_context *ctx, void *data, tide_dtype dtype, const tid
     if (!td_overlay_options(&options, given))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the options must start from TIDE_WRAP_DEFAULTS");
     if (ctx->trace)
-        return td_fail(ctx, TIDE_UNAVAILABLE, "a function that is being compiled cannot wrap memory; do that outside it");
+        return td_fail(ctx, TIDE_UNAVAILABLE,
+                       "a function that is being compiled cannot wrap memory; do that outside it");
     td_spec spec = {dtype, options.device, {0}};
     td_dim count;
     int64_t strides[TIDE_MAX_DIMS], span;

@@ -43,9 +43,9 @@ static tide_status new_storage(tide_context *ctx, tide_device device, int rank, 
     size_t inline_bytes = device == TIDE_CPU && bytes <= INLINE_BYTES && !ctx->capture ? bytes : 0;
     size_t block_size = td_round_up(sizeof(td_storage) + header_size(rank), TD_CACHE_LINE) + inline_bytes;
     if (bytes > inline_bytes && !ctx->capture) {
- td_collect_exports(ctx);
- TD_TRY(td_allocate_on(ctx, device, bytes, &elements));
- }
+        td_collect_exports(ctx);
+        TD_TRY(td_allocate_on(ctx, device, bytes, &elements));
+    }
     tide_status status = td_allocate(ctx, block_size, inline_bytes, &block);
     if (status != TIDE_OK) {
         if (elements)

@@ -12,12 +12,12 @@ typedef struct td_storage {
     void *elements; /* their own block, or NULL when they are inline or there are none */
     tide_device device;
     int mark; /* for whoever is walking some tensors, to number their storages by. It starts at -1 */
-    const struct td_trace *trace; /* of a traced tensor, which has no elements, and whose mark is its variable */
-    uint64_t version;             /* counts the writes, which shows when a value that a gradient needs is gone */
-    struct td_loan *loan;         /* if the elements are someone else's */
+    const struct td_trace *trace;   /* of a traced tensor, which has no elements, and whose mark is its variable */
+    uint64_t version;               /* counts the writes, which shows when a value that a gradient needs is gone */
+    struct td_loan *loan;           /* if the elements are someone else's */
     int jobs_reading, jobs_writing; /* unfinished jobs that have it as an input */
- bool is_readonly, is_revoked; /* only loans are either */
-    td_family family;             /* of its first tensor */
+    bool is_readonly, is_revoked;   /* only loans are either */
+    td_family family;               /* of its first tensor */
 } td_storage;
 
 /* Where the elements of a tensor are said to start while kernels are being captured. Nothing follows it. */
@@ -70,7 +70,7 @@ static inline const char *td_first_element(const td_storage *storage)
 
 static inline bool td_has_elements(const td_storage *storage)
 {
- return storage->loan || storage->elements || storage->inline_bytes > 0;
+    return storage->loan || storage->elements || storage->inline_bytes > 0;
 }
 
 static inline bool td_is_traced(const tide_tensor *x)

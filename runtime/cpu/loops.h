@@ -90,7 +90,8 @@ typedef struct td_scan_loops {
     /* Sums, or products, along dense rows, strictly in order. */
     void (*across[2])(void *out, const void *in, size_t rows, size_t width);
     /* The same down the columns. `totals` has room for one to each, and with `goes_on` holds those of earlier rows. */
-    void (*down[2])(void *out, const void *in, size_t rows, size_t width, size_t row_stride, void *totals, bool goes_on);
+    void (*down[2])(void *out, const void *in, size_t rows, size_t width, size_t row_stride, void *totals,
+                    bool goes_on);
 } td_scan_loops;
 
 enum { TD_LEAST_FUSED_ROW = 16 };

@@ -28,7 +28,7 @@ typedef struct moving {
     int64_t batch;        /* the indices that are taken at a time */
     int64_t stretch;      /* in batches */
     const tide_context *ctx;
-    td_axes shared;       /* the axes that are shared out among tasks */
+    td_axes shared; /* the axes that are shared out among tasks */
     bool streams;
     atomic_bool *failed;
     int64_t *culprit; /* where the first bad index goes, when one thread does it all */

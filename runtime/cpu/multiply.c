@@ -117,7 +117,8 @@ static void run_steps(const multiplication *m, const td_gemm *piece, char *scrat
     int64_t steps = td_ceil_div(piece->depth, m->plan.step), gap = m->plan.streams ? steps : 1;
     g.a_column *= gap;
     g.b_row *= gap;
-    for (int64_t k = 0; steps > 0 && !td_has_stopped(m->ctx); steps--, k += m->plan.streams ? 1 : g.depth, g.adds = true) {
+    for (int64_t k = 0; steps > 0 && !td_has_stopped(m->ctx);
+         steps--, k += m->plan.streams ? 1 : g.depth, g.adds = true) {
         g.depth = td_min(td_ceil_div(piece->depth - k, gap), m->plan.step);
         g.a = piece->a + k * piece->a_column * m->plan.bytes;
         g.b = piece->b + k * piece->b_row * m->plan.bytes;
@@ -166,9 +167,9 @@ static void run_symmetric(const multiplication *m, td_gemm *piece, int64_t lead,
     most = td_next_multiple(most, TD_CACHE_LINE);
     char *image = piece->c + lead * (piece->c_row - piece->c_column) * m->plan.bytes;
     for (int64_t row = 0; row < rows && td_carry_on(m->ctx); row += most)
-        m->copy(&(td_plane){image + row * piece->c_column * m->plan.bytes, piece->c + row * piece->c_row * m->plan.bytes,
-                            td_min(rows - row, most), piece->columns, piece->c_column, piece->c_row, piece->c_row,
-                            piece->c_column});
+        m->copy(&(td_plane){image + row * piece->c_column * m->plan.bytes,
+                            piece->c + row * piece->c_row * m->plan.bytes, td_min(rows - row, most), piece->columns,
+                            piece->c_column, piece->c_row, piece->c_row, piece->c_column});
 }
 
 static void run_pieces(const void *argument, int64_t first, int64_t end, char *scratch)
@@ -234,8 +235,7 @@ tide_status td_cpu_multiply(td_backend *self, tide_context *ctx, const td_produc
     const td_product_plan *plan = &m.plan;
     int64_t pieces = td_batch_count(product) * plan->chunks.count * plan->rows.count * plan->columns.count;
     bool in_series = plan->in_series && plan->cost < TD_PARALLEL_COST; /* a larger one must be able to stop */
-    td_work work = {in_series ? run_whole_products : run_pieces, &m, pieces, plan->cost,
-                    plan->b_bytes + plan->a_bytes};
+    td_work work = {in_series ? run_whole_products : run_pieces, &m, pieces, plan->cost, plan->b_bytes + plan->a_bytes};
     td_chunks chunks = {product->dtype, plan->chunks.count, m.chunk_step, product->c.data};
     return td_cpu_sum_chunks(cpu, ctx, &work, chunks, &m.sums);
 }

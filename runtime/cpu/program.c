@@ -166,9 +166,9 @@ static inline void compute(running *r, const td_turn *turn)
     }
     values[turn->value] = out;
     if (!turn->loop)
- call_host(r, &r->frame->kernel->instructions[turn->value], out, in);
- else if (r->program->stream_count > 0)
- compute_and_fetch(r, turn, out, in);
+        call_host(r, &r->frame->kernel->instructions[turn->value], out, in);
+    else if (r->program->stream_count > 0)
+        compute_and_fetch(r, turn, out, in);
     else
         turn->loop(out, in, r->count);
 }

@@ -78,7 +78,8 @@ static inline td_loop td_loop_for(const td_loops *loops, const td_instruction *i
 {
     if (at->code == TD_CAST)
         return loops->casts[instructions[at->arguments[0]].dtype][at->dtype];
-    return at->code == TD_APPLY && at->what < TD_OP_COUNT ? loops->ops[instructions[at->arguments[td_typing_operand(td_ops[at->what].rule)]].dtype][at->what]
+    return at->code == TD_APPLY && at->what < TD_OP_COUNT
+               ? loops->ops[instructions[at->arguments[td_typing_operand(td_ops[at->what].rule)]].dtype][at->what]
                : NULL;
 }
 

@@ -109,7 +109,8 @@ static void scan_columns(const void *argument, int64_t first, int64_t end, char 
 tide_status td_cpu_scan(td_backend *self, tide_context *ctx, const td_lines *lines, bool multiplies)
 {
     td_cpu *cpu = (td_cpu *)self;
-    scanning job = {lines, &cpu->loops->scans[lines->dtype], multiplies, .bytes = td_dtype_bytes(lines->dtype), .ctx = ctx};
+    scanning job = {lines, &cpu->loops->scans[lines->dtype], multiplies, .bytes = td_dtype_bytes(lines->dtype),
+                    .ctx = ctx};
     int64_t cost = 3 * job.bytes * td_min(lines->length, INT32_MAX);
     if (lines->inner > 1 || (multiplies && lines->length > CHUNK)) { /* a long row is a column, which can stop */
         int64_t shares = td_ceil_div(ctx->threads, lines->outer);

@@ -134,9 +134,12 @@ static void sort_rows(const void *argument, int64_t first, int64_t end, char *sc
             loops->pick(job, row, scratch);
         } else {
             loops->encode(job, row, 0, s->length, scratch);
-            if (!td_has_stopped(job->ctx)) loops->order(job, scratch, scratch + row_bytes(s), 0, s->length, (int64_t *)(scratch + 2 * row_bytes(s)));
+            if (!td_has_stopped(job->ctx))
+                loops->order(job, scratch, scratch + row_bytes(s), 0, s->length,
+                             (int64_t *)(scratch + 2 * row_bytes(s)));
         }
-        if (!td_has_stopped(job->ctx)) loops->emit(job, row, 0, s->length, scratch);
+        if (!td_has_stopped(job->ctx))
+            loops->emit(job, row, 0, s->length, scratch);
     }
 }
 
@@ -161,8 +164,8 @@ static void finish_piece(const long_row *job, int64_t first, int64_t end, int64_
         if (start >= first && ends[bucket] > s->first && start < s->first + s->count) {
             loops_for(s)->order(job->s, job->dealt, job->items, start, ends[bucket], scratch);
             if (td_has_stopped(job->s->ctx))
-return;
-loops_for(s)->emit(job->s, job->row, start, ends[bucket], job->dealt);
+                return;
+            loops_for(s)->emit(job->s, job->row, start, ends[bucket], job->dealt);
         }
 }
 
@@ -238,6 +241,7 @@ tide_status td_cpu_sort(td_backend *self, tide_context *ctx, const td_sorting *s
     if (s->length >= 2 * (int64_t)LEAST_PIECE &&
         (s->rows < 2 * (int64_t)ctx->threads || s->length >= MOST_PIECES * (int64_t)LEAST_PIECE))
         return sort_long_rows((td_cpu *)self, ctx, s);
-    return td_cpu_spread((td_cpu *)self, ctx,
-                         &(td_work){sort_rows, &job, s->rows, cost, 2 * row_bytes(s) + NESTED_BUCKETS * sizeof(int64_t)});
+    return td_cpu_spread(
+        (td_cpu *)self, ctx,
+        &(td_work){sort_rows, &job, s->rows, cost, 2 * row_bytes(s) + NESTED_BUCKETS * sizeof(int64_t)});
 }

@@ -42,7 +42,8 @@ static void NAMED(count)(const sorter *s, const void *items, int64_t first, int6
 }
 
 /* Moves each of `places` from the start of its bucket to its end. */
-static void NAMED(deal)(const sorter *s, const void *items, int64_t first, int64_t end, digit d, int64_t *places, void *dealt)
+static void NAMED(deal)(const sorter *s, const void *items, int64_t first, int64_t end, digit d, int64_t *places,
+                        void *dealt)
 {
     EACH_PLACE (i, s, first, end) {
         ITEM item = ((const ITEM *)items)[i];

@@ -400,7 +400,7 @@ tide_status td_try_winograd(td_cpu *cpu, tide_context *ctx, const td_convolution
              .taps = c->down.taps * c->down.taps,
              .points = points_in(c),
              .failed = &failed,
-.ctx = ctx};
+             .ctx = ctx};
     j.columns = td_cut_to(j.width, BLOCK_SQUARES, 1);
     j.rows = td_cut_to(j.height, BLOCK_SQUARES / j.width, 1);
     j.images = td_cut_to(c->batch, BLOCK_SQUARES / j.width / j.height, 1);

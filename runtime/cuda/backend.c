@@ -205,11 +205,11 @@ static void close_gpu(td_backend *self)
     if (entered && gpu->pool)
         driver->cuMemPoolDestroy(gpu->pool);
     if (entered && gpu->owns_stream)
- driver->cuStreamDestroy(gpu->stream);
+        driver->cuStreamDestroy(gpu->stream);
     if (entered)
         td_gpu_leave(gpu);
     if (gpu->owns_context)
- driver->cuDevicePrimaryCtxRelease(gpu->device);
+        driver->cuDevicePrimaryCtxRelease(gpu->device);
     td_free(gpu);
 }
 
@@ -244,8 +244,10 @@ static tide_status acquire(td_gpu *gpu, tide_context *ctx)
     TD_TRY(td_gpu_enter(gpu, ctx, "being opened"));
     int device = gpu->device, result = gpu->owns_context ? 0 : driver->cuCtxGetDevice(&device);
     if (device != gpu->device)
-        return td_gpu_leave_with(gpu, td_fail(ctx, TIDE_BAD_DEVICE, "the host's context is not one of cuda:%d", gpu->ordinal));
-    gpu->owns_stream = !result && !gpu->stream && (result = driver->cuStreamCreate(&made, TD_CU_STREAM_NON_BLOCKING)) == 0;
+        return td_gpu_leave_with(
+            gpu, td_fail(ctx, TIDE_BAD_DEVICE, "the host's context is not one of cuda:%d", gpu->ordinal));
+    gpu->owns_stream =
+        !result && !gpu->stream && (result = driver->cuStreamCreate(&made, TD_CU_STREAM_NON_BLOCKING)) == 0;
     gpu->table.stream = gpu->stream = gpu->owns_stream ? made : gpu->stream;
     td_pool_properties properties = {TD_CU_ALLOCATION_PINNED, 0, TD_CU_LOCATION_DEVICE, gpu->ordinal, {0}};
     result = result ? result : driver->cuMemPoolCreate(&made, &properties);
@@ -259,7 +261,7 @@ static tide_status acquire(td_gpu *gpu, tide_context *ctx)
 
 tide_status td_cuda_open(tide_context *ctx, int ordinal, void *context, void *stream)
 {
- tide_status status = td_cuda_load(ctx);
+    tide_status status = td_cuda_load(ctx);
     if (status != TIDE_OK) {
         td_text reason;
         (void)snprintf(reason.chars, sizeof reason.chars, "%.380s", tide_error(ctx));
@@ -288,15 +290,15 @@ tide_status td_cuda_open(tide_context *ctx, int ordinal, void *context, void *st
                               .upload = upload,
                               .download = download,
                               .synchronize = synchronize,
- .wait = wait_for_stream,
+                              .wait = wait_for_stream,
                               .cached_bytes = cached_bytes,
                               .empty_cache = empty_cache,
                               .model = gpu->model};
     gpu->driver = &ctx->cuda->driver;
     gpu->nvrtc = &ctx->cuda->nvrtc;
     gpu->ordinal = ordinal;
- gpu->context = context;
- gpu->stream = stream;
+    gpu->context = context;
+    gpu->stream = stream;
     status = describe(gpu, ctx);
     if (status == TIDE_OK)
         status = acquire(gpu, ctx);

@@ -16,10 +16,10 @@ typedef struct td_gpu {
     int ordinal, device;
     int architecture; /* to compile for, such as 90 */
     td_handle context, stream, pool;
- bool owns_context, owns_stream; /* otherwise they are the host's */
-    struct td_algebra *algebra; /* cuBLAS and cuSOLVER; NULL until first needed */
-    td_address report;          /* of a bad index; 0 until the first gather or scatter */
-    uint64_t unread_moves;      /* launched since it was last read */
+    bool owns_context, owns_stream; /* otherwise they are the host's */
+    struct td_algebra *algebra;     /* cuBLAS and cuSOLVER; NULL until first needed */
+    td_address report;              /* of a bad index; 0 until the first gather or scatter */
+    uint64_t unread_moves;          /* launched since it was last read */
     char model[128];
     struct td_module *modules[TD_MODULE_BUCKETS]; /* the kernels that are loaded, by the hash of their signature */
 } td_gpu;

@@ -68,7 +68,8 @@ static void choose_unroll(const planning *p, int elements)
     const td_signature *s = p->signature;
     bool long_program = s->finish > 16;
     for (int i = 0; i < s->finish; i++)
-        long_program |= s->lines[i].code == TD_APPLY && (s->lines[i].what >= TD_OP_COUNT || td_ops[s->lines[i].what].costly);
+        long_program |=
+            s->lines[i].code == TD_APPLY && (s->lines[i].what >= TD_OP_COUNT || td_ops[s->lines[i].what].costly);
     p->signature->unroll = (uint8_t)td_max(td_min((long_program ? 4 : elements) / s->pack, 4), 1);
 }
 

@@ -1,10 +1,10 @@
 /* The kernels that a GPU has loaded. There are only as many as there are ops, dtypes and classes of layout in use. */
 #include <string.h>
 
+#include "core/context.h"
 #include "cuda/compile.h"
 #include "cuda/gpu.h"
 #include "cuda/source.h"
-#include "core/context.h"
 
 typedef struct td_module {
     struct td_module *next;

@@ -35,7 +35,7 @@ static const struct {
 typedef struct printer {
     td_writer *out;
     const td_signature *s;
- const td_host_op *host_ops;
+    const td_host_op *host_ops;
 } printer;
 
 static const tide_op *op_of(const printer *p, const struct td_line *line)
@@ -80,7 +80,8 @@ static void put_op(const printer *p, int value)
     for (int i = 0; i < op->arity; i++)
         put(p, "%s%s %c", i > 0 ? ", " : "", TYPES[dtype_of(p, line->arguments[i])], 'a' + i);
     put(p, ") { return (%s)(%s)%s; }\n#undef F\n#undef T\n#undef U\n#undef ONES\n", TYPES[line->dtype],
-        td_as_host_op(op) ? td_as_host_op(op)->cuda : EXPRESSIONS[op->id][td_is_float(dtype)], dtype == TIDE_BOOL ? " != 0" : "");
+        td_as_host_op(op) ? td_as_host_op(op)->cuda : EXPRESSIONS[op->id][td_is_float(dtype)],
+        dtype == TIDE_BOOL ? " != 0" : "");
 }
 
 static void put_cast(const printer *p, int x, tide_dtype to)

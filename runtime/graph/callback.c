@@ -49,7 +49,8 @@ tide_status tide_as_size(tide_context *ctx, tide_value argument, int64_t *size)
     const tide_tensor *x = argument.tensor;
     const td_variable *v =
         x && ctx->trace && x->storage->trace == ctx->trace ? &ctx->trace->variables.at[x->storage->mark] : NULL;
-    bool is_integer = x ? v && v->origin == TD_NUMBER && x->dtype == TIDE_INT64 : argument.number.kind == TIDE_KIND_INTEGER;
+    bool is_integer =
+        x ? v && v->origin == TD_NUMBER && x->dtype == TIDE_INT64 : argument.number.kind == TIDE_KIND_INTEGER;
     if (!is_integer)
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "a size must be an argument that was given as an integer");
     *size = x ? td_encode_dim(v->number) : argument.number.integer;
@@ -103,7 +104,8 @@ static tide_status call_plainly(tide_context *ctx, const tide_compiled *f, const
     tide_status status = f->function(ctx, f->user, arguments, made);
     for (int i = 0; status == TIDE_OK && i < f->result_count; i++)
         if (!made[i])
-            status = td_fail(ctx, TIDE_BAD_ARGUMENT, "the function did not give result %d of %d", i + 1, f->result_count);
+            status =
+                td_fail(ctx, TIDE_BAD_ARGUMENT, "the function did not give result %d of %d", i + 1, f->result_count);
     for (int i = 0; i < f->result_count; i++)
         td_deliver(ctx, status, made[i], &results[i]);
     td_free(made);
@@ -186,7 +188,8 @@ tide_status tide_compiled_call(tide_context *ctx, tide_compiled *compiled, const
                                tide_tensor **results)
 {
     if (!results && compiled->result_count > 0)
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the results are NULL, but the function gives %d", compiled->result_count);
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the results are NULL, but the function gives %d",
+                       compiled->result_count);
     td_version *version = NULL;
     if (!ctx->trace) /* otherwise it becomes part of the trace that is being recorded */
         TD_TRY(find_version(ctx, compiled, arguments, &version));

@@ -168,7 +168,8 @@ static void make_key(td_compiled *c, bool every_count)
     }
     for (int i = 0; i < c->sizing.count; i++) {
         int id = c->sizing.at[i];
-        *key++ = every_count && td_is_count(c, td_dim_for(c->trace.symbols->expressions.at[id])) ? 0 : c->values[id].integer;
+        *key++ =
+            every_count && td_is_count(c, td_dim_for(c->trace.symbols->expressions.at[id])) ? 0 : c->values[id].integer;
     }
     c->key.count = (int)(key - c->key.at);
 }

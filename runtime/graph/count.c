@@ -6,8 +6,8 @@
 #include "graph/rewrite.h"
 
 enum {
-    FEWEST = 2,                 /* the least size that neither broadcasts nor is empty */
-    FREE_WORKSPACE = 16 << 20,  /* bytes */
+    FEWEST = 2,                /* the least size that neither broadcasts nor is empty */
+    FREE_WORKSPACE = 16 << 20, /* bytes */
     WORKSPACE_PER_INPUT = 4
 };
 
@@ -91,9 +91,9 @@ static bool is_broadcast(const td_compiled *c, td_dims from, td_dims to)
 {
     for (int axis = 0, other = to.rank - from.rank; axis < from.rank; axis++, other++) {
         bool is_count = td_is_count(c, from.at[axis]);
-        if (other < 0 || ((is_count || value_of(c, from.at[axis]) != 1) &&
-                          (is_count != td_is_count(c, to.at[other]) ||
-                           value_of(c, from.at[axis]) != value_of(c, to.at[other]))))
+        if (other < 0 ||
+            ((is_count || value_of(c, from.at[axis]) != 1) &&
+             (is_count != td_is_count(c, to.at[other]) || value_of(c, from.at[axis]) != value_of(c, to.at[other]))))
             return false;
     }
     return true;
@@ -127,7 +127,8 @@ static int64_t find_capacity(const td_compiled *c)
         const td_attributes *layout = &entry->primitive->attributes;
         if (!entry->primitive->place)
             continue;
-        td_dims from = c->trace.variables.at[entry->variables[0]].dims, to = c->trace.variables.at[*entry->results].dims;
+        td_dims from = c->trace.variables.at[entry->variables[0]].dims,
+                to = c->trace.variables.at[*entry->results].dims;
         if (layout->shape_end && !is_broadcast(c, from, to) && !keeps_places(c, from, to))
             return 0;
         for (int axis = 0; layout->dim_count > 0 && from.rank == to.rank && axis < from.rank; axis++)
@@ -184,9 +185,9 @@ static bool mark_stage(const pair *p, td_step *a, const td_step *b)
 static bool mark_call(const pair *p, const td_step *a, const td_step *b)
 {
     td_call *call = a->call;
-    bool alike = call->primitive == b->call->primitive &&
-                 (!call->attributes ||
-                  memcmp(call->attributes, b->call->attributes, call->primitive->attributes.bytes) == 0);
+    bool alike =
+        call->primitive == b->call->primitive &&
+        (!call->attributes || memcmp(call->attributes, b->call->attributes, call->primitive->attributes.bytes) == 0);
     for (int r = 0; alike && r < a->reach_count - call->primitive->has_effect; r++) {
         const td_shape *full = &call->shapes[r], *few = &b->call->shapes[r];
         alike = full->rank == few->rank && are_alike(p, &a->reaches[r], &b->reaches[r], full->rank);

@@ -14,8 +14,8 @@ bool td_is_count(const td_compiled *c, td_dim dim);
 int64_t td_count_of_call(const td_compiled *c);
 
 /*
- * Captures the call's steps for a full pool, and marks their counted axes. If the count decides more than that, it leaves
- * `s->capacity` at 0.
+ * Captures the call's steps for a full pool, and marks their counted axes. If the count decides more than that, it
+ * leaves `s->capacity` at 0.
  */
 tide_status td_capture_full_pool(tide_context *ctx, td_compiled *c, const td_binding *binding, td_schedule *s);
 /* Whether a finished schedule's temporaries are in proportion to its inputs, however few of them are live. */

@@ -170,8 +170,7 @@ static td_step *with_own_copy(fusing *f, const td_step *reader, int buffer)
 {
     bool merges = can_fuse(reader) && reader->device == f->cheap.step.device &&
                   merge_as_they_are(f, (const td_step *[]){&f->cheap.step, reader});
-    return merges && count_reaches(&f->merged.step, buffer, false) == 0 ? td_copy_step(f->heap, &f->merged.step)
-                                                                        : NULL;
+    return merges && count_reaches(&f->merged.step, buffer, false) == 0 ? td_copy_step(f->heap, &f->merged.step) : NULL;
 }
 
 /* The first step stores `f->cheap` in the buffer. All its readers take that up, or none does. */

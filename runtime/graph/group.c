@@ -57,7 +57,8 @@ static bool extend(td_grouping *g)
     longer.axis_count = 0;
     for (const td_shared_axis *shared = g->axes; shared < g->axes + g->axis_count; shared++)
         for (int axis = 0; axis < next->rank; axis++)
-            if (td_same_size(next, axis, g->steps[0], shared->axes[0]) && can_cut(next, axis) && continues(g, shared, axis)) {
+            if (td_same_size(next, axis, g->steps[0], shared->axes[0]) && can_cut(next, axis) &&
+                continues(g, shared, axis)) {
                 longer.axes[longer.axis_count] = *shared;
                 longer.axes[longer.axis_count++].axes[g->count] = axis;
                 break;

@@ -6,7 +6,8 @@
 
 tide_status td_require_no_trace(tide_context *ctx)
 {
-    return ctx->trace ? td_fail(ctx, TIDE_UNAVAILABLE, "it cannot be called while a function is being traced") : TIDE_OK;
+    return ctx->trace ? td_fail(ctx, TIDE_UNAVAILABLE, "it cannot be called while a function is being traced")
+                      : TIDE_OK;
 }
 
 /* Claims its inputs, or with -1 lets them go. It has no claims while it runs, or its own ops would be refused. */
@@ -135,10 +136,10 @@ tide_status td_start_job(tide_context *ctx, td_version *version, tide_job **out)
 
 tide_status td_require_done(tide_context *ctx, const tide_job *job)
 {
-    static const char *const CAUSES[] = {
-        [TD_JOB_PENDING] = "the job is not done; advance it until that says so",
-        [TD_JOB_RUNNING] = "the job is running, and one of its own ops cannot wait for it",
-        [TD_JOB_CANCELLED] = "the job was cancelled"};
+    static const char *const CAUSES[] = {[TD_JOB_PENDING] = "the job is not done; advance it until that says so",
+                                         [TD_JOB_RUNNING] =
+                                             "the job is running, and one of its own ops cannot wait for it",
+                                         [TD_JOB_CANCELLED] = "the job was cancelled"};
     if (job->state == TD_JOB_FAILED)
         return td_fail(ctx, job->status, "%s", job->cause);
     return job->state == TD_JOB_DONE ? TIDE_OK : td_fail(ctx, TIDE_BAD_ARGUMENT, "%s", CAUSES[job->state]);
@@ -153,7 +154,9 @@ static tide_status work_until(tide_context *ctx, tide_job *job, double deadline)
         drive(ctx, job);
     if (job->pace.is_cancelled || job->status != TIDE_OK || !td_fiber_is_busy(job->pace.driver)) {
         end_job(ctx, job,
-                job->pace.is_cancelled ? TD_JOB_CANCELLED : job->status == TIDE_OK ? TD_JOB_DONE : TD_JOB_FAILED);
+                job->pace.is_cancelled   ? TD_JOB_CANCELLED
+                : job->status == TIDE_OK ? TD_JOB_DONE
+                                         : TD_JOB_FAILED);
         return td_require_done(ctx, job);
     }
     claim_inputs(job, 1);

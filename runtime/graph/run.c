@@ -308,7 +308,8 @@ tide_status td_check_inputs(tide_context *ctx, const td_schedule *s)
 {
     for (int i = TD_EFFECTS + 1; i < s->buffers.count; i++)
         if (s->buffers.at[i].role == TD_INPUT)
-            TD_TRY(s->buffers.at[i].is_written ? td_require_writable_storage(ctx, s->holders[i]->storage) : td_require_readable(ctx, s->holders[i]));
+            TD_TRY(s->buffers.at[i].is_written ? td_require_writable_storage(ctx, s->holders[i]->storage)
+                                               : td_require_readable(ctx, s->holders[i]));
     return TIDE_OK;
 }
 

@@ -57,7 +57,7 @@ typedef struct td_step {
     int rank;
     int64_t sizes[TIDE_MAX_DIMS];
     td_axes folded;
-    td_axes counted; /* whose size is each call's count: graph/count.h */
+    td_axes counted;  /* whose size is each call's count: graph/count.h */
     bool is_unrolled; /* some of it is written out for each position of an axis that it has lost */
     int finish, end;  /* its instructions: the body, and then any finish */
     int reach_count;

@@ -44,7 +44,7 @@ typedef enum tide_status {
     TIDE_UNAVAILABLE,
     TIDE_BAD_DEVICE,
     TIDE_DEVICE_FAILED,
- TIDE_INTERRUPTED
+    TIDE_INTERRUPTED
 } tide_status;
 
 typedef enum tide_dtype {

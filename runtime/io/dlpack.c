@@ -118,14 +118,15 @@ static tide_status read_dtype(tide_context *ctx, const dl_tensor *t, tide_dtype 
     for (*dtype = TIDE_BOOL; t->lanes == 1 && *dtype <= TIDE_FLOAT64; (*dtype)++)
         if (code_of(*dtype) == t->code && 8 * td_dtype_bytes(*dtype) == t->bits)
             return TIDE_OK;
-    return td_fail(ctx, TIDE_BAD_DTYPE, "Tide has no dtype for DLPack's type code %d with %d bits and %d lanes", t->code,
-                   t->bits, t->lanes);
+    return td_fail(ctx, TIDE_BAD_DTYPE, "Tide has no dtype for DLPack's type code %d with %d bits and %d lanes",
+                   t->code, t->bits, t->lanes);
 }
 
 static tide_status read_device(tide_context *ctx, const dl_tensor *t, tide_device *device)
 {
     bool on_gpu = t->device_type == DL_CUDA || t->device_type == DL_CUDA_MANAGED;
-    if (on_gpu ? t->device_id < 0 || t->device_id == INT32_MAX : t->device_type != DL_CPU && t->device_type != DL_CUDA_HOST)
+    if (on_gpu ? t->device_id < 0 || t->device_id == INT32_MAX
+               : t->device_type != DL_CPU && t->device_type != DL_CUDA_HOST)
         return td_fail(ctx, TIDE_BAD_DEVICE, "Tide cannot reach DLPack's device %d of type %d", t->device_id,
                        t->device_type);
     *device = on_gpu ? TIDE_CUDA(t->device_id) : TIDE_CPU;

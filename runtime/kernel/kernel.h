@@ -37,7 +37,7 @@ typedef struct td_instruction {
     uint8_t dtype;                     /* of the value that it makes, stores or folds */
     uint8_t what;                      /* an operand, td_op, td_fold or output */
     uint8_t arguments[TIDE_MAX_ARITY]; /* unused ones repeat the first */
-    uint64_t constant; /* one element of `dtype`, at the start; or the address of a host's op */
+    uint64_t constant;                 /* one element of `dtype`, at the start; or the address of a host's op */
 } td_instruction;
 
 typedef struct td_operand {

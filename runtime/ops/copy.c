@@ -1,13 +1,13 @@
 /* The convert primitive: a value, broadcast to a shape and cast to a dtype. Every copy and fill is one, but for a
  * transfer between devices. */
 #include "core/context.h"
+#include "core/layout.h"
 #include "ops/chain.h"
 #include "ops/create.h"
 #include "ops/gradient.h"
 #include "ops/operands.h"
 #include "ops/view.h"
 #include "record/transfer.h"
-#include "core/layout.h"
 
 static tide_status infer_convert(tide_context *ctx, const td_node *node, td_spec *result)
 {
@@ -95,7 +95,7 @@ tide_status td_dense(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, 
 tide_status td_on_host(tide_context *ctx, const tide_tensor *x, tide_tensor **out)
 {
     TD_TRY(td_require_readable(ctx, x));
- bool is_there = x->device == TIDE_CPU && tide_is_contiguous(x);
+    bool is_there = x->device == TIDE_CPU && tide_is_contiguous(x);
     if (!is_there)
         TD_TRY(td_require_values(ctx));
     return remake(ctx, &TRANSFER, is_there, x, x->dtype, TIDE_CPU, out);

@@ -6,7 +6,7 @@
 
 typedef struct use {
     tide_generator *generator; /* the trace is an owner */
-    int64_t number; /* of draws for each element, or the seed */
+    int64_t number;            /* of draws for each element, or the seed */
 } use;
 
 static tide_status infer_draws(tide_context *ctx, const td_node *node, td_spec *results)

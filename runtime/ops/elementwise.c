@@ -76,11 +76,13 @@ static tide_status lower_host_map(tide_context *ctx, const td_node *node, td_low
 {
     const tide_op *op = ((const td_typed_op *)node->attributes)->op;
     if (lowering->specs->device != TIDE_CPU && !td_as_host_op(op)->cuda)
-        return td_fail(ctx, TIDE_BAD_DEVICE, "the host has given %s no CUDA form; move its operands with to(\"cpu\")", op->name);
+        return td_fail(ctx, TIDE_BAD_DEVICE, "the host has given %s no CUDA form; move its operands with to(\"cpu\")",
+                       op->name);
     return lower_map(ctx, node, lowering);
 }
 
-static const td_primitive HOST_MAP = {"the host's op", infer_map, .lower = lower_host_map, .elementwise = true, TD_PLAIN(td_typed_op)};
+static const td_primitive HOST_MAP = {"the host's op", infer_map, .lower = lower_host_map, .elementwise = true,
+                                      TD_PLAIN(td_typed_op)};
 
 static tide_status map(tide_context *ctx, const tide_op *op, const tide_value *operands,
                        const tide_tensor *const *destination, tide_tensor **out)

@@ -84,7 +84,8 @@ tide_status td_fit_gradient(tide_context *ctx, const tide_tensor *g, const td_ta
 
 bool td_is_exclusive(const tide_tensor *x)
 {
-    return x->owners == 1 && x->storage->views == 1 && !x->storage->loan && td_is_all_of_storage(x) && !td_overlaps_itself(x);
+    return x->owners == 1 && x->storage->views == 1 && !x->storage->loan && td_is_all_of_storage(x) &&
+           !td_overlaps_itself(x);
 }
 
 static bool may_reuse(const td_chain *c, const tide_tensor *x)

@@ -25,7 +25,8 @@ static tide_status infer(tide_context *ctx, const td_node *node, td_spec *result
         const tide_tensor *x = node->inputs[i].tensor;
         const tide_list *sizes = &op->patterns[i].sizes;
         if (x->device != TIDE_CPU && !op->options.takes_cuda)
-            return td_fail(ctx, TIDE_BAD_DEVICE, "the host runs %s on the CPU only; move its inputs with to(\"cpu\")", op->name);
+            return td_fail(ctx, TIDE_BAD_DEVICE, "the host runs %s on the CPU only; move its inputs with to(\"cpu\")",
+                           op->name);
         if (x->rank != sizes->count)
             return refuse_shape(ctx, node, i);
         for (int axis = 0; axis < x->rank; axis++) {

@@ -63,13 +63,13 @@ static tide_status make_view(tide_context *ctx, const td_node *node, td_dims dim
 {
     const tide_tensor *x = node->inputs[0].tensor;
     td_placement placement;
- if (x->storage->is_revoked)
- return td_refuse_reading(ctx, x->storage);
- if (node->primitive->place(node, x, dims, &placement))
+    if (x->storage->is_revoked)
+        return td_refuse_reading(ctx, x->storage);
+    if (node->primitive->place(node, x, dims, &placement))
         return td_tensor_view(ctx, x, dims, &placement, out);
     tide_tensor *copy;
- TD_TRY(td_require_readable(ctx, x));
- TD_TRY(td_snapshot(ctx, x, x->device, &copy));
+    TD_TRY(td_require_readable(ctx, x));
+    TD_TRY(td_snapshot(ctx, x, x->device, &copy));
     node->primitive->place(node, copy, dims, &placement);
     tide_status status = td_tensor_view(ctx, copy, dims, &placement, out);
     tide_release(ctx, copy);

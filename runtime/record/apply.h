@@ -66,8 +66,8 @@ struct td_primitive {
     /* Its results do not vary with its inputs, so they need no gradient. */
     bool is_flat;
     /* Its `run` calls the host, and so needs the caller's own stack. */
- bool is_foreign;
- /* It reads its destination too. */
+    bool is_foreign;
+    /* It reads its destination too. */
     bool updates;
     /* Whether a view is in its input's family, in a new one, or in a new one that gradients are taken by. */
     enum td_kinship { TD_KIN, TD_DETACHED, TD_WATCHED } kinship;

@@ -16,8 +16,9 @@ static tide_status check_name(tide_context *ctx, const char *name)
 {
     size_t length = name ? strlen(name) : 0;
     if (length == 0 || length >= TD_OP_NAME_SIZE || strspn(name, NAME_CHARACTERS) < length || is_digit(name[0]))
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "an op's name must be an identifier of at most %d characters, not '%.40s'",
-                       TD_OP_NAME_SIZE - 1, name ? name : "");
+        return td_fail(ctx, TIDE_BAD_ARGUMENT,
+                       "an op's name must be an identifier of at most %d characters, not '%.40s'", TD_OP_NAME_SIZE - 1,
+                       name ? name : "");
     bool is_taken = tide_find_op(name) != NULL;
     for (const td_host_op *op = ctx->host_ops; op; op = op->older)
         is_taken |= strcmp(op->op.name, name) == 0;
@@ -45,7 +46,8 @@ tide_status tide_register_scalar_op(tide_context *ctx, const tide_scalar_op_opti
     if (!op)
         return td_fail_memory(ctx);
     char *name = memcpy(op + 1, o.name, name_size), *cuda = o.cuda ? memcpy(name + name_size, o.cuda, cuda_size) : NULL;
-    *op = (td_host_op){{name, (td_op)id, o.arity, TD_RULE_FLOAT, true}, {o.float32, o.float64}, o.user, cuda, ctx->host_ops};
+    *op = (td_host_op){
+        {name, (td_op)id, o.arity, TD_RULE_FLOAT, true}, {o.float32, o.float64}, o.user, cuda, ctx->host_ops};
     ctx->host_ops = op;
     *out = &op->op;
     return TIDE_OK;
@@ -124,7 +126,8 @@ static const char *parse_pattern(parser *p, bool is_input, td_pattern *pattern)
         return NULL;
     tide_list *sizes = &pattern->sizes;
     do {
-        const char *expected = sizes->count < TIDE_MAX_DIMS ? parse_size(p, is_input, &sizes->items[sizes->count++]) : "at most 16 dims";
+        const char *expected =
+            sizes->count < TIDE_MAX_DIMS ? parse_size(p, is_input, &sizes->items[sizes->count++]) : "at most 16 dims";
         if (expected)
             return expected;
     } while (accept(p, ","));
@@ -150,8 +153,9 @@ static tide_status parse_signature(tide_context *ctx, tide_tensor_op *op)
         expected = accept(&p, "->") ? parse_side(&p, false, op->patterns + op->input_count, &op->result_count) : "->";
     if (!expected && !*p.at)
         return TIDE_OK;
-    return td_fail(ctx, TIDE_BAD_ARGUMENT, "the signature of %s needs %s at '%.20s'; write it as \"float32[n, 3] -> int64[n]\"",
-                   op->name, expected ? expected : "to end", p.at);
+    return td_fail(ctx, TIDE_BAD_ARGUMENT,
+                   "the signature of %s needs %s at '%.20s'; write it as \"float32[n, 3] -> int64[n]\"", op->name,
+                   expected ? expected : "to end", p.at);
 }
 
 tide_status tide_register_tensor_op(tide_context *ctx, const tide_tensor_op_options *given, const tide_tensor_op **out)

@@ -4,12 +4,12 @@
 #include <stdatomic.h>
 
 #include "core/context.h"
+#include "core/loan.h"
 #include "core/pace.h"
 #include "core/system.h"
 #include "core/tensor.h"
 #include "cpu/backend.h"
 #include "cuda/backend.h"
-#include "core/loan.h"
 #include "record/host_ops.h"
 
 static tide_context *new_context(const tide_context_options *options)
@@ -20,7 +20,7 @@ static tide_context *new_context(const tide_context_options *options)
         return NULL;
     ctx->heap = ctx->allocator.heap = heap;
     heap->cache = &ctx->allocator;
- atomic_init(&ctx->holders, 1);
+    atomic_init(&ctx->holders, 1);
     ctx->allocator.usage.limit = options->memory_cap > 0 ? options->memory_cap : td_system_memory();
     ctx->default_dtype = TIDE_FLOAT32;
     ctx->threads = options->max_threads > 0 ? options->max_threads : td_system_cores();
@@ -34,7 +34,7 @@ tide_status tide_open_with(const tide_context_options *given, tide_context **out
 {
     tide_context_options options = TIDE_CONTEXT_DEFAULTS;
     const char *fault = td_fault_in_options(given);
- td_overlay_options(&options, fault ? NULL : given);
+    td_overlay_options(&options, fault ? NULL : given);
     /* With bad options, the context is only there to hold the cause. */
     tide_context *ctx = *out = new_context(&options);
     if (!ctx)
@@ -82,7 +82,7 @@ void tide_close(tide_context *ctx)
     td_release_all(ctx);
     td_forget_host_ops(ctx);
     if (ctx->devices[TIDE_CPU])
- ctx->devices[TIDE_CPU]->close(ctx->devices[TIDE_CPU]);
- ctx->devices[TIDE_CPU] = NULL;
+        ctx->devices[TIDE_CPU]->close(ctx->devices[TIDE_CPU]);
+    ctx->devices[TIDE_CPU] = NULL;
     td_let_go_of_context(ctx);
 }

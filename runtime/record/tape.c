@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "core/context.h"
-#include "record/transfer.h"
 #include "core/layout.h"
+#include "record/transfer.h"
 
 /* ---- Nodes ---- */
 

@@ -111,14 +111,15 @@ enum { FEW_COLUMNS = 4, BAND = 32 };
                 out[i] = (element)(total = total op in[i]);                                                       \
         }                                                                                                         \
     }                                                                                                             \
-    static void name##_down(void *to, const void *from, size_t rows, size_t width, size_t row_stride, void *room, bool goes_on) \
+    static void name##_down(void *to, const void *from, size_t rows, size_t width, size_t row_stride, void *room, \
+                            bool goes_on)                                                                         \
     {                                                                                                             \
         typedef T element;                                                                                        \
         typedef Total total;                                                                                      \
         total *totals = room;                                                                                     \
         const element *in = from;                                                                                 \
         element *out = to;                                                                                        \
-        for (size_t i = 0; !goes_on && i < width; i++) \
+        for (size_t i = 0; !goes_on && i < width; i++)                                                            \
             totals[i] = (start);                                                                                  \
         for (size_t first = 0; width <= FEW_COLUMNS && first < rows; first += BAND)                               \
             for (size_t i = 0, end = rows - first < BAND ? rows : first + BAND; i < width; i++) {                 \

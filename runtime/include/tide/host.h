@@ -1,5 +1,5 @@
-/* What a host may keep control of: memory, threads and what scripts can reach; and how it shares memory and ops with Tide.
- * Part of tide.h. */
+/* What a host may keep control of: memory, threads and what scripts can reach; and how it shares memory and ops with
+ * Tide. Part of tide.h. */
 #ifndef TIDE_HOST_H
 #define TIDE_HOST_H
 
@@ -44,13 +44,14 @@ typedef struct tide_wrap_options {
     const tide_list *byte_strides; /* one for each dim, each a multiple of the element's size; NULL is row-major */
     tide_device device;
     bool readonly;
-    /* Called once, when the last view goes or the memory is revoked, unless tide_wrap() failed. It must not call Tide. */
+    /* Called once, when the last view goes or the memory is revoked, unless tide_wrap() failed. It must not call Tide.
+     */
     void (*release)(void *user);
     void *user;
 } tide_wrap_options;
 
-#define TIDE_WRAP_DEFAULTS \
-    { \
+#define TIDE_WRAP_DEFAULTS                                           \
+    {                                                                \
         sizeof(tide_wrap_options), NULL, TIDE_CPU, false, NULL, NULL \
     }
 
@@ -78,10 +79,12 @@ tide_status tide_from_dlpack_unversioned(tide_context *ctx, struct DLManagedTens
 
 /* ---- The host's own ops. They last as long as the context, have no gradient, and must not call Tide's ops. ---- */
 
-/* Sets out[i] from in[0][i], in[1][i] and so on. Several threads call it at once, and `out` may be one of the inputs. */
+/* Sets out[i] from in[0][i], in[1][i] and so on. Several threads call it at once, and `out` may be one of the inputs.
+ */
 typedef void tide_loop(void *user, void *out, const void *const *in, size_t count);
 
-/* Start from TIDE_SCALAR_OP_DEFAULTS. It needs a loop for each dtype that it is to serve; 16-bit floats use float32's. */
+/* Start from TIDE_SCALAR_OP_DEFAULTS. It needs a loop for each dtype that it is to serve; 16-bit floats use float32's.
+ */
 typedef struct tide_scalar_op_options {
     size_t struct_size;
     const char *name;
@@ -91,8 +94,8 @@ typedef struct tide_scalar_op_options {
     const char *cuda; /* the same as a CUDA expression of a, b, c and d, whose type is T; NULL for the CPU only */
 } tide_scalar_op_options;
 
-#define TIDE_SCALAR_OP_DEFAULTS \
-    { \
+#define TIDE_SCALAR_OP_DEFAULTS                                         \
+    {                                                                   \
         sizeof(tide_scalar_op_options), NULL, 1, NULL, NULL, NULL, NULL \
     }
 
@@ -105,8 +108,8 @@ typedef struct tide_tensor_op tide_tensor_op;
 typedef struct tide_tensor_op_options {
     size_t struct_size;
     const char *name;
-    /* One to four inputs and one to three results, as in "float32[n, 3], float32[] -> int64[n]". A size is a number, or a
-     * name that an input gives. */
+    /* One to four inputs and one to three results, as in "float32[n, 3], float32[] -> int64[n]". A size is a number, or
+     * a name that an input gives. */
     const char *signature;
     /* Fills the results, on the calling thread. All are row-major. Gives NULL, or why it failed. */
     const char *(*run)(void *user, const tide_tensor *const *inputs, const tide_tensor *const *results);
@@ -114,8 +117,8 @@ typedef struct tide_tensor_op_options {
     bool takes_cuda; /* `run` also serves tensors on a GPU, by queueing work on tide_cuda_stream() */
 } tide_tensor_op_options;
 
-#define TIDE_TENSOR_OP_DEFAULTS \
-    { \
+#define TIDE_TENSOR_OP_DEFAULTS                                       \
+    {                                                                 \
         sizeof(tide_tensor_op_options), NULL, NULL, NULL, NULL, false \
     }
 
