@@ -101,7 +101,8 @@ static int call_compiled(lua_State *L)
     }
     for (int attempt = 0;; attempt++, lua_settop(L, top)) {
         invocation call = start_call(L, top - 1, true);
-        if (call.version->compiled.trace.escape) {
+        tide_status status = prepare(state->ctx, &call);
+        if (status == TIDE_OK && td_escape_of_call(&call.version->compiled, call.schedule)) {
             call.f->kernels = 0;
             lua_settop(L, top + 1);
             lua_replace(L, 1);
@@ -109,7 +110,6 @@ static int call_compiled(lua_State *L)
             return lua_gettop(L);
         }
         bool begun = false;
-        tide_status status = prepare(state->ctx, &call);
         if (status == TIDE_OK) {
             call.f->kernels = td_count_kernels(call.schedule);
             status = td_run_compiled(state->ctx, &call.version->compiled, call.schedule, &call.binding,
@@ -135,7 +135,7 @@ static invocation start_idle_call(lua_State *L, const char *name, int count)
 static int explain(lua_State *L)
 {
     invocation call = start_idle_call(L, "explain", lua_gettop(L) - 1);
-    if (!call.version->compiled.trace.escape && prepare(state_of(L)->ctx, &call) != TIDE_OK)
+    if (prepare(state_of(L)->ctx, &call) != TIDE_OK)
         return tl_raise(L, "explain", tide_error(state_of(L)->ctx));
     td_writer out = {.heap = state_of(L)->ctx->heap};
     td_explain(&out, &call.version->compiled, call.schedule);

@@ -190,14 +190,15 @@ tide_status tide_compiled_call(tide_context *ctx, tide_compiled *compiled, const
     if (!results && compiled->result_count > 0)
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the results are NULL, but the function gives %d",
                        compiled->result_count);
-    td_version *version = NULL;
-    if (!ctx->trace) /* otherwise it becomes part of the trace that is being recorded */
-        TD_TRY(find_version(ctx, compiled, arguments, &version));
-    if (!version || version->compiled.trace.escape)
+    if (ctx->trace) /* it becomes part of the trace that is being recorded */
         return call_plainly(ctx, compiled, arguments, results);
+    td_version *version;
     td_schedule *s;
     td_binding binding;
+    TD_TRY(find_version(ctx, compiled, arguments, &version));
     TD_TRY(td_prepare_call(ctx, &version->compiled, &s, &binding));
+    if (td_escape_of_call(&version->compiled, s))
+        return call_plainly(ctx, compiled, arguments, results);
     TD_TRY(td_run_compiled(ctx, &version->compiled, s, &binding, compiled->cache.outcomes, &(bool){false}));
     for (int i = 0; i < compiled->result_count; i++)
         results[i] = compiled->cache.outcomes[i];

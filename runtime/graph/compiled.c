@@ -225,23 +225,34 @@ static tide_status find_schedule(tide_context *ctx, td_compiled *c, const td_bin
     return TIDE_OK;
 }
 
-/* A schedule knows which inputs overlap only if they have one storage. */
-static tide_status check_loans(tide_context *ctx, const td_compiled *c, const td_schedule *s)
+static bool overlaps_other_storage(const td_compiled *c, int input)
 {
+    for (int other = 0; other < c->input_count; other++)
+        if (c->aliases[other] != c->aliases[input] && td_may_overlap(c->inputs[input], c->inputs[other]))
+            return true;
+    return false;
+}
+
+/* A schedule knows which inputs overlap only if they have one storage. */
+const char *td_escape_of_call(const td_compiled *c, const td_schedule *s)
+{
+    if (c->trace.escape)
+        return c->trace.escape;
     bool has_loans = false;
     for (int i = 0; i < c->input_count; i++)
         has_loans |= c->inputs[i]->storage->loan != NULL;
     for (const td_buffer *b = s->buffers.at + TD_EFFECTS + 1; has_loans && b < s->buffers.at + s->buffers.count; b++)
         for (int i = b->input; b->role == TD_INPUT && b->is_written && i < c->input_count; i++)
-            for (int other = 0; c->aliases[i] == b->input && other < c->input_count; other++)
-                if (c->aliases[other] != b->input && td_may_overlap(c->inputs[i], c->inputs[other]))
-                    return td_fail(ctx, TIDE_BAD_ARGUMENT,
-                                   "two of its tensors wrap the same memory; wrap it once and take views");
-    return TIDE_OK;
+            if (c->aliases[i] == b->input && overlaps_other_storage(c, i))
+                return "it writes memory that two of its tensors wrap separately; wrap it once and take views";
+    return NULL;
 }
 
 tide_status td_prepare_call(tide_context *ctx, td_compiled *c, td_schedule **schedule, td_binding *binding)
 {
+    *schedule = NULL;
+    if (c->trace.escape)
+        return TIDE_OK;
     TD_TRY(check_constraints(ctx, c));
     *binding = (td_binding){c->values, c->inputs, c->aliases};
     int64_t count = td_count_of_call(c);
@@ -250,7 +261,7 @@ tide_status td_prepare_call(tide_context *ctx, td_compiled *c, td_schedule **sch
     if (count < 0 || !c->kept[0].schedule || !td_set_count(c->kept[0].schedule, count))
         TD_TRY(find_schedule(ctx, c, binding, false));
     *schedule = c->kept[0].schedule;
-    return check_loans(ctx, c, *schedule);
+    return TIDE_OK;
 }
 
 td_kept td_take_schedule(td_compiled *c)
@@ -313,11 +324,11 @@ static bool stock_for_other_counts(td_compiled *c, const td_schedule *s, size_t 
 
 tide_status td_rehearse_call(tide_context *ctx, td_compiled *c, tide_tensor **room)
 {
-    if (c->trace.escape)
-        return TIDE_OK;
     td_schedule *s;
     td_binding binding;
     TD_TRY(td_prepare_call(ctx, c, &s, &binding));
+    if (!s)
+        return TIDE_OK;
     TD_TRY(td_open_run(ctx, s, &binding, room));
     bool was_off = ctx->tape.is_off;
     ctx->tape.is_off = true;

@@ -54,8 +54,10 @@ void td_free_compiled(tide_context *ctx, td_compiled *c);
 /* Takes a call's tensors and the values of its symbols, and says whether the trace's guards hold for them. */
 bool td_serves(const tide_context *ctx, td_compiled *c, const tide_tensor *const *arguments,
                const tide_scalar *symbols);
-/* For a call that the trace serves: checks its constraints, and finds or makes its schedule. */
+/* For a call that the trace serves: checks its constraints, and finds or makes its schedule, if it has any. */
 tide_status td_prepare_call(tide_context *ctx, td_compiled *c, td_schedule **schedule, td_binding *binding);
+/* Why that call must run op by op instead, or NULL. */
+const char *td_escape_of_call(const td_compiled *c, const td_schedule *s);
 /*
  * Runs that schedule, and gives leaves their gradients. `out` has room for the outcomes, of which the first
  * `returned_count` are the caller's. It sets `*begun` once it may have written anything.

@@ -72,8 +72,9 @@ static void put_blocks(td_writer *out, const td_group *group)
 
 void td_explain(td_writer *out, const td_compiled *c, const td_schedule *s)
 {
-    if (c->trace.escape) {
-        td_print(out, "op by op, not fused: %s\n", c->trace.escape);
+    const char *escape = td_escape_of_call(c, s);
+    if (escape) {
+        td_print(out, "op by op, not fused: %s\n", escape);
         return;
     }
     put_trace(out, c);

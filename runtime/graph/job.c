@@ -109,11 +109,12 @@ static tide_status open_job(tide_context *ctx, tide_job *job, td_schedule *s, co
 tide_status td_start_job(tide_context *ctx, td_version *version, tide_job **out)
 {
     td_compiled *c = &version->compiled;
-    if (c->trace.escape)
-        return td_fail(ctx, TIDE_UNAVAILABLE, "it runs op by op, and so cannot be a job: %s", c->trace.escape);
     td_schedule *s;
     td_binding binding;
     TD_TRY(td_prepare_call(ctx, c, &s, &binding));
+    const char *escape = td_escape_of_call(c, s);
+    if (escape)
+        return td_fail(ctx, TIDE_UNAVAILABLE, "it runs op by op, and so cannot be a job: %s", escape);
     tide_job *job = new_job(ctx, version);
     if (!job)
         return td_fail_memory(ctx);

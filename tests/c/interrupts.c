@@ -30,7 +30,7 @@ static tide_status sum_for_days(tide_context *ctx, const tide_tensor *row)
 static void a_request_fails_the_next_call_that_computes_and_only_that(tide_context *ctx)
 {
     tide_tensor *x = counting(ctx, (tide_list){1, {3}}), *view, *sum;
-    tide_value both[] = {{x}, {x}};
+    tide_value both[] = {{.tensor = x}, {.tensor = x}};
     tide_interrupt(ctx);
     tide_interrupt(ctx);
     CHECK_OK(tide_select(ctx, x, 1, 3, &view));
@@ -88,7 +88,7 @@ static tide_status run_class(tide_context *ctx, const operands *o, int which, ti
 {
     switch (which) {
     case MAP:
-        return tide_map(ctx, tide_find_op("sin"), &(tide_value){o->row}, out);
+        return tide_map(ctx, tide_find_op("sin"), &(tide_value){.tensor = o->row}, out);
     case FOLD:
         return tide_reduce(ctx, TIDE_LOGSUMEXP, o->row, NULL, out);
     case PRODUCT:
@@ -160,7 +160,8 @@ static void every_class_of_kernel_stops_cleanly_or_gives_the_whole_result(tide_c
             CHECK(!got[0] && tide_memory(ctx, TIDE_CPU, TIDE_MEMORY_LIVE) == live);
         bool equal;
         CHECK(status == TIDE_OK && stops > 0);
-        CHECK(tide_equal(ctx, (tide_value){got[0]}, (tide_value){wanted[0]}, &equal) == TIDE_OK && equal);
+        CHECK(tide_equal(ctx, (tide_value){.tensor = got[0]}, (tide_value){.tensor = wanted[0]}, &equal) == TIDE_OK &&
+              equal);
     }
 }
 

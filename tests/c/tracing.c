@@ -10,9 +10,11 @@
 
 static lua_Integer until_refusal;
 
+/* It goes on refusing, since Tide empties its cache and asks again. */
 static bool refuses(void)
 {
-    return until_refusal > 0 && --until_refusal == 0;
+    until_refusal -= until_refusal > 0 ? 1 + (until_refusal == 1) : 0;
+    return until_refusal < 0;
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker chooses the names */
@@ -27,10 +29,10 @@ WRAP(calloc, (size_t count, size_t bytes), (count, bytes))
 WRAP(realloc, (void *old, size_t bytes), (old, bytes))
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-/* Refuses the Nth request from now, or none for 0. Gives whether the refusal before has come. */
+/* Refuses requests from the Nth from now, or none for 0. Gives whether any had been refused. */
 static int refuse(lua_State *L)
 {
-    lua_pushboolean(L, until_refusal == 0);
+    lua_pushboolean(L, until_refusal < 0);
     until_refusal = lua_tointeger(L, 1);
     return 1;
 }

@@ -505,7 +505,7 @@ function suite.test_misuse_is_an_error()
   check.fails(function() tide.compile(add, { dynamic = 1 }) end, "compile", "a list")
   check.fails(function() tide.compile(add, { dynamic = { 0 } }) end, "compile", "from 1 to 64")
   check.fails(function() sum.stats() end, "colon")
-  check.fails(function() sum:stat() end, "did you mean 'stats'")
+  check.fails(function() sum:statts() end, "did you mean 'stats'")
   check_refused(function(x) sum:explain(x, x) end, "explain", "being traced")
 end
 

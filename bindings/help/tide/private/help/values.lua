@@ -10,6 +10,7 @@ local MAKERS = {
   x = function() return tide.zeros(1, 1) end,
   generator = function() return tide.Generator(1) end,
   compiled = function() return tide.compile(tide.neg) end,
+  job = function() return tide.compile(tide.neg):start(tide.zeros(1)) end,
   model = function() return tide.nn.Module() end,
   list = function() return tide.nn.ModuleList() end,
   optimizer = new_optimizer,
