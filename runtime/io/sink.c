@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "core/file.h"
+#include "core/pace.h"
 #include "core/tensor.h"
 #include "core/util.h"
 #include "io/message.h"
@@ -31,6 +32,7 @@ tide_status td_expect(td_sink *sink, int64_t bytes)
 static tide_status write_through(td_sink *sink, const char *bytes, int64_t length)
 {
     while (length > 0) {
+        TD_TRY(td_check_in(sink->ctx));
         int64_t put = td_write_at(sink->descriptor, bytes, length, sink->start);
         if (put <= 0)
             return td_refuse_errno(sink->ctx, put < 0 ? errno : ENOSPC);

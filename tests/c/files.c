@@ -117,6 +117,17 @@ static void a_table_loads_by_its_options_and_its_names_count_from_one(tide_conte
     tide_contents_free(ctx, contents);
 }
 
+static void an_interrupted_save_leaves_no_file(tide_context *ctx)
+{
+    tide_contents *contents;
+    CHECK_OK(tide_contents_new(ctx, &contents));
+    CHECK_OK(tide_contents_add_tensor(ctx, contents, "a", counting(ctx, (tide_list){2, {40, 50}})));
+    tide_interrupt(ctx);
+    tide_status status = tide_save(ctx, scratch("saved.csv").chars, TIDE_FORMAT_AUTO, contents, NULL);
+    tide_contents_free(ctx, contents);
+    CHECK(status == TIDE_INTERRUPTED && entries_in(scratch(".").chars) == 0);
+}
+
 static void bad_arguments_are_refused(tide_context *ctx)
 {
     tide_contents *contents;
@@ -192,6 +203,7 @@ int main(void)
             run_tests((test[]){TEST(refusing_each_allocation_of_a_save_gives_an_error_and_leaves_no_file), {0}});
     }
     run_tests((test[]){TEST(a_table_loads_by_its_options_and_its_names_count_from_one),
+                       TEST(an_interrupted_save_leaves_no_file),
                        TEST(bad_arguments_are_refused),
                        TEST(an_idx_file_loads_as_one_tensor),
                        TEST(the_hosts_rounding_mode_changes_no_digit_and_is_kept),
