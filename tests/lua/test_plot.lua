@@ -107,6 +107,25 @@ function suite.test_awkward_data_draws_in_every_format()
   lu.assertTrue(drawn("png", plot.line, {}, { NAN, 1, NAN }):eq(BLUE):all(3):any():item())
 end
 
+function suite.test_a_plot_with_nothing_to_draw_says_why()
+  lu.assertStrContains(drawn("text", plot.line, {}, tide.zeros(0)), "no points")
+  lu.assertStrContains(drawn("svg", plot.scatter, {}, { 1, NAN }, { NAN, 1 }), ">no finite points</text>")
+  lu.assertStrContains(drawn("text", plot.line, { yscale = "log" }, { 0, -1 }), "no finite points above 0")
+  lu.assertNotStrContains(drawn("text", plot.line, {}, { { NAN }, { 1 } }), "points")
+end
+
+function suite.test_a_long_legend_stays_inside_the_plot()
+  local labels, y = tide.range(101, 120):totable(), tide.zeros(20, 2)
+  local count = 0
+  for left, top in drawn("svg", plot.line, { labels = labels, width = 400, height = 200 }, y):gmatch
+  '<text x="([%d.]+)" y="([%d.]+)"[^>]*>1%d%d<' do
+    count = count + (tonumber(left) < 400 - 27 and tonumber(top) < 200 - 7 and 1 or 0)
+  end
+  lu.assertEquals(count, 20)
+  local legend = drawn("text", plot.line, { labels = labels, width = 40 }, y):match "\n( *⠒⠒ 101.*)"
+  lu.assertStrMatches(legend, " *⠒⠒ 101   %+%+ 102   xx 103   oo 104\n.* 120\n")
+end
+
 function suite.test_a_terminal_gets_colour_unless_it_is_refused()
   local code = "tide.plot.line { 1, 2 } tide.plot.image { { 0, 1 } }"
   lu.assertStrContains(in_terminal(code), "\27[34m")

@@ -13,6 +13,7 @@ local plot = {}
 ---@field kind "line"|"scatter"|"bars"|"image"
 ---@field series { x: tide.Tensor, y: tide.Tensor, label: string? }[] float64 on the CPU, in the axes' own scales
 ---@field pixels tide.Tensor? of an image: [height, width, 3] of uint8
+---@field note string? why nothing is drawn
 ---@field x tide.Axis
 ---@field y tide.Axis
 ---@field options table
@@ -100,10 +101,20 @@ local function show(name, figure)
   if format == "svg" then write_whole(name, a.file, picture) else tide.save(a.file, picture) end
 end
 
+local function note_on(series, a)
+  local count = 0
+  for _, one in ipairs(series) do
+    if one.x:isfinite():logical_and(one.y:isfinite()):any():item() then return nil end
+    count = count + #one.y
+  end
+  if count == 0 then return "no points" end
+  return (a.xscale == "log" or a.yscale == "log") and "no finite points above 0" or "no finite points"
+end
+
 local function show_series(name, kind, series, a, counts_x)
   local x, y = axes.around(series, a)
   x.is_whole = counts_x
-  show(name, { kind = kind, series = series, x = x, y = y, options = a })
+  show(name, { kind = kind, series = series, x = x, y = y, note = note_on(series, a), options = a })
 end
 
 ---Joins points in order, with a gap at each that is not finite. `x` counts from 1 if it is left out.

@@ -31,11 +31,17 @@ local function widest(list, key)
   return width
 end
 
+---The rows of the legend, and the width of each of its columns.
+local function legend_of(figure, height)
+  local label = widest(figure.series, "label")
+  return math.max(math.floor(height / LINE) - 2, 1), label > 0 and label + 36 or 0
+end
+
 ---The frame. The legend is beside it, where it hides nothing.
 local function frame_of(figure, width, height, y_ticks)
-  local a, legend = figure.options, widest(figure.series, "label")
+  local a, legend_rows, column_width = figure.options, legend_of(figure, height)
   local box = { left = widest(y_ticks, "text") + (a.ylabel and 2 or 1) * LINE, top = (a.title and 2 or 1) * LINE }
-  box.width = math.max(width - box.left - (legend > 0 and legend + 50 or 40), 1)
+  box.width = math.max(width - box.left - math.max(math.ceil(#figure.series / legend_rows) * column_width + 14, 40), 1)
   box.height = math.max(height - box.top - (a.xlabel and 2.75 or 1.75) * LINE, 1)
   if figure.pixels then
     local rows, columns = figure.pixels:size(1), figure.pixels:size(2)
@@ -62,7 +68,10 @@ local function draw_axes(canvas, figure, box, y_ticks)
   rules[#rules + 1] = { box.left, box.top, box.left, bottom, right, bottom }
   canvas.stroke(grid, GRID, 1)
   canvas.stroke(rules, INK, 1)
-  if a.title then canvas.text(a.title, box.left + box.width / 2, LINE, 0.5) end
+  if a.title then
+    canvas.text(a.title, math.max(box.left + box.width / 2, (text.width(a.title) + 1) * LETTER / 2), LINE, 0.5)
+  end
+  if figure.note then canvas.text(figure.note, box.left + box.width / 2, box.top + box.height / 2, 0.5) end
   if a.xlabel then canvas.text(a.xlabel, box.left + box.width / 2, bottom + 1.9 * LINE, 0.5) end
   if a.ylabel then
     canvas.text(a.ylabel, box.left - widest(y_ticks, "text") - 1.2 * LINE, box.top + box.height / 2, 0.5, true)
@@ -93,9 +102,11 @@ function page.draw(figure, new_canvas)
   local box = frame_of(figure, width, height, y_ticks)
   draw_axes(canvas, figure, box, y_ticks)
   if figure.pixels then canvas.image(figure.pixels, box) end
+  local legend_rows, column_width = legend_of(figure, height)
   for number, series in ipairs(figure.series) do
     draw_series(canvas, figure, series, box, colour_of(number))
-    local x, y = box.left + box.width + 12, box.top + (number - 0.5) * LINE
+    local x = box.left + box.width + 12 + math.floor((number - 1) / legend_rows) * column_width
+    local y = box.top + ((number - 1) % legend_rows + 0.5) * LINE
     if series.label then
       canvas.fill({ left = x, top = y - 3, width = 18, height = 6 }, colour_of(number))
       canvas.text(series.label, x + 24, y, 0)

@@ -86,8 +86,23 @@ local function add_x_axis(lines, figure, margin, columns)
   lines[#lines + 1] = labels
 end
 
+local function add_legend(lines, figure, margin, width, has_colour)
+  local used = math.huge
+  for number, series in ipairs(figure.series) do
+    if series.label then
+      local entry = styled({ [3] = true, [4] = true }, number, has_colour):rep(2) .. " " .. series.label
+      local room = text.width(series.label) + 3
+      if used + 3 + room > width then
+        lines[#lines + 1], used = (" "):rep(margin + 1) .. entry, margin + 1 + room
+      else
+        lines[#lines], used = lines[#lines] .. "   " .. entry, used + 3 + room
+      end
+    end
+  end
+end
+
 local function add_chart(lines, figure, width, rows, has_colour)
-  local a, ticks, margin, legend = figure.options, {}, 1, {}
+  local a, ticks, margin = figure.options, {}, 1
   for _, tick in ipairs(axes.ticks(figure.y, math.floor(rows / 2))) do
     ticks[math.floor(((1 - axes.share(figure.y, tick.value)) * (4 * rows - 1) + 0.5) / 4) + 1] = tick.text
     margin = math.max(margin, #tick.text + 1)
@@ -102,11 +117,8 @@ local function add_chart(lines, figure, width, rows, has_colour)
   end
   add_x_axis(lines, figure, margin, columns)
   lines[#lines + 1] = a.xlabel and centred(a.xlabel, margin + 1, columns)
-  for number, series in ipairs(figure.series) do
-    local sample = styled({ [3] = true, [4] = true }, number, has_colour):rep(2)
-    legend[#legend + 1] = series.label and sample .. " " .. series.label
-  end
-  lines[#lines + 1] = #legend > 0 and centred(table.concat(legend, "   "), margin + 1, 0) or nil
+  add_legend(lines, figure, margin, width, has_colour)
+  lines[#lines + 1] = figure.note and centred(figure.note, margin + 1, columns)
 end
 
 local function image_cell(upper, lower, has_colour)
