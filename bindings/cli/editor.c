@@ -12,11 +12,11 @@
 /* clang-format off */
 #define LIBEDIT(X) \
     X(el_init) X(el_set) X(el_wset) X(el_source) X(el_gets) X(el_push) X(el_line) X(el_wline) X(el_cursor) \
-    X(el_insertstr) X(el_deletestr) X(el_resize)
+    X(el_insertstr) X(el_deletestr) X(el_resize) X(el_get)
 /* clang-format on */
 
 enum { PROMPT = 1, ON_KEY }; /* the arguments of edit() */
-enum { CONTROL_C = 3, CONTROL_R = 18 };
+enum { CONTROL_C = 3, CONTROL_R = 18, ESCAPE = 27, CONTROL_UNDERSCORE = 31 };
 
 /* A process has one terminal. */
 static struct {
@@ -29,6 +29,7 @@ static struct {
     const char *prompt;
     char other_prompt[512]; /* while there is one, every key goes to Lua */
     wchar_t grabbed;
+    bool is_vi;
 } editor;
 
 /* libedit tells a function only the last character of its key, so the keys that go to Lua all differ in that. */
@@ -92,6 +93,8 @@ static int give_key(EditLine *line, wchar_t *key)
     if (editor.other_prompt[0]) {
         editor.grabbed = *key;
         *key = CONTROL_R;
+    } else if (editor.is_vi && *key == ESCAPE && !cli_has_input()) {
+        *key = CONTROL_UNDERSCORE; /* libedit would wait for the rest of an arrow's sequence */
     }
     return 1;
 }
@@ -202,11 +205,18 @@ static void configure(void)
     editor.el_wset(editor.line, EL_GETCFN, give_key);
     editor.el_wset(editor.line, EL_ADDFN, L"tide-key", L"History, completion and pastes", on_key);
     editor.el_source(editor.line, NULL); /* first, since choosing vi's keys there resets every binding */
-    for (size_t i = 0; i < sizeof BINDINGS / sizeof BINDINGS[0]; i++)
+    const char *style = "";
+    editor.el_get(editor.line, EL_EDITOR, &style);
+    editor.is_vi = strcmp(style, "vi") == 0;
+    for (size_t i = 0; i < sizeof BINDINGS / sizeof BINDINGS[0]; i++) {
         editor.el_set(editor.line, EL_BIND, BINDINGS[i][0], BINDINGS[i][1], NULL);
+        editor.el_set(editor.line, EL_BIND, "-a", BINDINGS[i][0], BINDINGS[i][1], NULL);
+    }
+    if (!editor.is_vi)
+        return;
+    editor.el_set(editor.line, EL_BIND, "^_", "vi-command-mode", NULL);
     editor.el_set(editor.line, EL_BIND, "-a", "k", "tide-key", NULL);
     editor.el_set(editor.line, EL_BIND, "-a", "j", "tide-key", NULL);
-    editor.el_set(editor.line, EL_BIND, "-a", "^C", "tide-key", NULL);
 }
 
 /* Text is UTF-8 whatever the environment says, as is all that Tide prints. The script's own locale stays as it is. */

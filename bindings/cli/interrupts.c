@@ -3,8 +3,10 @@
  * the error and uses up the context's request. __close handlers then run undisturbed, and whatever catches the error
  * renews the request, until the REPL takes it. So pcall cannot swallow one.
  */
+#include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "command.h"
 #include "core/pace.h"
@@ -62,9 +64,20 @@ static void catch_signal(void (*handler)(int))
 #endif
 }
 
+/* Some C code, such as string.find or LAPACK, cannot be stopped. Ending the process would lose the variables. */
+static void say_why_it_goes_on(void)
+{
+    static const char WORDS[] = " It will stop when this call to C returns. Ctrl-\\ ends Tide now.\n";
+    int usual = errno;
+    (void)!write(STDERR_FILENO, WORDS, sizeof WORDS - 1);
+    errno = usual;
+}
+
 static void on_signal(int number)
 {
     (void)number;
+    if (is_wanted && td_is_interrupted(context))
+        say_why_it_goes_on();
     is_wanted = 1;
     request();
     catch_signal(on_signal); /* Windows forgets it */

@@ -52,18 +52,28 @@ static int take_signal(void)
     return cli_take_interrupt() ? SIGINT : 0;
 }
 
+/* When there is input too, pselect leaves a signal waiting, though it came first. */
+static bool await_byte(void)
+{
+    fd_set input;
+    sigset_t held;
+    FD_ZERO(&input);
+    FD_SET(STDIN_FILENO, &input);
+    bool has_byte = pselect(STDIN_FILENO + 1, &input, NULL, NULL, NULL, &usual_mask) >= 0 || errno != EINTR;
+    sigprocmask(SIG_SETMASK, &usual_mask, &held);
+    sigprocmask(SIG_SETMASK, &held, NULL);
+    return has_byte;
+}
+
 /* A byte at a time, so that what is typed ahead stays there for a script's io.read. */
 int cli_read_key(wchar_t *key)
 {
     static mbstate_t partial;
-    for (;;) {
+    for (bool has_byte = false;; has_byte = await_byte()) {
         int number = take_signal();
         if (number != 0)
             return number;
-        fd_set input;
-        FD_ZERO(&input);
-        FD_SET(STDIN_FILENO, &input);
-        if (pselect(STDIN_FILENO + 1, &input, NULL, NULL, NULL, &usual_mask) < 0 && errno == EINTR)
+        if (!has_byte)
             continue;
         char byte;
         if (read(STDIN_FILENO, &byte, 1) != 1)

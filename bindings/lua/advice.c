@@ -64,6 +64,10 @@ static const struct {
     {"randint", "nl*", "it takes both ends, and includes them, as in tide.randint(0, 9, { 3 })"},
     {"linspace", "nn", "write the count third, as in tide.linspace(0, 1, 50)"},
     {"linspace", "nnl", "write the count third, as in tide.linspace(0, 1, 50)"},
+    {"eye", "l", "write the sizes without braces, as in tide.eye(3)"},
+    {"topk", "tl", "write the count first, as in x:topk(2)"},
+    {"round", "tn", "for 2 decimals, write (x * 100):round() / 100"},
+    {"add", "st", "text is joined with .., as in \"loss \" .. x"},
     {"transpose", "t", "name two dims, or write x.T for a matrix"},
     {"softmax log_softmax cumsum cumprod", "t", "name the dim, as in x:@(-1)"},
     {"sort argsort", "tnb", "write x:@(1, { descending = true })"},
@@ -116,6 +120,29 @@ static const char *stray_dtype(const tl_call *c)
     return NULL;
 }
 
+static const char *string_at(const tl_call *c, int index)
+{
+    return index <= c->total && lua_type(c->L, index) == LUA_TSTRING ? lua_tostring(c->L, index) : "";
+}
+
+static const char *instead_of_setting(const char *field)
+{
+    return is_among(field, "shape")          ? "write x = x:reshape(shape)"
+           : is_among(field, "dtype device") ? "write x = x:to(@)"
+           : is_among(field, "data")         ? "write x:detach():copy_(y)"
+                                             : NULL;
+}
+
+static bool is_model(const tl_call *c, int index)
+{
+    if (index > c->total || !lua_istable(c->L, index))
+        return false;
+    lua_pushliteral(c->L, "_keys");
+    bool has_keys = lua_rawget(c->L, index) == LUA_TTABLE;
+    lua_pop(c->L, 1);
+    return has_keys;
+}
+
 /* ipairs reads x[1], x[2] and so on until it gets nil, which a tensor never gives. */
 static bool is_in_ipairs(const tl_call *c)
 {
@@ -135,6 +162,10 @@ td_text tl_advise_on_call(const tl_call *c)
         return fill_in("* is elementwise; for the matrix product, write a:matmul(b)", name);
     if (stray_dtype(c))
         return fill_in("write { dtype = \"@\" }", stray_dtype(c));
+    if (strcmp(name, "assignment") == 0 && instead_of_setting(string_at(c, 2)))
+        return fill_in(instead_of_setting(string_at(c, 2)), string_at(c, 2));
+    if (strcmp(name, "save") == 0 && is_model(c, 2))
+        return fill_in("for a model, write tide.save(path, model:state_dict())", name);
     if (is_in_ipairs(c))
         return fill_in("ipairs cannot walk a tensor: write for i, row in x:rows() do", name);
     return (td_text){""};

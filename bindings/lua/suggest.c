@@ -23,7 +23,8 @@ static const char *const ELSEWHERE[][2] = {
     {"repeat", "tile"}, {"repeatTensor", "tile"}, {"ravel", "flatten"}, {"expand_dims", "unsqueeze"},
     {"swapaxes", "transpose"}, {"identity", "eye"}, {"array_equal", "equal"}, {"take_along_axis", "gather"},
     {"float", "float32"}, {"double", "float64"}, {"half", "float16"}, {"long", "int64"},
-    {"int", "int32"},
+    {"int", "int32"}, {"f32", "float32"}, {"f64", "float64"}, {"fp16", "float16"},
+    {"fp32", "float32"}, {"bf16", "bfloat16"}, {"argwhere", "nonzero"}, {"legend", "labels"},
     /* clang-format on */
 };
 

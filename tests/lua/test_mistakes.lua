@@ -72,6 +72,27 @@ local LIBRARY = {
   { "x:apply(math.sin)", "on whole tensors", "x:sin()" },
   { "nn.SpatialConvolution(1, 2, 3, 3)", "nn.Conv2d(in_channels, out_channels, kernel_size)", "nn.Conv2d(1, 2, 3)" },
   { "nn.MSECriterion()", "nn.MSELoss()", "nn.MSELoss()" },
+  { "x:len()", "write #x", "#x" },
+  { "x:topk { k = 2 }", "x:topk(2)", "x:topk(2)" },
+  { "x:round(2)", "(x * 100):round() / 100", "(x * 100):round() / 100" },
+  { "x[1]:repeat_interleave(2)", "x:unsqueeze(2):expand(-1, count):flatten()", "x[1]:unsqueeze(2):expand(-1, 2):flatten()" },
+  { 'x:to "f32"', "did you mean 'float32'?", 'x:to "float32"' },
+  { "x.shape = { 3, 4 }", "x = x:reshape(shape)", "x = x:reshape { 3, 4 }" },
+  { 'x.dtype = "int32"', "x = x:to(dtype)", 'x = x:to "int32"' },
+  { "x.data = y", "x:detach():copy_(y)", "x:detach():copy_(y)" },
+  { '"loss " + x', '"loss " .. x', '"loss " .. x' },
+  { "tide.eye { 3, 3 }", "tide.eye(3)", "tide.eye(3)" },
+  { "tide.isclose(x, y)", "(x - y):abs():le(tolerance)", "(x - y):abs():le(1e-6)" },
+  { "tide.percentile(x, 50)", "x:quantile(q)", "x:quantile(0.5)" },
+  { "tide.argwhere(x)", "did you mean 'nonzero'?", "tide.nonzero(x)" },
+  { "tide.logspace(0, 1, 5)", "10 ^ tide.linspace(a, b, count)", "10 ^ tide.linspace(0, 1, 5)" },
+  { "tide.column_stack { x[1], y[1] }", "tide.stack({ a, b }, 2)", "tide.stack({ x[1], y[1] }, 2)" },
+  { "tide.Timer()", "tide.clock()", "tide.clock()" },
+  { 'tide.save("model.safetensors", model)', "model:state_dict()", "model:state_dict()" },
+  { "nn.ReLU(x)", "nn.ReLU()(x)", "nn.ReLU()(x)" },
+  { "nn.Linear(3, 2, false)", "(it takes bias, ", "nn.Linear(3, 2, { bias = false })" },
+  { "nn.BCELoss()", "nn.BCEWithLogitsLoss()", "nn.BCEWithLogitsLoss()" },
+  { "tide.optim.RMSprop", "it has Adam, AdamW, ", "tide.optim.Adam" },
   { "tide.optim.sgd(model:parameters())", "did you mean 'SGD'?", "tide.optim.SGD(model:parameters())" },
   { "tide.optim.SGD(model, { lr = 1 })", "model:parameters()", "tide.optim.SGD(model:parameters(), { lr = 1 })" },
 }
@@ -125,6 +146,40 @@ local COMMAND = {
   { "model:add(nn.ReLU())", "model:append(layer)", "model:append(nn.ReLU())" },
   { "model:cpu()", 'model:to "cpu"', 'model:to "cpu"' },
   { "model:evaluate()", "model:eval()", "model:eval()" },
+  { "model:training()", "model:train()", "model:train()" },
+  { "model:get(1)", "model[1]", "model[1]" },
+  { "model[0]", "lists count from 1", "model[1]" },
+  { "model:paramters()", "did you mean 'parameters'?", "model:parameters()" },
+  { "model[1].wieght:sum()", "did you mean 'weight'?", "model[1].weight:sum()" },
+  { "model.forward(x)", "write model(x)", "model(x)" },
+  { "nn.Linear(3, 2):double()", 'model:to "float64"', 'nn.Linear(3, 2):to "float64"' },
+  { "for p in model:parameters() do end", "ipairs(list)", "for _, p in ipairs(model:parameters()) do end" },
+  { "x.grad:zero_()", "model:zero_grad()", "model:zero_grad()" },
+  { "x:requires_grad(true)", "x:requires_grad_()", "x:requires_grad_()" },
+  { "x:to(float64)", '"float64", in quotes', 'x:to "float64"' },
+  { "y = tide.ones { 2, dtype = int }", "a dtype is a string", 'y = tide.ones { 2, dtype = "int64" }' },
+  { "x:mean(axis=0)", "as in x:sum(1); dims count from 1", "x:mean(1)" },
+  { "x:sum(1, keepdim=True)", "{ keepdim = true }", "x:sum(1, { keepdim = true })" },
+  { "x:repeat(2, 1)", "x:tile { 2, 1 }", "x:tile { 2, 1 }" },
+  { "x:sum():item", "write :item()", "x:sum():item()" },
+  { "x:gt(0) and x:lt(2)", "a & b", "x:gt(0) & x:lt(2)" },
+  { "x:sum() == 12", "x:sum():eq(12)", "x:sum():eq(12)" },
+  { "not x", "~mask", "~x:gt(0)" },
+  { 'type(x) == "tensor"', "tide.is_tensor(x)", "tide.is_tensor(x)" },
+  { "tonumber(x:sum())", "x:item()", "x:sum():item()" },
+  { "math.max(x)", "x:max()", "x:max()" },
+  { "modle", "did you mean 'model'?", "model" },
+  { "tide.zeros[2]", "tide.zeros(...)", "tide.zeros(2)" },
+  { "tide.no_grad()", "tide.no_grad(function() ... end)", "tide.no_grad(function() end)" },
+  { "tide.cuda.synchronize()", "write tide.synchronize", "tide.synchronize()" },
+  { "tide.plot(x)", "tide.plot.line(y)", "tide.plot.line(y)" },
+  { 'require "nn"', 'not found; write local nn = require "tide.nn"', 'local nn = require "tide.nn"' },
+  { 'print(f"{x}")', '("%.2f"):format(number)', 'print(("%.2f"):format(1))' },
+  { "a = {}; a:append(3)", "list[#list + 1] = value", "a = {}; a[#a + 1] = 3" },
+  { 'a = {"lr": 1}', "{ lr = value }", "a = { lr = 1 }" },
+  { "x is None", "x == nil", "x == nil" },
+  { "x++", "x = x + 1", "x = x + 1" },
+  { "%run train.lua", "dofile", "dofile" },
 }
 
 local function run_line(line)
@@ -176,6 +231,20 @@ function suite.test_a_script_gets_the_same_advice()
   for code, advice in pairs { ["\nx = 2 ** 3"] = "x ^ 2", ["tide.ones(2)"] = 'local tide = require "tide"' } do
     lu.assertStrContains(shell.run { command(), shell.write("mistaken.lua", code) }.errors, advice)
   end
+end
+
+function suite.test_advice_in_a_script_goes_by_what_its_locals_hold()
+  local function first_error(code) return shell.run { command(), shell.write("locals.lua", code) }.errors:match "[^\n]*" end
+  local SCRIPT = 'local net, set = require "tide.nn".ReLU(), {}\nlocal function f()\n  %s\nend\nf()'
+  lu.assertStrMatches(first_error(SCRIPT:format "net:evaluate()"), ".*; write model:eval%(%)")
+  lu.assertStrMatches(first_error(SCRIPT:format "set:evaluate()"), ".*%(method 'evaluate'%)")
+  lu.assertStrMatches(first_error(SCRIPT:format "local count = 1; print(cuont + 1)"), ".*did you mean 'count'%?")
+end
+
+function suite.test_a_sound_line_gets_no_remark()
+  local input = "x = tide.ones(1)\nx == nil\n({ cpu = 1, float32 = 2 }).cpu\nx:item() == 2\nlocal unset\nunset\n" ..
+    "function half(int) return int // 2 end"
+  lu.assertEquals(shell.run { command(), input = input }, { status = 0, output = "false\n1\nfalse\nnil\n", errors = "" })
 end
 
 function suite.test_a_name_that_is_near_nothing_gets_no_guess()

@@ -91,6 +91,18 @@ function suite.test_results_and_print_show_the_contents_of_tables()
     "{ 2, 1 }\n{ 2, 1 }\ta\tnil\n[[1.0],\n [1.0]]\n(float32 [2, 1] cpu)\n[[1],\n [2]]\n(int64 [2, 1] cpu)")
 end
 
+function suite.test_tides_own_functions_classes_and_libraries_show_what_they_are()
+  lu.assertStrMatches(typed "tide.numel", "x:numel%(%) %-> integer\nalso tide.numel")
+  lu.assertStrMatches(typed "nn.ReLU", "nn%.ReLU%(.*")
+  lu.assertStrMatches(typed "nn", "nn\n\nLayers and modules\n  Module .*")
+  check_typed({ "{ nn.ReLU, nn.Module:extend 'Net' }", "(tide.progress(3))" },
+    "{ class ReLU, class Net }\nprogress(0 of 3)")
+end
+
+function suite.test_a_syntax_error_is_about_what_was_typed()
+  lu.assertEquals(select(2, typed("function f(a) a b end", "make it")), "syntax error near 'b'\nsyntax error near 'it'\n")
+end
+
 function suite.test_time_runs_once_and_keeps_its_result_and_locals()
   local output = typed("n = 0", "%time local y = 7; n = n + 1; n * y", "y, _")
   lu.assertStrMatches(output, "[%d.]+ %S+s? ?%(CPU time [%d.]+ %S+%)\n7\n7\t7")
@@ -126,6 +138,11 @@ function suite.test_a_question_mark_gives_help_on_names_and_values()
   local ANSWERS = {
     ["?"] = "Ctrl%-R",
     ["help"] = "Ctrl%-R",
+    ["help(tide.exp)"] = "exp%(.*Example:",
+    ["help('exp')"] = "exp%(.*Example:",
+    ["x:sum(1)?"] = "= tensor %(float32 %[3%] cpu%)",
+    ["?y"] = "y = tensor %(float32 %[1%] cpu%)",
+    ["?mean"] = "mean = 3",
     ["?sum"] = "sum%(.*Example:",
     ["tide.var?"] = "var%(.*Example:",
     ["?alias"] = "cumsum%(.*Example:",
@@ -140,7 +157,8 @@ function suite.test_a_question_mark_gives_help_on_names_and_values()
     ["?cmul"] = "no help on 'cmul'; write x %* y",
     ["?sofmax"] = "See .*softmax",
   }
-  local lines = { ("dofile %q; local x, alias, net = tide.ones(2, 3), tide.cumsum, nn.Linear(3, 4)"):format(script) }
+  local lines = { ("dofile %q; y, mean = tide.ones(1), 3; local x, alias, net = tide.ones(2, 3), tide.cumsum, nn.Linear(3, 4)")
+    :format(script) }
   for question in pairs(ANSWERS) do
     lines[#lines + 1] = ("io.write('\\1', %q, '\\2')\n%s"):format(question, question)
   end
@@ -155,6 +173,16 @@ function suite.test_exit_leaves_unless_it_is_a_variable()
   check_typed({ "quit = 1", "quit", "!echo shell", "exit()", "2" }, "1\nshell")
 end
 
+--- Two signals may arrive as one, so they are sent until there is an answer.
+function suite.test_a_second_ctrl_c_says_why_a_call_to_c_goes_on()
+  local endless = "('GOINGb' .. ('a'):rep(99)):gsub('(%u*)' .. ('a*'):rep(99) .. 'b', print)"
+  local script = [[: >log; "$0" -i -e "local _ = $1" >log 2>&1 & trap 'kill -KILL $!' EXIT; trap exit TERM
+    until grep -q GOING log; do sleep 0.01; done
+    until grep -q Tide log; do kill -INT $! || exit; sleep 0.01; done; cat log]]
+  local child = run { "timeout", "120", "sh", "-c", script, endless, after = 6, folder = shell.path "" }
+  lu.assertStrContains(child.output, "It will stop when this call to C returns.")
+end
+
 function suite.test_a_piped_program_runs_as_under_lua_with_tide_loaded()
   local child = run { input = "#!/usr/bin/env tide\nlocal x = tide.ones(2)\n  + 1\nx:add_(1)\nprint(x:sum():item(), nn ~= nil)" }
   lu.assertEquals(child, { status = 0, output = "6.0\ttrue\n", errors = "" })
@@ -167,6 +195,7 @@ function suite.test_other_piped_input_runs_as_if_typed_until_an_error()
   lu.assertEquals(run { input = "tide.ones(2):sum():item()\n" }, { status = 0, output = "2.0\n", errors = "" })
   lu.assertEquals(run { input = "local a = 1\r\na + 1\r\nerror 'no'\r\na" },
     { status = 1, output = "2\n", errors = "tide: no\n" })
+  lu.assertStrMatches(run { input = "a = 1\n%time a = 2\n" }.output, ".*CPU time.*")
   local child = run { input = "print(1)\nx = = 2\n" }
   lu.assertEquals({ child.status, child.output }, { 1, "" })
   lu.assertStrContains(child.errors, "stdin:2: unexpected symbol")

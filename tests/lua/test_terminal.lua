@@ -153,6 +153,32 @@ function suite.test_a_paste_is_one_input_and_its_tabs_do_not_complete()
   end)
 end
 
+function suite.test_a_paste_may_hold_commands_and_the_prompts_of_a_conversation()
+  with_editor({}, function(session)
+    lu.assertEquals(enter_lines(session, pasted "local a = 6\r%time a = a + 1\ra * 6", "a * 6"), "42")
+    lu.assertEquals(enter_lines(session, pasted "tide> a\r7\rtide> b = a +\r ...> 1\rtide> b * 2\r16", "b * 2"), "16")
+  end)
+end
+
+function suite.test_without_libedit_it_says_so_and_reads_plain_lines()
+  with_editor({}, function() end)
+  local name = assert(shell.read(shell.tide_command()):match "libedit%.so%.%d+")
+  terminal.with({ variables = "LD_LIBRARY_PATH=" .. shell.write(name, ""):match "^(.*)/" }, function(session)
+    lu.assertStrContains(session.greeting, "no history or completion, since libedit could not be loaded")
+    lu.assertEquals(session:enter "6 * 7", "42")
+  end)
+  os.remove(shell.path(name))
+end
+
+function suite.test_editrc_may_choose_vis_keys()
+  with_editor({ variables = "EDITRC=" .. shell.write("vi", "bind -v\n") }, function(session)
+    session:press "1 + 23\27"
+    session:await "23\b"
+    lu.assertEquals(session:enter "x", "3")
+    lu.assertEquals(session:enter(UP .. LEFT .. "4"), "43")
+  end)
+end
+
 function suite.test_utf8_is_edited_by_the_character_in_any_locale()
   with_editor({}, function(session)
     lu.assertEquals(session:enter('"aé日本"' .. LEFT .. "\127" .. LEFT .. "σ"), "aéσ日")
@@ -175,13 +201,18 @@ function suite.test_no_color_turns_every_colour_off()
   end
 end
 
-function suite.test_tensors_fit_the_terminal()
+function suite.test_tensors_and_help_follow_the_terminals_width()
   terminal.with({}, function(session)
-    local widest = 0
-    for line in session:enter "tide.range(300)":gmatch "[^\n]+" do
-      widest = math.max(widest, #line)
+    for _, columns in ipairs { 120, 50 } do
+      session:enter("!stty cols " .. columns)
+      for _, input in ipairs { "tide.range(300)", "?" } do
+        local widest = 0
+        for line in session:enter(input):gmatch "[^\n]+" do
+          widest = math.max(widest, #line)
+        end
+        lu.assertTrue(widest > columns - 25 and widest < columns, input .. " " .. widest)
+      end
     end
-    lu.assertTrue(widest > 70 and widest < 80, widest)
   end)
 end
 
@@ -198,6 +229,7 @@ local ENDLESS = {
   ops_under_pcall = "go() while true do pcall(tide.std, tide.ones(1, 1):expand(2 ^ 22, 2 ^ 22)) end",
   a_compiled_call =
   "local f = tide.compile(function(x) return x:sin():sum() end) f(tide.ones(2, 2)) go() f(tide.ones(1, 1):expand(2 ^ 22, 2 ^ 22))",
+  a_product = "local a = tide.ones(1, 1):expand(2 ^ 11, 2 ^ 11) go() while true do a:matmul(a) end",
   a_trace = "tide.compile(function(x) go() while true do end end)(tide.ones(1))",
   no_grad = "tide.no_grad(function() go() while true do end end)",
   timeit = "%timeit -n 1000000000000 if not said then said = true go() end",
@@ -220,6 +252,17 @@ for name, code in pairs(ENDLESS) do
       lu.assertEquals(session:enter "kept:sum():item(), tide.is_grad_enabled()", "6\ttrue")
     end)
   end
+end
+
+function suite.test_ctrl_c_at_any_moment_keeps_the_variables()
+  with_editor({}, function(session)
+    session:enter "local kept = 42"
+    for turn = 1, 30 do
+      session:press(CONTROL_C .. ("kept + %d000\r"):format(turn))
+      session:await(turn .. "042\n")
+      session:finish()
+    end
+  end)
 end
 
 function suite.test_ctrl_c_keeps_the_locals_of_its_own_line_and_lets_variables_close()

@@ -75,6 +75,8 @@ errors.require_colon(Bar --[[@as table]], function(value) return getmetatable(va
 
 Bar.__close = Bar.close
 
+function Bar:__tostring() return ("progress(%d of %d)"):format(self._done or 0, self._total) end
+
 local function pass_on(self, first, ...)
   if first == nil then self:close() end
   return first, ...

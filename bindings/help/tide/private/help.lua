@@ -103,9 +103,20 @@ end
 
 -- Finding a name --
 
-local function describe(name, style)
+local function follow_width()
   local WIDEST = 100
   layout.width = math.min(WIDEST, tide.get_printoptions().linewidth) -- which the REPL keeps at the terminal's width
+end
+
+---@param markdown string paragraphs, and tables of two columns
+---@return string
+function help.set(markdown)
+  follow_width()
+  return layout.prose(markdown)
+end
+
+local function describe(name, style)
+  follow_width()
   return (owners[name] and describe_owner or describe_name)(name, style or plain)
 end
 
@@ -196,6 +207,18 @@ function help.for_value(value, style)
   end
   name = name or names_of_metatables[getmetatable(value)]
   return name and describe(name, style)
+end
+
+---The signatures of one of Tide's functions or classes, or the names in one of its libraries.
+---@param value any
+---@param style tide.help.Style?
+---@return string?
+function help.in_brief(value, style)
+  if not names_of_values then list_values() end
+  local name = names_of_values[value]
+  if not name or owners[name] then return name and describe(name, style) end
+  follow_width()
+  return signatures_of(reference.by_name[name].entry, style or plain)
 end
 
 -- Searching --

@@ -260,10 +260,12 @@ local function construct(class, ...)
   return module
 end
 
+local function describe_class(class) return "class " .. class._name end
+
 local function make_class(class, parent)
   class.__index, class.__newindex, class.__call = class, members.add, call
   class.__tostring = function(module) return describe(module, {}) end
-  return setmetatable(class, { __index = parent, __call = construct })
+  return setmetatable(class, { __index = parent, __call = construct, __tostring = describe_class })
 end
 
 ---Makes a class. Calling the class runs its `init` on a new module, and calling the module runs its `forward`.

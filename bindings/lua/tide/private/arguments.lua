@@ -135,13 +135,23 @@ end
 
 local signatures = {}
 
-local function refuse_option(name, parsed, key)
+local function options_of(parsed)
   local known = {}
   for i, entry in ipairs(parsed) do
     if i > parsed.in_order or not entry.is_needed then known[#known + 1] = entry.name end
   end
-  errors.fail(name, "unknown option '%s' (it takes %s)%s", key, #known > 0 and table.concat(known, ", ") or "none",
-    native.suggest(key, parsed.by_name))
+  return #known > 0 and table.concat(known, ", ") or "none"
+end
+
+local function refuse_option(name, parsed, key)
+  errors.fail(name, "unknown option '%s' (it takes %s)%s", key, options_of(parsed), native.suggest(key, parsed.by_name))
+end
+
+local function refuse_surplus(name, parsed, value)
+  local is_input_of_layer = tide.is_tensor(value) and name:find "^%u" and rawget(tide.nn, name)
+  errors.fail(name, "it has no place for the argument %s; %s", errors.describe(value),
+    is_input_of_layer and ("make the layer and then call it, as in nn.%s()(x)"):format(name) or
+    ("options are named keys in a last table (it takes %s)"):format(options_of(parsed)))
 end
 
 local function put(name, given, key, value)
@@ -177,8 +187,7 @@ local function gather(name, parsed, ...)
       value = take_options(name, parsed, given, value, not (entry and entry.is_needed))
     end
     if value ~= nil and not entry then
-      errors.fail(name, "it has no place for the argument %s; options are named keys in a last table",
-        errors.describe(value))
+      refuse_surplus(name, parsed, value)
     elseif value ~= nil and entry then
       put(name, given, entry.name, value)
     end

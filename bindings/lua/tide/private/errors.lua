@@ -88,6 +88,16 @@ function errors.require_dot(name, first)
   end
 end
 
+local function advice_on(key, module, name)
+  local MOST_LISTED = 8
+  local advice, names = native.suggest(key, module, name), {}
+  for each in pairs(module) do
+    names[#names + 1] = each
+  end
+  table.sort(names)
+  return advice == "" and #names <= MOST_LISTED and "; it has " .. table.concat(names, ", ") or advice
+end
+
 ---Makes an unknown field of a module an error that suggests the nearest.
 ---@generic T
 ---@param module T
@@ -95,7 +105,7 @@ end
 ---@return T
 function errors.refuse_unknown(module, name)
   local function refuse(_, key)
-    if type(key) == "string" then errors.fail(name, "there is no '%s'%s", key, native.suggest(key, module, name)) end
+    if type(key) == "string" then errors.fail(name, "there is no '%s'%s", key, advice_on(key, module, name)) end
   end
   libraries[module] = name
   return setmetatable(module, { __index = refuse })

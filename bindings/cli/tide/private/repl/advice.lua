@@ -1,41 +1,11 @@
 -- What to write instead, for the errors that Lua raises before Tide sees anything. Scripts get it too.
 local tide = require "tide"
+local errors = require "tide.private.errors"
 local native = require "tide.private.native"
 local scope = require "tide.private.repl.scope"
 local tokens = require "tide.private.repl.tokens"
 
 local advice = {}
-
----Patterns for a line that does not compile, in which strings are empty. The first that matches gives its captures.
-local SYNTAX = {
-  { "^%s*import%s", "Lua has no import: write local tide = require \"tide\", which the REPL has done" },
-  { "^%s*from%s+[%w_.]+%s+import", "Lua has no import: write local F = require \"tide.nn.functional\"" },
-  { "^%s*def%s+([%w_]+%b())", "write function %1 ... end" },
-  { "^%s*class%s+([%w_]+)", "write %1 = nn.Module:extend \"%1\", and then function %1:init() and function %1:forward(x)" },
-  { "^%s*with%s", "Lua has no with: write tide.no_grad(function() ... end)" },
-  { "%f[%w_]lambda%s+([%w_, ]*):", "write function(%1) return ... end" },
-  { "^%s*for%s+([%w_]+)%s+in%s+range%(([^,]*)%)", "write for %1 = 1, %2 do ... end" },
-  { "^%s*for%s.*:%s*$", "write for ... do ... end" },
-  { "^%s*while%s.*:%s*$", "write while ... do ... end" },
-  { "^%s*if%s.*:%s*$", "write if ... then ... end" },
-  { "^%s*elif%s", "write elseif ... then" },
-  { "^%s*print%s+([%w_.]+)%s*$", "write print(%1)" },
-  { "%*%*", "a power is written x ^ 2" },
-  { "([%w_.]+)%s*@%s*([%w_.]+)", "write %1:matmul(%2)" },
-  { "@", "write a:matmul(b)" },
-  { "!=", "write a ~= b, or x:ne(y) for a tensor of answers" },
-  { "&&", "write a and b, or x:logical_and(y) for tensors" },
-  { "||", "write a or b, or x:logical_or(y) for tensors" },
-  { "([%w_.]+)%s*([-+*/])=", "write %1 = %1 %2 ..., or a method such as %1:add_(y) to change a tensor in place" },
-  { "[%w_%])]%[[^%]{(]*:[%s%d%],:-]", "a slice is a range with both ends, as in x[{ { 2, 5 } }], and {} keeps a whole dim" },
-  { "[%w_%])]%[[^%]{(]*,", "several indices go in braces, as in x[{ 1, 2 }], and count from 1" },
-  { "[(,=]%s*%[", "a list goes in braces, as in tide.tensor { { 1, 2 }, { 3, 4 } }" },
-  { "^%s*%[", "a list goes in braces, as in { 1, 2 }" },
-  { "%(%s*%([^()]*,[^()]*%)", "Lua has no tuples: write a list in braces, as in tide.zeros { 2, 3 }" },
-  { "%([^{}]-([%a_][%w_]*)%s*=%s*([^=,)][^,)]*)", "options go in a table, as in f(x, { %1 = %2 })" },
-  { "#%s", "a comment starts with --" },
-  { "([%w_]+:[%w_]+)%s*$", "write %1() to call it, or ?%1 for help" },
-}
 
 local FIELDS = { shape = true, ndim = true, dtype = true, device = true, T = true, grad = true, requires_grad = true }
 
@@ -53,6 +23,13 @@ local GLOBALS = {
   ["float int"] = "write x:item() for a tensor's number",
   ["help dir"] = "write ?name at the REPL, or press Tab after x:",
   ["unpack"] = "write table.unpack",
+  ["isinstance"] = "write tide.is_tensor(x), or type(x) == \"number\"",
+  ["list"] = "write x:totable() for a tensor's elements",
+  ["zip"] = "write for i = 1, #a do, with a[i] and b[i]",
+  ["time timeit"] = "tide.clock() gives seconds, and the REPL has %time",
+  ["tqdm"] = "write for i in tide.progress(n) do",
+  ["clear cls"] = "Ctrl-L clears the screen",
+  ["ls pwd"] = "write !%s at the REPL",
 }
 
 local METHODS = {
@@ -63,6 +40,13 @@ local METHODS = {
   ["evaluate"] = "write model:eval()",
   ["getParameters"] = "write model:parameters()",
   ["zeroGrad zeroGradParameters"] = "write model:zero_grad()",
+  ["training"] = "write model:train()",
+  ["get"] = "write model[1]",
+  ["summary"] = "write print(model)",
+  ["predict"] = "write model(x)",
+  ["fit"] = "write a loop of optimizer:zero_grad(), loss:backward() and optimizer:step()",
+  ["save"] = "write tide.save(\"model.safetensors\", model:state_dict())",
+  ["load"] = "write model:load_state_dict((tide.load \"model.safetensors\"))",
   ["backward"] = "write loss:backward(), on the tensor that the model gave",
   ["updateParameters"] = "write optimizer:step(), with one such as tide.optim.SGD(model:parameters(), { lr = 0.1 })",
 }
@@ -73,7 +57,9 @@ local function look_up(entries, name)
   end
 end
 
-local function for_global(name)
+---@param name string of a variable that is nil
+---@return string?
+function advice.for_global(name)
   return look_up(GLOBALS, name) or rawget(tide, name) and "write tide." .. name or
     native.suggest(name, scope.variables()):match "^; (.*)"
 end
@@ -83,29 +69,89 @@ local function for_math(name)
     "write x:item() for a tensor's number"
 end
 
+local function for_member(name, line)
+  local holder = scope.resolve(line:match("([%a_][%w_.%[%]]*)[.:]" .. name .. "%f[^%w_]") or "")
+  if type(holder) == "table" and not errors.is_module(holder) then
+    if name == "append" then return "write list[#list + 1] = value" end
+    if holder == tide.cuda and rawget(tide, name) then return "write tide." .. name end
+  end
+  local words = (errors.is_module(holder) or line:find("nn%.%w+%s*[({].*[)}]:" .. name)) and look_up(METHODS, name)
+  for _, names in ipairs(scope.tables_of(holder)) do
+    words = words or native.suggest(name, names):match "^; (.*)"
+  end
+  return words
+end
+
+local function for_field(name, line)
+  if name == "requires_grad" and not line:find "requires_grad%(%)" then return "write x:requires_grad_()" end
+  return FIELDS[name] and ("write x.%s, without brackets"):format(name) or name == "training" and METHODS[name] or
+    name == "plot" and GLOBALS["plt gnuplot"]
+end
+
+local function for_uncalled(name, line)
+  if line:find("tide%." .. name) then return ("write tide.%s(...) to call it"):format(name) end
+  return rawget(tide, name) and ("write x:%s() to call it"):format(name)
+end
+
+local LIBRARIES = { torch = "tide", nn = "tide.nn", optim = "tide.optim", gnuplot = "tide.plot" }
+
+local function for_library(name)
+  return LIBRARIES[name] and ("write local %s = require %q"):format(LIBRARIES[name]:match "%a+$", LIBRARIES[name])
+end
+
 ---Patterns for a message, each with advice or with a function of its capture.
 local ERRORS = {
   { "get length of a nil value", function(_, line) return line:find "^%s*#%s" and "a comment starts with --" end },
-  { "a nil value %(global '([%w_]+)'%)", for_global },
-  { "call a nil value %(method '([%w_]+)'%)", function(name) return look_up(METHODS, name) end },
-  { "call a %a+ value %(%a+ '([%w_]+)'%)", function(name) return FIELDS[name] and
-    ("write x.%s, without brackets"):format(name) end },
+  { "%(global 'f'%)", function(_, line) return line:find "%f[%w]f[\"']" and 'write ("%.2f"):format(number)' end },
+  { "a nil value %(global '([%w_]+)'%)", advice.for_global },
+  { "a nil value %(field 'grad'%)", "x.grad is nil until backward() has reached x; model:zero_grad() allows for that" },
+  { "a nil value %([fm]%l+ '([%w_]+)'%)", for_member },
+  { "call a %a+ value %(%a+ '([%w_]+)'%)", for_field },
   { "index a function value %(field 'size'%)", "write x:size(dim), or x.shape[dim]" },
-  { "index a function value %(field '([%w_]+)'%)", function(name) return rawget(tide, name) and
-    ("write x:%s() to call it"):format(name) end },
+  { "index a function value %(field '([%w_]+)'%)", for_uncalled },
+  { "call a table value %(for iterator", "write for i, value in ipairs(list) do, or pairs for named keys" },
+  { "call a number value %(for iterator", "write for i = 1, n do" },
   { "call a tensor value %(for iterator", "write for i, row in x:rows() do" },
   { "call a tensor value", "a tensor is indexed with square brackets, as in x[{ 1, 2 }]" },
   { "to '([%w_]+)' %(number expected, got tensor%)", for_math },
   { "number expected, got tensor", "write x:item() for a tensor's number" },
+  { "attempt to add a '?%a*string", "text is joined with .." },
+  { "attempt to mod a 'string'", 'write ("%d"):format(number)' },
+  { "state_dict must be a table, not '", METHODS.load },
+  { "%.pth?: unknown format", "in Python, write a state dict with safetensors.torch.save_file" },
+  { "([%l_]+): its first argument must be a function", function(name)
+    return rawget(tide, name) and
+      ("write tide.%s(function() ... end)"):format(name)
+  end },
+  { "module '(%a+)' not found", for_library },
   { "table expected, got tensor", "write x:totable() for a tensor's elements" },
 }
 
-local function for_habit(line)
+local function for_missing_name(name)
+  if name == "True" or name == "False" then return "Lua writes " .. name:lower() end
+  if name == "float" or name == "int" then return 'a dtype is a string, such as "float32" or "int64"' end
+  local is_string = name == "cpu" or name == "cuda" or name:find "^b?float%d%d$" or name:find "^u?int%d%d?$"
+  return is_string and ("write %q, in quotes"):format(name)
+end
+
+local function is_declared(name, line)
+  for _, before in ipairs { "local[%w_, ]*", "for[%w_, ]*", "function[^()]*%([^()]*" } do
+    if line:find(before .. "%f[%w_]" .. name .. "%f[^%w_]") then return true end
+  end
+end
+
+---For what is nil in Lua, and has a meaning in Python.
+---@param line string
+---@return string?
+function advice.for_habit(line)
   if line:find "%.shape%[0%]" then return "a shape counts from 1 too: write x.shape[1], or x:size(1)" end
   if line:find "%.shape%[%-%d" then return "a shape is a plain list: write x:size(-1)" end
-  for _, token in ipairs((tokens.of(line))) do
-    if (token.text == "True" or token.text == "False") and scope.get(token.text) == nil then
-      return ("%s is nil here: Lua writes %s"):format(token.text, token.text:lower())
+  local list = tokens.of(line)
+  for i, token in ipairs(list) do
+    local is_key = i > 1 and list[i - 1].text:find "^[.:]$" or list[i + 1] and list[i + 1].text == "="
+    local words = token.kind == "name" and not is_key and for_missing_name(token.text)
+    if words and scope.get(token.text) == nil and not is_declared(token.text, line) then
+      return ("%s is nil here: %s"):format(token.text, words)
     end
   end
 end
@@ -119,32 +165,16 @@ local function line_in(source, message)
   return line
 end
 
-local function without_strings(line)
-  local list = tokens.of(line)
-  for i = #list, 1, -1 do
-    local token = list[i]
-    local is_matrix = token.text:find "^%[%[[%s%d.,%[%]-]*$"
-    if token.kind == "string" and not is_matrix and token.text:find "[^%w\"']" then
-      line = line:sub(1, token.first - 1) .. '"..."' .. line:sub(token.last + 1)
-    end
-  end
-  return line
+local function with(message, words)
+  if not words then return message end
+  return message:gsub(" not found:\n\tno field package.*", " not found") .. "; " .. words
 end
-
-local function with(message, words) return words and message .. "; " .. words or message end
 
 ---@param message string
 ---@param source string
 ---@return string message with any advice
 function advice.for_syntax(message, source)
-  local line = without_strings(line_in(source, message))
-  for _, rule in ipairs(SYNTAX) do
-    local captures = { line:match(rule[1]) }
-    if captures[1] then
-      return with(message, (rule[2]:gsub("%%(%d)", function(digit) return captures[tonumber(digit)] end)))
-    end
-  end
-  return message
+  return with(message, require "tide.private.repl.syntax" (line_in(source, message)))
 end
 
 ---@param message string
@@ -152,6 +182,9 @@ end
 ---@return string message with any advice
 function advice.for_error(message, source)
   local line = line_in(source, message)
+  local model = message:find "^tide/nn/" and source:match "([%w_]+)%.forward%("
+  if model then return with(message, ("write %s(x), or %s:forward(x)"):format(model, model)) end
+  if message:find "^tide/" then return message end
   for _, rule in ipairs(ERRORS) do
     local capture = message:match(rule[1])
     local words = capture and (type(rule[2]) == "string" and rule[2] or rule[2](capture, line))
@@ -160,29 +193,19 @@ function advice.for_error(message, source)
   if message:find "the string '[%s%d.-]+[,%]]" and line:find "%[%[" then
     return with(message, "[[ starts a string in Lua: write a matrix as { { 1, 2 }, { 3, 4 } }")
   end
-  return with(message, (message:find "nil" or message:find "missing") and for_habit(line))
+  return with(message,
+    (message:find "nil" or message:find "missing" or message:find "it takes a device") and advice.for_habit(line))
 end
 
----For an input that ran, but probably not as its writer meant.
----@param source string
----@param result any
----@return string?
-function advice.for_result(source, result)
-  if result ~= false then return for_habit(source) end
-  local left, right = source:match "^%s*(%S+)%s*==%s*(%S+)%s*$"
-  if left and tide.is_tensor((scope.resolve(left))) then
-    return ("== asks whether they are the same object; %s:eq(%s) compares the elements"):format(left, right)
-  end
-end
-
----The line is read from the file that the message names.
+---For a message handler. The line is read from the file that the message names.
 ---@param message string
 ---@return string message with any advice
 function advice.for_script(message)
   local file = io.open(message:match "^(.-%.lua):%d+: " or "")
   local source = file and file:read "a" or ""
   if file then file:close() end
-  return (message:find " near [<']" and advice.for_syntax or advice.for_error)(message, source)
+  if message:find " near [<']" then return advice.for_syntax(message, source) end
+  return scope.within(scope.of_failed_frame(), advice.for_error, message, source)
 end
 
 return advice

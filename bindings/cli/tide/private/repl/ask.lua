@@ -8,22 +8,32 @@ local scope = require "tide.private.repl.scope"
 
 local OVERVIEW = [[
 tide and nn are loaded. Try x = tide.rand(2, 3), and then x:sum(1). Dims and indices count from 1.
-  ?name          help with an example, as in ?sum, ?nn.Linear or ?model; ?tide lists every function
-  _              the last result; a ; at the end of a line hides it
-  who()          the variables that hold tensors, and their memory
-  %time code     how long it takes; %timeit repeats it, and %profile splits it by op
-  !command       runs it in the shell
-  Tab            completes a name, or a path in quotes
-  Up, Ctrl-R     earlier inputs that start with, or contain, what you type
-  Ctrl-C         stops what is running, and keeps the variables
-  Ctrl-D         leaves]]
 
-local LUA_LIBRARIES = { "_G", "coroutine", "debug", "io", "math", "os", "package", "string", "table", "utf8" }
+| | |
+|-|-|
+| ?name | help with an example, as in ?sum, ?nn.Linear or ?model; ?tide lists every function |
+| _ | the last result; a ; at the end of a line hides it |
+| who() | the variables that hold tensors, and their memory |
+| %time code | how long it takes |
+| %timeit code | the same, over many runs; -n sets the loops in a run, and -r the runs |
+| %profile code | its time and memory by op |
+| !command | runs it in the shell |
+| Tab | completes a name, or a path in quotes |
+| Up, Ctrl-R | earlier inputs that start with, or contain, what you type |
+| Ctrl-C | stops what is running, and keeps the variables |
+| Ctrl-D | leaves |]]
 
+local LUA_LIBRARIES = { "coroutine", "debug", "io", "math", "os", "package", "string", "table", "utf8" }
+
+---This module's globals are a copy from before the user's were made.
 local function name_in_lua(value)
+  if type(value) ~= "function" then return nil end
+  for name, member in next, _ENV do
+    if member == value then return name end
+  end
   for _, library in ipairs(LUA_LIBRARIES) do
-    for name, member in next, package.loaded[library] or {} do
-      if rawequal(member, value) then return library == "_G" and name or library .. "." .. name end
+    for name, member in next, _ENV[library] do
+      if member == value then return library .. "." .. name end
     end
   end
 end
@@ -60,7 +70,7 @@ local function about_value(topic, value)
   local is_instance = type(value) == "userdata" or type(value) == "table" and (getmetatable(value) or {}).__tostring
   if page and not is_instance then return page end
   local words = tide.is_tensor(value) and "tensor " .. tostring(value):match "%b()$" or
-  tide.inspect(value, { depth = 1 })
+    tide.inspect(value, { depth = 1 })
   return ("%s = %s%s"):format(topic, words, page and "\n\n" .. page or "")
 end
 
@@ -74,10 +84,10 @@ end
 ---@param topic string a name, a path or an expression
 ---@return string
 return function(topic)
-  if topic == "" or topic == "who" or topic:find "^%%%a" then return OVERVIEW end
+  if topic == "" or topic == "who" or topic:find "^%%%a" then return help.set(OVERVIEW) end
   local value, holder = scope.resolve(topic)
   local page = tide.is_tensor(holder) and topic:find "[%w_]$" and
-  help.for_name("x" .. topic:match "[.:][%w_]+$", output.styled)
+    help.for_name("x" .. topic:match "[.:][%w_]+$", output.styled)
   -- Lua has a `load` and a `select` too, but Tide's are the likelier meaning.
   if value == nil or name_in_lua(value) and not holder then page = page or help.for_name(topic, output.styled) end
   if page then return page end

@@ -86,6 +86,13 @@ local function is_unfinished(problem, list)
     not problem:find "function arguments expected"
 end
 
+---Which of two errors to report, when the statement that starts with a token compiles neither way.
+local function is_meant_as_expression(token, as_expression, as_statements)
+  if token.kind == "keyword" or as_expression:find "near 'return'" then return false end
+  return as_statements:find ": syntax error near" and not as_expression:find "<eof> expected" or
+    as_statements:find("unexpected symbol near '" .. token.text, 1, true)
+end
+
 ---@param source string
 ---@return tide.Chunk? chunk
 ---@return string? problem
@@ -99,9 +106,8 @@ function chunks.compile(source)
   if last and last.text == ";" then as_expression = "there is none" end
   local as_statements = as_expression and problem_with(source, name)
   if as_statements then
-    local is_expression = last and as_statements:find ": syntax error near" and not as_expression:find "<eof> expected"
-      or last and last.kind ~= "keyword" and as_statements:find("unexpected symbol near '" .. last.text, 1, true)
-    local problem = is_expression and as_expression or as_statements
+    local problem = last and is_meant_as_expression(last, as_expression, as_statements) and as_expression or
+    as_statements
     return nil, problem, is_unfinished(problem, list) and true
   end
   local run, problem = joined(rewritten(source, statements, not as_expression), list, name)

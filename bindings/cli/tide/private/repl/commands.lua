@@ -87,6 +87,17 @@ commands.NAMES["%who"] = function()
   return function() output.write(require "tide.private.repl.who" ()) end
 end
 
+---What stands for IPython's other commands.
+local INSTEAD = {
+  ["%run"] = 'write dofile "script.lua"',
+  ["%history"] = "press Up or Ctrl-R",
+  ["%paste"] = "a paste needs no command",
+  ["%matplotlib"] = "tide.plot needs no command",
+  ["%prun"] = "write %profile",
+  ["%ls"] = "write !ls",
+  ["%pwd"] = "write !pwd",
+}
+
 ---@param input string
 ---@return function? action
 ---@return string? problem
@@ -100,7 +111,7 @@ function commands.prepare(input)
     return function() output.write(require "tide.private.repl.ask" (topic)) end
   end
   if commands.NAMES[name] then return commands.NAMES[name](rest) end
-  local nearest = native.suggest(name, commands.NAMES)
+  local nearest = INSTEAD[name] and "; " .. INSTEAD[name] or native.suggest(name, commands.NAMES)
   return nil, ("there is no %s (there are %%time, %%timeit, %%profile and %%who)%s"):format(name, nearest)
 end
 

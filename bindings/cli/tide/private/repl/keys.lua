@@ -56,6 +56,16 @@ function ACTIONS.tab(state, before, after)
   return completed and { before = completed, after = after, listing = listing }
 end
 
+---Of a copied conversation, only the inputs.
+local function without_prompts(pasted)
+  if not pasted:find "^%s*tide> " then return pasted end
+  local inputs = {}
+  for line in pasted:gmatch "[^\n]+" do
+    inputs[#inputs + 1] = line:match "^%s*tide> (.*)" or line:match "^%s*%.%.%.> (.*)"
+  end
+  return table.concat(inputs, "\n")
+end
+
 function ACTIONS.paste(state, before, after)
   local keys, tail = {}, ""
   repeat
@@ -65,7 +75,7 @@ function ACTIONS.paste(state, before, after)
   until tail == END_OF_PASTE
   -- The terminal's driver has swapped \r and \n.
   local pasted = table.concat(keys, "", 1, #keys - #END_OF_PASTE):gsub("\n\r", "\n"):gsub("\r", "\n"):gsub("%z", "")
-  return { before = before .. pasted:gsub("\n$", ""), after = after }
+  return { before = before .. without_prompts(pasted):gsub("\n$", ""), after = after }
 end
 
 function ACTIONS.search(state, before, after)

@@ -2,6 +2,7 @@
 local tide = require "tide"
 local console = require "tide.private.console"
 local native = require "tide.private.native"
+local scope = require "tide.private.repl.scope"
 
 local output = {}
 
@@ -60,6 +61,16 @@ local function texts_of(...)
   return texts
 end
 
+---The reference takes a while to read, so it is asked only about what could be in it.
+local function in_brief(value)
+  local is_class = type(value) == "table" and rawget(value, "_name")
+  local may_be_listed = is_class or type(value) == "function"
+  for name, library in next, package.loaded do
+    may_be_listed = may_be_listed or rawequal(value, library) and tostring(name):find "^tide"
+  end
+  return may_be_listed and require "tide.private.help".in_brief(value, output.styled)
+end
+
 ---@param options { is_piped: boolean }?
 function output.start(options)
   is_piped, width_set = options ~= nil and options.is_piped, tide.get_printoptions().linewidth
@@ -75,11 +86,12 @@ function output.show(chunk, ...)
   if first ~= nil and not rawequal(first, io.stdout) then rawset(_G, "_", first) end
   local is_written = rawequal(first, io.stdout) and (is_piped or chunk.source:find "write")
   if select("#", ...) > 0 and not chunk.is_quiet and not is_written then
-    local texts = texts_of(...)
+    local texts = { select("#", ...) == 1 and in_brief(first) }
+    texts = texts[1] and texts or texts_of(...)
     output.write(table.concat(texts, table.concat(texts):find "\n" and "\n" or "\t"))
   end
-  local note = require "tide.private.repl.advice".for_result(chunk.source, first)
-  if note then output.write(output.styled("faint", note)) end
+  local note = require "tide.private.repl.remarks" (chunk.source, ...)
+  if note then io.stderr:write(output.styled("faint", note, io.stderr), "\n") end
 end
 
 ---A message handler. It only looks at the stack, so that it cannot fail.
@@ -92,7 +104,7 @@ function output.trace(problem)
     if not info then break end
     if info.currentline > 0 and not info.source:find "^=tide/" then frames[#frames + 1] = info end
   end
-  return { problem = problem, frames = frames }
+  return { problem = problem, frames = frames, variables = scope.of_failed_frame() }
 end
 
 local function complain(message, after)
@@ -127,11 +139,11 @@ end
 ---@param text string the input
 ---@param is_interrupted boolean
 function output.fail(failure, text, is_interrupted)
-  if type(failure) ~= "table" then failure = { problem = failure, frames = {} } end
+  if type(failure) ~= "table" then failure = { problem = failure, frames = {}, variables = {} } end
   local has_text, message = pcall(text_of, failure.problem)
   message = has_text and message or "an error that cannot be shown"
   if is_interrupted and console.is_terminal(io.stdin) then io.stdout:write "\n" end -- after the terminal's ^C
-  message = require "tide.private.repl.advice".for_error(message, text)
+  message = scope.within(failure.variables, require "tide.private.repl.advice".for_error, message, text)
   if #failure.frames > 1 then return complain(message, traceback(failure.frames)) end
   complain(without_place(message, text))
 end

@@ -96,4 +96,44 @@ function scope.variables()
   return variables
 end
 
+---For a message handler: the locals and upvalues of the innermost function that is the user's.
+---@return table<string, any>
+function scope.of_failed_frame()
+  local variables, level, info = {}, 1, nil
+  repeat
+    level = level + 1
+    info = debug.getinfo(level, "Slfu")
+    if not info then return variables end
+  until info.currentline > 0 and not info.source:find "^=tide/"
+  for position = 1, info.nups do
+    local name, value = debug.getupvalue(info.func, position)
+    variables[name] = value
+  end
+  for position = 1, math.maxinteger do
+    local name, value = debug.getlocal(level, position)
+    if not name then break end
+    variables[name] = value
+  end
+  return variables
+end
+
+---Calls a function that gives one result, with some more variables in sight.
+---@param variables table<string, any>
+---@param fn function
+---@param ... any
+---@return any
+function scope.within(variables, fn, ...)
+  local usual = scope.locals
+  scope.locals = {}
+  for name, get in pairs(usual) do
+    scope.locals[name] = get
+  end
+  for name, value in pairs(variables) do
+    scope.locals[name] = function() return value end
+  end
+  local is_good, result = pcall(fn, ...)
+  scope.locals = usual
+  return is_good and result or error(result, 0)
+end
+
 return scope
