@@ -27,7 +27,8 @@ if(TIDE_LUA)
   add_dependencies(threaded_tests tide)
 endif()
 
-add_c_test(runtime THREADED c/runtime.c c/api.c c/host.c c/kernel.c c/memory.c c/scalars.c)
+add_c_test(runtime THREADED c/runtime.c c/api.c c/engine.c c/host.c c/host_ops.c c/kernel.c c/loans.c c/memory.c
+  c/options.c c/scalars.c)
 add_c_test(ulp c/ulp.c)
 add_c_test(files c/files.c c/scratch.c)
 target_compile_definitions(test_files PRIVATE FILES="${CMAKE_CURRENT_SOURCE_DIR}/files")

@@ -1,9 +1,9 @@
--- Runs the suites in tests/lua. A suite is a file test_NAME.lua that returns a table of test_* functions, and that
--- sets `cpu_only = true` there if no other device has a part in it.
+-- Runs the suites in tests/lua, or in another folder. A suite is a file test_NAME.lua that returns a table of
+-- test_* functions, and that sets `cpu_only = true` there if no other device has a part in it.
 --
 -- The tests assert and skip with LuaUnit, but are called and counted here: LuaUnit 3.4's own runner reports success
 -- when it finds no tests, and its exit status wraps round to 0 at 256 failures.
-local USAGE = "usage: tide tests/run.lua [--device NAME] [SUITE...]"
+local USAGE = "usage: tide tests/run.lua [--device NAME] [--folder FOLDER] [SUITE...]"
 
 local folder = (arg[0]:match "^(.*)/" or ".") .. "/lua"
 package.path = folder .. "/?.lua;" .. package.path
@@ -26,6 +26,8 @@ local function parse(words)
   while words[i] do
     if words[i] == "--device" and words[i + 1] then
       device_name, i = words[i + 1], i + 1
+    elseif words[i] == "--folder" and words[i + 1] then
+      folder, i = words[i + 1], i + 1
     elseif words[i]:find "^%-" then
       io.stderr:write(USAGE, "\n")
       os.exit(2, true)

@@ -61,7 +61,7 @@ tide_status td_compile(tide_context *ctx, const td_nvrtc *nvrtc, int architectur
     }
     tide_status status = TIDE_OK;
     if (result == NVRTC_OUT_OF_MEMORY)
-        status = td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory while compiling a kernel");
+        status = td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory while NVRTC compiled a kernel");
     else if (result != 0)
         status = td_fail(ctx, TIDE_DEVICE_FAILED, "NVRTC could not compile a kernel for sm_%d: %s%s%s", architecture,
                          nvrtc->nvrtcGetErrorString(result), said.data && *said.data ? "\n" : "",

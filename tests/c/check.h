@@ -2,6 +2,8 @@
 #ifndef CHECK_H
 #define CHECK_H
 
+#include <string.h>
+
 #include "tide.h"
 
 typedef struct test {
@@ -23,6 +25,8 @@ typedef struct test {
     } while (0)
 
 #define CHECK_OK(call) CHECK((call) == TIDE_OK)
+/* The call fails, and the cause in the test's `ctx` holds some text. */
+#define CHECK_FAILS(call, text) CHECK((call) != TIDE_OK && strstr(tide_error(ctx), text))
 
 void check_failed(const char *file, int line, const char *condition);
 /* Runs a list that ends with a test that has no name. */

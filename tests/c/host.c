@@ -1,21 +1,17 @@
 /* Living in someone else's process: its floating-point mode, its forks, its threads and its cgroup. */
-#include <dirent.h>
 #include <fenv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#ifdef _WIN32
-#include <windows.h>
-/* It must come second. */
-#include <tlhelp32.h>
-#else
+#ifndef _WIN32
 #include <sys/wait.h>
 #endif
 
 #include "check.h"
 #include "core/dtype.h"
 #include "core/system.h"
+#include "engine.h"
 
 enum { MANY = 1 << 20 };
 
@@ -40,57 +36,16 @@ static void kernels_round_to_nearest_whatever_the_host_does(tide_context *ctx)
     CHECK(number_in(ctx, largest) == 1);
 }
 
-#ifdef _WIN32
-static int count_threads(void)
-{
-    int count = 0;
-    HANDLE all = CreateToolhelp32Snapshot(TH32CS_SNAPTHREAD, 0);
-    THREADENTRY32 thread = {.dwSize = sizeof thread};
-    for (bool more = Thread32First(all, &thread); more; more = Thread32Next(all, &thread))
-        count += thread.th32OwnerProcessID == GetCurrentProcessId();
-    CloseHandle(all);
-    return count;
-}
-#else
-static int count_threads(void)
-{
-    int count = 0;
-    DIR *tasks = opendir("/proc/self/task");
-    for (const struct dirent *entry; tasks && (entry = readdir(tasks));)
-        count += entry->d_name[0] != '.';
-    if (tasks)
-        closedir(tasks);
-    return count;
-}
-#endif
-
-/* One, and any that an emulator has. */
-static int own_threads;
-
-__attribute__((constructor)) static void count_own_threads(void)
-{
-    own_threads = count_threads();
-}
-
-/* A joined thread may stay in /proc for a moment. */
-static bool threads_settle_at(int count)
-{
-    for (int tries = 0; tries < 5000 && count_threads() != count; tries++)
-        usleep(1000);
-    return count_threads() == count;
-}
-
 static void threads_start_on_first_need_and_end_with_their_context(tide_context *ctx)
 {
     (void)ctx;
     tide_context *own;
-    CHECK(threads_settle_at(own_threads));
+    CHECK(threads_settle_at(0));
     CHECK_OK(tide_open(&own));
-    bool lazy = tide_set_num_threads(own, 4) == TIDE_OK && counting(own, (tide_list){1, {10}}) &&
-                count_threads() == own_threads;
-    bool started = sums_on_threads(own) && count_threads() == own_threads + 3;
+    bool lazy = tide_set_num_threads(own, 4) == TIDE_OK && counting(own, (tide_list){1, {10}}) && count_threads() == 0;
+    bool started = sums_on_threads(own) && count_threads() == 3;
     tide_close(own);
-    CHECK(lazy && started && threads_settle_at(own_threads));
+    CHECK(lazy && started && threads_settle_at(0));
 }
 
 #ifndef _WIN32
@@ -101,7 +56,7 @@ static void the_child_of_a_fork_gets_threads_of_its_own(tide_context *ctx)
     pid_t child = fork();
     if (child == 0) {
         alarm(60);
-        bool right = sums_on_threads(ctx) && count_threads() == own_threads + 2;
+        bool right = sums_on_threads(ctx) && count_threads() == 2;
         tide_close(ctx);
         _exit(right ? 0 : 1);
     }

@@ -4,6 +4,7 @@
 ---@class tide.native
 ---@field raise fun(name: string, cause: string) raises at the line of the nearest caller outside the library
 ---@field suggest fun(wanted: string, names: table, owner: string?): string advice, "; did you mean 'x'?", or ""
+---@field is_sandboxed boolean
 ---@field is_tracing fun(): boolean
 ---@field profile fun(fn: any, ...: any): table, ... the totals, with a list of each op at each line; and the results
 ---@field storage_of fun(x: tide.Tensor): lightuserdata

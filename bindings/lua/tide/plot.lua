@@ -3,6 +3,7 @@ local tide = require "tide"
 local arguments = require "tide.private.arguments"
 local axes = require "tide.private.plot.axes"
 local errors = require "tide.private.errors"
+local native = require "tide.private.native"
 
 local read, riding_in = arguments.read, arguments.riding_in
 
@@ -74,6 +75,7 @@ local function series_of(name, xs, ys, a)
 end
 
 local function write_whole(name, path, bytes)
+  if native.is_sandboxed then errors.fail(name, "the host does not let scripts use files") end
   local draft = path .. ".tmp"
   local file, problem = io.open(draft, "wb")
   if file then

@@ -58,7 +58,8 @@ typedef struct tide_wrap_options {
 /* Views the host's memory as a tensor, with no copy. Tide touches only the elements, never the bytes between them. */
 tide_status tide_wrap(tide_context *ctx, void *data, tide_dtype dtype, const tide_list *shape,
                       const tide_wrap_options *options, tide_tensor **out);
-/* Takes wrapped memory back. From then on, any use of the elements through any view of them is an error. */
+/* Takes wrapped memory back. From then on, any use of the elements through any view of them is an error. It cannot
+ * reach a pointer that has left Tide, as through DLPack. */
 tide_status tide_revoke(tide_context *ctx, const tide_tensor *x);
 /* Whether the tensor views memory that was wrapped as read-only. */
 bool tide_is_readonly(const tide_tensor *x);
