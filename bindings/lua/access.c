@@ -1,5 +1,6 @@
 /* Asking a tensor about itself, and bringing its elements into Lua. */
 #include "core/context.h"
+#include "core/layout.h"
 #include "core/tensor.h"
 #include "module.h"
 #include "nested.h"
@@ -155,10 +156,13 @@ static tide_status set(tl_call *c)
         1);
 }
 
+/* The host's memory is copied, since a finalizer that runs while Lua makes the result may revoke it. */
 static tide_status bring_to_host(tl_call *c, const tide_tensor **x)
 {
     tide_tensor *moved;
-    TD_TRY(tide_to(c->ctx, *x, TIDE_AUTO, TIDE_CPU, &moved));
+    TD_TRY(td_require_readable(c->ctx, *x));
+    TD_TRY((*x)->storage->loan && (*x)->device == TIDE_CPU ? tide_clone(c->ctx, *x, &moved)
+                                                           : tide_to(c->ctx, *x, TIDE_AUTO, TIDE_CPU, &moved));
     *x = tl_temporary(c, moved);
     return TIDE_OK;
 }

@@ -220,14 +220,22 @@ static tide_status tape_results(tide_context *ctx, const td_node *node, tide_ten
     return status;
 }
 
+static bool has_float(tide_tensor *const *tensors, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (td_is_float(tensors[i]->dtype))
+            return true;
+    return false;
+}
+
 static tide_status apply_anew(tide_context *ctx, const td_node *node, tide_tensor **out)
 {
     enum td_kinship kinship = node->primitive->kinship;
     tide_tensor *made[TD_MAX_RESULTS];
     TD_TRY(apply_unseen(ctx, node, NULL, made));
     tide_status status = kinship == TD_KIN ? TIDE_OK : td_start_family(ctx, made[0]);
-    bool is_taped = kinship == TD_WATCHED || (kinship == TD_KIN && !ctx->tape.is_off && node->result_count > 0 &&
-                                              td_is_float(made[0]->dtype) && has_tracked_input(node));
+    bool is_taped = kinship == TD_WATCHED || (kinship == TD_KIN && !ctx->tape.is_off &&
+                                              has_float(made, node->result_count) && has_tracked_input(node));
     if (status == TIDE_OK && is_taped)
         status = tape_results(ctx, node, made);
     if (kinship == TD_WATCHED && status == TIDE_OK)

@@ -140,6 +140,24 @@ function suite.test_what_holds_a_loan_finds_that_it_is_gone()
   check.fails(function() job:advance(1) end, "taken back")
 end
 
+function suite.test_a_finalizer_may_revoke_what_is_being_read()
+  for _, read in ipairs { tide.totable, tide.tobytes, tostring } do
+    local x = lend(0)
+    local wanted, is_gone = read(x), false
+    setmetatable({}, {
+      __gc = function()
+        host.revoke(x)
+        host.allow(memory, BYTES, "nothing")
+        is_gone = true
+      end,
+    })
+    repeat
+      local ok, got = pcall(read, x)
+      if ok then lu.assertEquals(got, wanted) else lu.assertStrContains(got, "taken back") end
+    until is_gone
+  end
+end
+
 function suite.test_the_host_takes_and_gives_only_live_tensors()
   local x = tide.ones(2)
   local again = host.push_again(x)

@@ -35,14 +35,16 @@ function suite.test_a_scalar_op_runs_on_a_gpu_if_it_has_an_expression()
   local x = tide.tensor({ 2, 4 }, { device = "cuda" })
   check.tensor(x:mix(10, 0.5), { 6, 7 })
   check.tensor(tide.compile(function(y) return (y + 1):mix(y, 0.5):sum() end)(x), 7)
-  check.fails(function() x:halve() end, "halve", "CPU")
-  lu.assertErrorMsgContains("CPU", tide.compile(function(y) return (y + 1):halve() end), x)
+  check.fails(function() x:halve() end, "halve", "no CUDA form")
+  lu.assertErrorMsgContains("no CUDA form", tide.compile(function(y) return (y + 1):halve() end), x)
 end
 
 function suite.test_neither_kind_of_op_has_a_gradient()
-  lu.assertErrorMsgContains("gradient", tide.grad(function(x) return x:halve():sum() end), tide.ones(2))
-  lu.assertErrorMsgContains("gradient", tide.grad(function(x) return select(2, x:nearest { 0, 0 }):sum() end),
-    tide.ones(1, 2))
+  for _, op in ipairs { tide.halve, function(x) return select(2, x:nearest { 0, 0 }) end } do
+    local slope = tide.grad(function(x) return op(x):sum() end)
+    lu.assertErrorMsgContains("has no gradient", slope, tide.ones(1, 2))
+    lu.assertErrorMsgContains("has no gradient", tide.compile(slope), tide.ones(1, 2))
+  end
 end
 
 function suite.test_a_tensor_op_gets_row_major_inputs_of_its_dtypes()

@@ -93,7 +93,8 @@ local function show(name, figure)
   local a = figure.options
   if math.max(a.width or 0, a.height or 0) > MOST_SIDE then errors.fail(name, "a side is at most %d", MOST_SIDE) end
   if type(a.file) ~= "string" then
-    local file = read(name, "; file: output?", { file = a.file }).file or io.stdout
+    local file = read(name, "; file: output?", { file = a.file }).file or io and io.stdout
+    if not file then errors.fail(name, "the host gives scripts no standard output; pass { file = writer }") end
     file:write(require "tide.private.plot.terminal".draw(figure, file))
     return
   end

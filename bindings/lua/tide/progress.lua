@@ -108,6 +108,7 @@ return function(over, ...)
     errors.fail("progress", "it takes a count, or what tide.data.batches gives, not %s", errors.describe(over))
   end
   local total = source and getmetatable(source).__len(source) or math.floor(over --[[@as number]])
-  local bar = { _source = source, _total = total, _desc = a.desc, _file = a.file or io.stderr, _postfix = {} }
+  local file = a.file or io and io.stderr or { write = function() end } -- a host may leave out io
+  local bar = { _source = source, _total = total, _desc = a.desc, _file = file, _postfix = {} }
   return setmetatable(bar, Bar --[[@as table]]), nil, nil, bar
 end

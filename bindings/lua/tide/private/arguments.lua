@@ -97,7 +97,8 @@ end)
 kind("tensor", "a tensor", tensor_of(nil))
 kind("index", "a tensor", tensor_of "int64")
 kind("output", "an open file, or a table with a write method", function(value)
-  if io.type(value) == "file" or type(value) == "table" and type(value.write) == "function" then return value end
+  if io and io.type(value) == "file" then return value end
+  if type(value) == "table" and type(value.write) == "function" then return value end
 end)
 kind("generator", "made by tide.Generator(seed)", function(value)
   if getmetatable(value) == "generator" then return value end

@@ -152,7 +152,7 @@ end
 ---@return string
 function terminal.draw(figure, file)
   local columns, lines, a = native.terminal_width(file), {}, figure.options
-  local has_colour = columns and (os.getenv "NO_COLOR" or "") == "" and os.getenv "TERM" ~= "dumb"
+  local has_colour = columns and os and (os.getenv "NO_COLOR" or "") == "" and os.getenv "TERM" ~= "dumb"
   local add = figure.kind == "image" and add_image or add_chart
   add(lines, figure, a.width or math.min(columns or 80, 100), a.height or 15, has_colour)
   for i, line in ipairs(lines) do
