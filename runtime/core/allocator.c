@@ -1,6 +1,9 @@
 #include "core/allocator.h"
 
+#include <string.h>
+
 #include "core/context.h"
+#include "core/system.h"
 #include "core/util.h"
 
 /* A cached block is poisoned, or the sanitizer would miss every overrun and use after free. */
@@ -13,6 +16,8 @@
 
 /* The cache may pass the most that was ever in use by this much, so that a few sizes can take turns in it. */
 enum { CACHE_SLACK = 64 << 20 };
+/* Outgrown scratch that is small is left in the cache, where it may well be serving tensors too. */
+enum { SMALL_SCRATCH = 256 << 10, MOST_STEADY_SCRATCH = 4 << 20 };
 static const size_t LARGEST_BLOCK = (size_t)1 << 62;
 
 /* Classes 0 to 3 are one to four cache lines; from there on, four classes double the size. */
@@ -48,14 +53,17 @@ static void trim(td_allocator *allocator, int64_t keep)
             td_give_lines(allocator->heap, pop(allocator, size_class), class_size(size_class));
 }
 
-static void *ask_system(td_allocator *allocator, size_t size, int64_t elements)
+static void *ask_system(td_allocator *allocator, size_t size, size_t filled, int64_t elements)
 {
     int64_t in_use = allocator->in_use + (int64_t)size;
     int64_t below_high_water = td_max(allocator->most_in_use - in_use, 0) + CACHE_SLACK;
     trim(allocator, td_min(below_high_water, allocator->usage.limit - allocator->usage.live - elements));
     if (++allocator->usage.system_allocations == allocator->failing_allocation)
         return NULL;
-    return td_take_lines(allocator->heap, size);
+    void *block = td_take_lines(allocator->heap, size);
+    if (block && !allocator->heap->host.allocate)
+        td_system_will_fill(block, size, filled);
+    return block;
 }
 
 tide_status td_allocate(tide_context *ctx, size_t size, size_t elements, void **block)
@@ -67,7 +75,7 @@ tide_status td_allocate(tide_context *ctx, size_t size, size_t elements, void **
     int size_class = class_of(size);
     size_t rounded = class_size(size_class);
     void *found = allocator->free_blocks[size_class] ? pop(allocator, size_class)
-                                                     : ask_system(allocator, rounded, (int64_t)elements);
+                                                     : ask_system(allocator, rounded, size, (int64_t)elements);
     int64_t cap = ctx->heap->host.memory_cap;
     if (!found && cap > 0 && (int64_t)rounded > cap - ctx->heap->held)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory: %s more would pass the host's cap of %s, with %s held",
@@ -97,8 +105,20 @@ void td_deallocate(td_allocator *allocator, void *block, size_t size, size_t ele
     allocator->usage.live -= (int64_t)elements;
 }
 
+size_t td_steady_size(td_allocator *allocator, td_scratch_use use, size_t bytes)
+{
+    size_t before = allocator->steady_bytes[use];
+    if (bytes <= before || bytes > MOST_STEADY_SCRATCH)
+        return bytes <= before ? before : bytes;
+    int outgrown = before > SMALL_SCRATCH ? class_of(before) : -1;
+    if (outgrown >= 0 && outgrown != class_of(bytes) && allocator->free_blocks[outgrown])
+        td_give_lines(allocator->heap, pop(allocator, outgrown), class_size(outgrown));
+    return allocator->steady_bytes[use] = bytes;
+}
+
 void td_allocator_empty(td_allocator *allocator)
 {
+    memset(allocator->steady_bytes, 0, sizeof allocator->steady_bytes);
     trim(allocator, 0);
     allocator->most_in_use = allocator->in_use;
 }

@@ -7,12 +7,16 @@
 
 enum { TD_SIZE_CLASSES = 232 };
 
+/* What a kernel borrows while it runs. */
+typedef enum td_scratch_use { TD_WORKERS_SCRATCH, TD_PARTIAL_RESULTS, TD_SCRATCH_USES } td_scratch_use;
+
 typedef struct td_allocator {
     void *free_blocks[TD_SIZE_CLASSES]; /* per class, newest first; each block starts with a link to the next */
     td_heap *heap;
     td_usage usage;
     int64_t in_use, most_in_use; /* bytes of whole blocks */
     int64_t cached;
+    size_t steady_bytes[TD_SCRATCH_USES];
     int64_t failing_allocation; /* for tests: the value of system_allocations at which the system refuses, or 0 */
 } td_allocator;
 
@@ -20,6 +24,9 @@ typedef struct td_allocator {
 tide_status td_allocate(tide_context *ctx, size_t size, size_t elements, void **block);
 /* Takes back a block, with the sizes that it was allocated with. */
 void td_deallocate(td_allocator *allocator, void *block, size_t size, size_t elements);
+
+/* How much scratch to ask for: no less than before, so that work whose size wavers finds one block in the cache. */
+size_t td_steady_size(td_allocator *allocator, td_scratch_use use, size_t bytes);
 
 /* Gives every cached block back to the system. */
 void td_allocator_empty(td_allocator *allocator);

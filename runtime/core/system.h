@@ -4,8 +4,10 @@
 
 #include "core/status.h"
 
-/* Memory aligned to a cache line, or NULL. Large blocks are mapped directly and ask for huge pages. */
+/* Memory aligned to a cache line, or NULL. Large blocks are mapped directly. */
 void *td_system_allocate(size_t size);
+/* Says how many bytes of a fresh block will be used, so that those can have huge pages. */
+void td_system_will_fill(void *block, size_t size, size_t filled);
 /* `size` is what the block was allocated with. */
 void td_system_free(void *block, size_t size);
 

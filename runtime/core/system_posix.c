@@ -14,35 +14,51 @@
 
 #include "core/util.h"
 
-enum { HUGE_PAGE = 2 << 20, PATH_SIZE = 1024 };
+/* From MAPPED_BLOCK on, the C library might keep a freed block resident, where only smaller ones could use it. */
+enum { MAPPED_BLOCK = 256 << 10, HUGE_PAGE = 2 << 20, PATH_SIZE = 1024 };
+
+static char *map(size_t size)
+{
+    char *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return mapped == MAP_FAILED ? NULL : mapped;
+}
 
 void *td_system_allocate(size_t size)
 {
     if (size < HUGE_PAGE)
-        return aligned_alloc(TD_CACHE_LINE, td_round_up(size, TD_CACHE_LINE));
+        return size < MAPPED_BLOCK ? aligned_alloc(TD_CACHE_LINE, td_round_up(size, TD_CACHE_LINE)) : map(size);
     /* Huge pages need an aligned start, so map one more and give back both ends. */
-    size_t asked = size;
     size = td_round_up(size, HUGE_PAGE);
-    char *mapped = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped == MAP_FAILED)
+    char *mapped = map(size + HUGE_PAGE);
+    if (!mapped)
         return NULL;
     size_t lead = td_round_up((uintptr_t)mapped, HUGE_PAGE) - (uintptr_t)mapped;
     if (lead > 0)
         munmap(mapped, lead);
     munmap(mapped + lead + size, HUGE_PAGE - lead);
-#ifdef MADV_HUGEPAGE
-    /* A huge page for the last part would make all of it resident: 4 MB for a tensor of 2.25. */
-    madvise(mapped + lead, asked / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-#endif
     return mapped + lead;
+}
+
+void td_system_will_fill(void *block, size_t size, size_t filled)
+{
+#ifdef MADV_HUGEPAGE
+    /* One byte makes a whole huge page resident, so the last part gets one only if it nearly fills it. */
+    size_t huge = size < HUGE_PAGE ? 0 : (filled + HUGE_PAGE / 8) / HUGE_PAGE * HUGE_PAGE;
+    if (huge > 0)
+        madvise(block, huge, MADV_HUGEPAGE);
+    if (size >= MAPPED_BLOCK && size > huge) /* some systems give them unasked */
+        madvise((char *)block + huge, size - huge, MADV_NOHUGEPAGE);
+#else
+    (void)block, (void)size, (void)filled;
+#endif
 }
 
 void td_system_free(void *block, size_t size)
 {
-    if (size < HUGE_PAGE)
+    if (size < MAPPED_BLOCK)
         free(block);
     else
-        munmap(block, td_round_up(size, HUGE_PAGE));
+        munmap(block, size < HUGE_PAGE ? size : td_round_up(size, HUGE_PAGE));
 }
 
 /* The `position`th number in a file, or 0 when the file is missing or says "max" or -1. */

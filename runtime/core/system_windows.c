@@ -10,11 +10,16 @@
 
 enum { LARGE_BLOCK = 2 << 20, MOST_PROCESSOR_FACTS = 512 };
 
-/* Large pages need a privilege that programs do not have by default, so none are asked for. */
 void *td_system_allocate(size_t size)
 {
     return size < LARGE_BLOCK ? _aligned_malloc(size, TD_CACHE_LINE)
                               : VirtualAlloc(NULL, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
+}
+
+/* Large pages need a privilege that programs do not have by default, so none are asked for. */
+void td_system_will_fill(void *block, size_t size, size_t filled)
+{
+    (void)block, (void)size, (void)filled;
 }
 
 void td_system_free(void *block, size_t size)

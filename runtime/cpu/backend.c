@@ -24,7 +24,7 @@ tide_status td_cpu_sum_chunks(td_cpu *cpu, tide_context *ctx, const td_work *wor
         return td_cpu_spread(cpu, ctx, work);
     void *room;
     size_t bytes = (size_t)(chunks.count * chunks.length * td_dtype_bytes(chunks.dtype));
-    bytes = td_steady_size(&cpu->most_partial_bytes, bytes);
+    bytes = td_steady_size(&ctx->allocator, TD_PARTIAL_RESULTS, bytes);
     TD_TRY(td_allocate(ctx, bytes, 0, &room));
     *sums = room;
     tide_status status = td_cpu_spread(cpu, ctx, work);

@@ -13,8 +13,7 @@ typedef struct td_cpu {
     const td_loops *loops;
     td_pool *pool;
     int64_t cache_bytes;
-    size_t most_scratch_bytes, most_partial_bytes; /* for td_steady_size() */
-    struct td_lapack *lapack;                      /* NULL until first needed */
+    struct td_lapack *lapack; /* NULL until first needed */
 } td_cpu;
 
 /* Gives the context its CPU back end. */
@@ -29,14 +28,6 @@ void td_cpu_fold_constant(const tide_context *ctx, const td_instruction *instruc
 
 /* Runs a kernel on this thread, from any worker. With no `scratch` it runs nothing. Gives the scratch that it needs. */
 size_t td_cpu_run_alone(const tide_context *ctx, const td_kernel *kernel, char *scratch);
-
-/* How much scratch to ask for: no less than before, so that work whose size wavers finds one block in the cache. */
-static inline size_t td_steady_size(size_t *most, size_t bytes)
-{
-    if (bytes > (2 << 20))
-        return bytes;
-    return *most = bytes > *most ? bytes : *most;
-}
 
 /* Work of this cost takes some microseconds, and is the least that pays for a second thread. */
 enum { TD_PARALLEL_COST = 512 << 10 };

@@ -284,7 +284,7 @@ tide_status td_cpu_fold(td_crew *crew, const td_kernel *kernel, const td_stage *
 
     void *waiting;
     size_t waiting_bytes =
-        td_steady_size(&crew->cpu->most_partial_bytes, (size_t)(kept_tiles * plan->chunks) * f->state_bytes);
+        td_steady_size(&ctx->allocator, TD_PARTIAL_RESULTS, (size_t)(kept_tiles * plan->chunks) * f->state_bytes);
     TD_TRY(td_allocate(ctx, waiting_bytes, 0, &waiting));
     j.waiting = waiting;
     tide_status status =

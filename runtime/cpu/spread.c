@@ -12,6 +12,7 @@ enum {
 };
 
 typedef struct spread {
+    td_cpu *cpu;
     tide_context *ctx;
     const td_work *work;
     char *scratch; /* one part for each worker, or NULL when each uses its stack */
@@ -37,10 +38,10 @@ static void run_share(const void *argument, int64_t first, int64_t end, int work
                     s->scratch ? s->scratch + (size_t)worker * s->work->scratch_bytes : stack);
 }
 
-static void run_on_threads(tide_context *ctx, const td_job *job)
+static void run_on_threads(const spread *s, const td_job *job)
 {
     uint64_t host_mode = td_enter_float_mode();
-    td_parallel_for(&((td_cpu *)ctx->devices[TIDE_CPU])->pool, ctx->heap, ctx->threads, job);
+    td_parallel_for(&s->cpu->pool, s->ctx->heap, s->ctx->threads, job);
     td_leave_float_mode(host_mode);
 }
 
@@ -68,7 +69,7 @@ static void run_round(void *argument)
 {
     spread *s = argument;
     s->has_moved = false;
-    run_on_threads(s->ctx, &(td_job){resume_lanes, s, s->job.workers, 1, (int)td_min(s->job.workers, s->ctx->threads)});
+    run_on_threads(s, &(td_job){resume_lanes, s, s->job.workers, 1, (int)td_min(s->job.workers, s->ctx->threads)});
 }
 
 static tide_status run_in_lanes(tide_context *ctx, spread *s)
@@ -87,7 +88,7 @@ static tide_status run_in_lanes(tide_context *ctx, spread *s)
 
 tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work)
 {
-    spread s = {ctx, work, NULL, .job = {run_share, &s, work->count, 1, 1}};
+    spread s = {cpu, ctx, work, NULL, .job = {run_share, &s, work->count, 1, 1}};
     if (work->count > 1) {
         s.job.grain = td_max(TASK_COST / td_max(work->cost, 1), 1);
         s.job.workers = (int)td_max(td_min(work->count / s.job.grain, ctx->threads), 1);
@@ -95,7 +96,7 @@ tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work)
     size_t bytes = work->scratch_bytes * (size_t)s.job.workers;
     void *scratch = NULL;
     if (work->scratch_bytes > STACK_SCRATCH) {
-        bytes = td_steady_size(&cpu->most_scratch_bytes, bytes);
+        bytes = td_steady_size(&ctx->allocator, TD_WORKERS_SCRATCH, bytes);
         TD_TRY(td_allocate(ctx, bytes, 0, &scratch));
     }
     s.scratch = scratch;
@@ -103,7 +104,7 @@ tide_status td_cpu_spread(td_cpu *cpu, tide_context *ctx, const td_work *work)
     if (td_is_driving(ctx))
         status = run_in_lanes(ctx, &s);
     else
-        run_on_threads(ctx, &s.job);
+        run_on_threads(&s, &s.job);
     if (scratch)
         td_deallocate(&ctx->allocator, scratch, bytes, 0);
     return td_has_stopped(ctx) ? td_fail_interrupted(ctx) : status;

@@ -149,4 +149,40 @@ function suite.test_freed_memory_is_reused_until_the_cache_is_emptied()
   lu.assertEquals(tide.memory().cached, 0)
 end
 
+function suite.test_only_the_bytes_in_use_are_resident_and_emptying_the_cache_returns_them()
+  local result = shell.lua { "-e", [[
+    local tide, kept = require "tide", {}
+    local function resident()
+      local status = io.open "/proc/self/status"
+      return status and tonumber(status:read "*a":match "RssAnon:%s*(%d+)") or 0
+    end
+    tide.set_num_threads(1)
+    tide.ones(2 ^ 18):free()
+    tide.empty_cache()
+    local start = resident()
+    for i = 1, 8 do kept[i], kept[8 + i] = tide.ones(2 ^ 21), tide.ones(2 ^ 18) end
+    local full, _ = resident(), tide.ones(2 ^ 17)
+    for _, x in ipairs(kept) do x:free() end
+    tide.empty_cache()
+    print(start, full - start, resident() - start)]] }
+  local start, full, left = assert(load("return " .. result.output:gsub("\t", ",")))()
+  lu.skipIf(start == 0 or start > 4096, "the system does not say what is resident, or the process is instrumented")
+  check.at_most(full, 1.05 * 8 * 9 * 1024, "KiB for 72 MiB of tensors")
+  check.at_most(left, 1024, "KiB that are left")
+end
+
+function suite.test_outgrown_scratch_leaves_the_cache()
+  tide.set_num_threads(2)
+  local function cached_after(...)
+    local x, weight = tide.ones(1, 256, 14, 14), tide.ones(256, 256, 3, 3)
+    memory.live()
+    tide.empty_cache()
+    for _, channels in ipairs { ... } do
+      tide.conv2d(x:narrow(2, 1, channels), weight:narrow(2, 1, channels), nil, { padding = 1 }):free()
+    end
+    return tide.memory().cached
+  end
+  check.at_most(cached_after(64, 128, 192, 256), cached_after(256) + SPARE, "the cache")
+end
+
 return suite
