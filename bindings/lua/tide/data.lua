@@ -75,6 +75,8 @@ local function measurable(batches)
   events.__index, events.__newindex = batches, batches
   function events.__len() return Batches.__len(batches) end
 
+  function events.__tostring() return tostring(batches) end
+
   function events.__call(_, ...) return batches(...) end
 
   return proxy
