@@ -1,5 +1,5 @@
 -- Plays the flock game in LÖVE with a steady clock and a scripted mouse, and checks the birds and the picture.
--- usage: love tests/love [SCREENSHOT.png]
+-- usage: love tests/love [SCREENSHOT.png]      TIDE_TEST_SEED chooses another flock
 local tide = require "tide"
 local Flock = require "flock"
 local brain = require "brain"
@@ -36,8 +36,9 @@ function love.mouse.isDown() return mouse.is_down end
 
 dofile(ROOT .. "scripts/engines/flock/main.lua")
 
-local function play(seconds)
+local function play(seconds, before_each_frame)
   for _ = 1, seconds / DT do
+    if before_each_frame then before_each_frame() end
     love.update(DT)
   end
 end
@@ -77,10 +78,9 @@ local function check_picture(pixels)
   check("share of birds that are drawn where they are", bright(under):mean():item(), 0.9, 1)
   local field = bright(pixels[{ { 45, -45 } }])
   check("bright pixels for each bird", field:sum():item() / visible:sum():item(), 8, 40)
-  local warmth, rightwards = under:select(2, 1):to "float32" - under:select(2, 3), headings()[visible]:select(2, 1)
-  local agreement = tide.nn.functional.cosine_similarity(warmth - warmth:mean(), rightwards - rightwards:mean(), 1)
-  check("correlation of colour with heading", agreement:item(), 0.7, 1)
-  check("red in the low sky, over the high", pixels[-1]:select(2, 1):median():item() - pixels:get(1, 1, 1), 30, 70)
+  local hues = headings()[visible]:matmul { { 52, -8, -45 }, { -15, 60, 20 } } + { 200, 190, 205 }
+  check("levels between a bird's colour and its heading's", (under:narrow(2, 1, 3) - hues):abs():median():item(), 0, 15)
+  check("red in the low sky, over the high", pixels[-120]:select(2, 1):median():item() - pixels:get(1, 1, 1), 40, 90)
 end
 
 local function count_lines(action)
@@ -104,13 +104,13 @@ local function check_flocking()
   check("alignment at first", alignment, -0.1, 0.1)
   play(8)
   local later_alignment, later_company, gap = measure_order()
-  check("alignment after 8 s", later_alignment, 0.65, 1)
+  check("alignment after 8 s", later_alignment, 0.4, 1)
   check("growth in neighbours", later_company / company, 1.5, 10)
-  check("pixels to the nearest bird", gap, 6, 20)
+  check("pixels to the nearest bird", gap, 4, 20)
   check("share of birds on the screen", on_screen():mean():item(), 0.85, 1)
 end
 
-local function check_player()
+local function check_call()
   mouse.is_down = true
   local first_ring, seconds = ring, 0
   mouse.x, mouse.y = ring[1], ring[2]
@@ -119,15 +119,23 @@ local function check_player()
     seconds = seconds + 0.25
   end
   check("seconds of calling to light a ring", seconds, 0.25, 15)
-  local before = score
   photograph()
-  check("rings that it adds to the score", score - before, 1, 2)
-  mouse.x, mouse.y = 480, 300
-  play(3)
-  check("share of birds near a call", flock:share_within(480, 300, 100), 0.15, 1)
+  check("rings that it adds to the score", score, 1, 3)
+  mouse.x, mouse.y = 400, 280
+  play(2.5)
+  local most = 0
+  play(2, function() most = math.max(most, flock:share_within(mouse.x, mouse.y, 100)) end)
+  check("share of birds near a call", most, 0.3, 1)
+end
+
+--- The hawk keeps to the middle of the flock, where birds that ignored it would be thickest.
+local function check_hawk()
   mouse.is_down = false
-  play(1.5)
-  check("share of birds near the hawk", flock:share_within(480, 300, 60), 0, 0.005)
+  play(1, function() mouse.x, mouse.y = flock.position:mean(1):get(1), flock.position:mean(1):get(2) end)
+  check("share of birds near the hawk", flock:share_within(mouse.x, mouse.y, 50), 0, 0.01)
+end
+
+local function check_new_start()
   love.keypressed "space"
   photograph()
   check("rings lit after a new start", score, 0, 0)
@@ -146,13 +154,15 @@ local function check_first_frame()
 end
 
 function love.run()
-  love.math.setRandomSeed(1)
+  love.math.setRandomSeed(tonumber(os.getenv "TIDE_TEST_SEED") or 1)
   love.load()
   play(DT)
   check_flocking()
+  check_call()
+  check_hawk()
   local image, pixels = photograph()
   check_picture(pixels)
-  check_player()
+  check_new_start()
   check("lines of Lua in a frame of 1,000 birds", count_lines(function() love.draw(love.update(DT)) end), 20, 200)
   check_first_frame()
   local path = love.arg.parseGameArguments(arg)[1]

@@ -1,6 +1,6 @@
 -- The network that steers each bird, and the rules that it learns from.
 --
--- A bird senses six vectors, each no longer than 1 and in its own frame: ahead, and to the side. It answers with a push.
+-- A bird senses six vectors, each no longer than 1 and in its own frame: ahead, and to the side. It gives a push.
 local tide = require "tide"
 local nn = tide.nn
 
@@ -15,7 +15,7 @@ function brain.rules(senses)
   local centre, heading, crowd, hawk, call, edge = senses:select(2, 1), senses:select(2, 2), senses:select(2, 3),
     senses:select(2, 4), senses:select(2, 5), senses:select(2, 6)
   local calm = 1 - hawk:norm { dim = 2, keepdim = true }:clamp(0, 1)
-  local wish = calm * (0.9 * centre + 1.2 * heading + 0.7 * call) - 1.6 * crowd - 3 * hawk - 2 * edge
+  local wish = calm * (0.9 * centre + 1.2 * heading + 1.5 * call) - 1.6 * crowd - 3 * hawk - 3 * edge
   return wish / (1 + wish:square():sum(2, { keepdim = true })):sqrt()
 end
 

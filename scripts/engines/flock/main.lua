@@ -3,12 +3,13 @@ local tide = require "tide"
 local Flock = require "flock"
 local brain = require "brain"
 local plumage = require "plumage"
+local scenery = require "scenery"
 
 local BIRDS, NIGHT = 1000, 60 -- seconds
 local RADIUS, ENOUGH = 85, 0.25 -- of a ring, and the share of the birds that lights it
 local graphics = love.graphics
 
-local flock, fly, draw_birds, sky
+local flock, fly, draw_birds, sky, halo
 local ring, score, time_left
 
 local function place_ring()
@@ -27,13 +28,10 @@ function love.load()
   tide.seed(love.math.random(2 ^ 30))
   local network = brain.new()
   brain.train(network)
-  flock = Flock.new(BIRDS, width, height, network)
+  flock = Flock.new(BIRDS, width, height - 40, network) -- above the hills
   fly, draw_birds = flock:compile(), plumage.new(flock)
   fly:prepare(1 / 60)
-  sky = graphics.newMesh {
-    { 0, 0, 0, 0, 0.03, 0.04, 0.13 }, { width, 0, 0, 0, 0.03, 0.04, 0.13 },
-    { width, height, 0, 0, 0.22, 0.10, 0.24 }, { 0, height, 0, 0, 0.22, 0.10, 0.24 },
-  }
+  sky, halo = scenery.paint(width, height), scenery.glow(1.5 * RADIUS)
   graphics.setNewFont(16)
   start_night()
 end
@@ -53,12 +51,13 @@ function love.update(dt)
 end
 
 local function draw_ring()
-  for layer = 1, 8 do
-    graphics.setColor(1, 0.75, 0.35, 0.012 + 0.03 * math.min(ring.glow, 1))
-    graphics.circle("fill", ring.x, ring.y, RADIUS * layer / 8, 64)
-  end
+  graphics.setColor(1, 0.7, 0.3, 0.3 + 0.5 * math.min(ring.glow, 1))
+  graphics.draw(halo, ring.x, ring.y)
   graphics.setColor(1, 0.75, 0.35, 0.8)
   graphics.circle("line", ring.x, ring.y, RADIUS, 64)
+  graphics.setLineWidth(4)
+  graphics.arc("line", "open", ring.x, ring.y, RADIUS, -math.pi / 2, (2 * math.min(ring.glow, 1) - 0.5) * math.pi, 64)
+  graphics.setLineWidth(1)
 end
 
 local function draw_player()
@@ -69,8 +68,10 @@ local function draw_player()
     graphics.circle("line", x, y, 6 + 30 * ripple, 32)
   else
     graphics.setColor(1, 0.3, 0.25)
-    graphics.polygon("fill", x, y + 9, x - 22, y - 10, x, y - 2)
-    graphics.polygon("fill", x, y + 9, x + 22, y - 10, x, y - 2)
+    graphics.polygon("fill", x, y - 13, x + 3, y - 6, x + 5, y + 14, x - 5, y + 14, x - 3, y - 6)
+    for side = -1, 1, 2 do
+      graphics.polygon("fill", x, y - 5, x + 13 * side, y - 10, x + 30 * side, y + 3, x + 12 * side, y, x, y + 4)
+    end
   end
 end
 

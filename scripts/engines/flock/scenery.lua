@@ -22,7 +22,8 @@ end
 local function glow(radius)
   local corners = { { 0, 0 } }
   for i = 0, 48 do
-    corners[#corners + 1] = { radius * math.cos(i * math.pi / 24), radius * math.sin(i * math.pi / 24), 0, 0, 1, 1, 1, 0 }
+    local angle = i * math.pi / 24
+    corners[#corners + 1] = { radius * math.cos(angle), radius * math.sin(angle), 0, 0, 1, 1, 1, 0 }
   end
   return graphics.newMesh(corners, "fan")
 end
