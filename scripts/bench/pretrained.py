@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 PROMPT = "The history of the tides begins with"
+LONG_PROMPT = " ".join([PROMPT] * 121)  # 968 tokens, so that 50 more nearly fill the context
 ROUNDS, LAUNCHES = 3, 3
 SLOW_LAUNCH = 3  # seconds, past which one sample of a peer is enough
 FETCH = (
@@ -91,6 +92,11 @@ def verdict(kind: str, figure: str, target: float, met: bool) -> bool:
     return met
 
 
+def fills_context(script: Command, weights: int) -> bool:
+    memory = launch([*script, LONG_PROMPT])[1] / weights
+    return verdict("gpt2", f"{memory:.3f} times its weights with a full context", MEMORY_TARGET, memory < MEMORY_TARGET)
+
+
 def measure(kind: str, options: argparse.Namespace, folder: Path, given: str) -> bool:
     model, device = MODELS[kind], options.device
 
@@ -121,6 +127,7 @@ def measure(kind: str, options: argparse.Namespace, folder: Path, given: str) ->
     memory = peaks["tide"] / weights
     return all(
         [
+            kind != "gpt2" or device != "cpu" or fills_context(script[:-1], weights),
             verdict(
                 kind, f"{speed:.2f} times the fastest peer's speed", model.speed_target, speed >= model.speed_target
             ),

@@ -9,8 +9,8 @@ local hub = require "pretrained.hub"
 local sampler = require "pretrained.sampler"
 local F = tide.nn.functional
 
-local CHUNK = 128 -- the most tokens of a prompt in one step, since attention's memory grows with their square
-local WINDOW = 32 -- the step sees the cache grow this much at a time, since it is planned anew for each set of sizes
+local CHUNK = 64 -- the most tokens of a prompt in one step, each of which needs memory for its attention
+local WINDOW = 256 -- the step sees the cache grow this much at a time, since it is planned anew for each set of sizes
 
 ---@return { width: integer, hidden: integer, heads: integer, layers: integer, context: integer, [string]: any }
 local function read_config(folder)
@@ -93,10 +93,10 @@ local gpt2 = {}
 ---@return { config: table, device: string?, step: tide.Compiled, tokenizer: pretrained.Tokenizer }
 function gpt2.load(source, device)
   local folder = hub.find(source, { "config.json", "model.safetensors", "vocab.json", "merges.txt" })
-  local config = read_config(folder)
+  local config, tokenizer = read_config(folder), bpe.load(folder)
   local step = hub.build(folder, { device = device, prefix = "transformer." },
     function(take) return transformer(take, config) end)
-  return { config = config, device = device, step = step, tokenizer = bpe.load(folder) }
+  return { config = config, device = device, step = step, tokenizer = tokenizer }
 end
 
 ---Iterates over the `count` tokens that follow a prompt, each with the logits that it was chosen from.
@@ -120,6 +120,8 @@ function gpt2.generate(model, prompt, count, sampling)
     for _, tokens in ipairs(tide.tensor(unread, { dtype = "int64", device = model.device }):split(CHUNK)) do
       local positions = tide.range(past + 1, past + #tokens, { device = model.device })
       past = past + #tokens
+      if logits then logits:free() end
+      if #unread > CHUNK then tide.empty_cache() end -- or each window would leave its room in the cache
       logits = model.step(tokens, positions, caches:narrow(4, 1, math.min(math.ceil(past / WINDOW) * WINDOW, length)))
     end
     unread = { choose(logits) }
@@ -141,7 +143,8 @@ command.run(function()
   local model = gpt2.load(options.model, options.device)
   local tokens = gpt2.generate(model, model.tokenizer:encode(prompt), options.tokens, options)
   local decode = model.tokenizer:decoder()
-  for token in tokens do
+  for token, logits in tokens do
+    logits:free()
     if token == model.tokenizer.end_of_text then break end
     io.write(prompt, decode(token))
     io.flush()

@@ -115,7 +115,10 @@ command.run(function()
   for _, path in ipairs(options.pictures) do
     local is_picture = path:lower():find "%.png$" or path:lower():find "%.jpe?g$"
     if not is_picture then error(("%s is not named as a JPEG or a PNG is; convert or rename it"):format(path), 0) end
-    local logits = model.forward(model.prepare(tide.load(path)):unsqueeze(1))[1]
+    local images = tide.scope(function() return model.prepare(tide.load(path)):unsqueeze(1) end)
+    tide.empty_cache() -- the network has no use for blocks of the picture's sizes
+    local logits = model.forward(images)[1]
+    images:free()
     local chances, classes = logits:softmax(1):topk(math.min(options.top, #logits))
     print(path)
     for i = 1, #classes do

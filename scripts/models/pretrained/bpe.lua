@@ -23,7 +23,8 @@ end
 ---@field end_of_text integer
 ---@field ids table<string, number> as vocab.json has them
 ---@field spellings string[]
----@field ranks table<string, integer> of each pair that merges, with a space between its halves
+---@field merges string the pairs in the order that they were learnt, each between two newlines
+---@field ranks table<string, number> of the pairs that have been looked for
 local Tokenizer = {}
 Tokenizer.__index = Tokenizer
 
@@ -35,12 +36,26 @@ function Tokenizer.words(text)
   return rex.gmatch(text, WORD, nil, rex.flags().NO_UTF_CHECK) -- or each word would check all the rest
 end
 
+---How late a pair was learnt, or infinity. A text meets few of the pairs, so searching the file for each of those takes
+---less time and memory than making a table of all.
+---@param first string
+---@param second string
+---@return number
+function Tokenizer:rank_of(first, second)
+  if not self.ids[first .. second] then return math.huge end
+  local line = "\n" .. first .. " " .. second .. "\n"
+  self.ranks[line] = self.ranks[line] or self.merges:find(line, 1, true) or math.huge
+  return self.ranks[line]
+end
+
 ---Joins the pair that was learnt first, wherever it is, until no pair is known.
-local function merge(parts, ranks)
+---@param parts string[]
+---@return string[]
+function Tokenizer:merge(parts)
   local best, first, second = math.huge, nil, nil
   for i = 1, #parts - 1 do
-    local rank = ranks[parts[i] .. " " .. parts[i + 1]]
-    if rank and rank < best then best, first, second = rank, parts[i], parts[i + 1] end
+    local rank = self:rank_of(parts[i], parts[i + 1])
+    if rank < best then best, first, second = rank, parts[i], parts[i + 1] end
   end
   if not first then return parts end
   local joined, i = {}, 1
@@ -48,7 +63,7 @@ local function merge(parts, ranks)
     local is_pair = parts[i] == first and parts[i + 1] == second
     joined[#joined + 1], i = is_pair and first .. second or parts[i], i + (is_pair and 2 or 1)
   end
-  return merge(joined, ranks)
+  return self:merge(joined)
 end
 
 ---@param spelling string
@@ -70,7 +85,7 @@ function Tokenizer:encode(text)
       for i = 1, #word do
         letters[i] = LETTER_OF[word:sub(i, i)]
       end
-      for _, part in ipairs(merge(letters, self.ranks)) do
+      for _, part in ipairs(self:merge(letters)) do
         tokens[#tokens + 1] = self:token_of(part)
       end
     end
@@ -93,17 +108,16 @@ end
 ---@param folder string with vocab.json and merges.txt
 ---@return pretrained.Tokenizer
 local function load(folder)
-  local ids, spellings, ranks, count = hub.json(folder .. "/vocab.json"), {}, {}, 0
+  local ids, spellings = hub.json(folder .. "/vocab.json"), {}
   for spelling, id in pairs(ids) do
     if type(id) ~= "number" or id < 0 or id % 1 ~= 0 then
       error(("%s/vocab.json gives '%s' no whole number; fetch it again"):format(folder, spelling), 0)
     end
     spellings[id + 1] = spelling
   end
-  for pair in hub.read(folder .. "/merges.txt"):gmatch "[^\r\n]+" do -- its line "#version: 0.2" is never looked up
-    ranks[pair], count = count, count + 1
-  end
-  local tokenizer = setmetatable({ ids = ids, spellings = spellings, ranks = ranks }, Tokenizer)
+  local merges = "\n" .. hub.read(folder .. "/merges.txt") .. "\n"
+  if merges:find("\r", 1, true) then merges = merges:gsub("\r", "") end
+  local tokenizer = setmetatable({ ids = ids, spellings = spellings, merges = merges, ranks = {} }, Tokenizer)
   tokenizer.end_of_text = tokenizer:token_of(END_OF_TEXT)
   return tokenizer
 end
