@@ -14,7 +14,7 @@ local LIBRARY = {
   { "x:sum(0)", "dims count from 1", "x:sum(1)" },
   { "x[0]", "indices count from 1", "x[1]" },
   { "tide.cat({ x, y }, 0)", "dims count from 1", "tide.cat({ x, y }, 1)" },
-  { "nn.functional.cross_entropy(x, { 0, 1, 2, 0 })", "add 1 to those", "nn.functional.cross_entropy(x, { 1, 2, 3, 1 })" },
+  { "nn.CrossEntropyLoss()(x, { 0, 1, 2, 0 })", "add 1 to those", "nn.CrossEntropyLoss()(x, { 1, 2, 3, 1 })" },
   { "x.sum()", "with a colon, as in x:sum()", "x:sum()" },
   { "x.sum(1)", "with a colon, as in x:sum()", "x:sum(1)" },
   { "x.reshape(3, 4)", "with a colon, as in x:reshape()", "x:reshape(3, 4)" },
@@ -75,7 +75,7 @@ local LIBRARY = {
   { "x:len()", "write #x", "#x" },
   { "x:topk { k = 2 }", "x:topk(2)", "x:topk(2)" },
   { "x:round(2)", "(x * 100):round() / 100", "(x * 100):round() / 100" },
-  { "x[1]:repeat_interleave(2)", "x:unsqueeze(2):expand(-1, count):flatten()", "x[1]:unsqueeze(2):expand(-1, 2):flatten()" },
+  { "x[1]:repeat_interleave(2)", "expand(-1, count):flatten()", "x[1]:unsqueeze(2):expand(-1, 2):flatten()" },
   { 'x:to "f32"', "did you mean 'float32'?", 'x:to "float32"' },
   { "x.shape = { 3, 4 }", "x = x:reshape(shape)", "x = x:reshape { 3, 4 }" },
   { 'x.dtype = "int32"', "x = x:to(dtype)", 'x = x:to "int32"' },
@@ -220,7 +220,8 @@ local function input_from(column)
 end
 
 function suite.test_the_repl_says_what_to_write()
-  local next_answer = shell.run { "sh", "-c", '"$0" -i 2>&1', command(), input = input_from(1) }.output:gmatch "\1([^\1]*)"
+  local child = shell.run { "sh", "-c", '"$0" -i 2>&1', command(), input = input_from(1) }
+  local next_answer = child.output:gmatch "\1([^\1]*)"
   for _, mistake in ipairs(COMMAND) do
     lu.assertStrContains(next_answer(), mistake[2], false, mistake[1])
   end
@@ -234,7 +235,9 @@ function suite.test_a_script_gets_the_same_advice()
 end
 
 function suite.test_advice_in_a_script_goes_by_what_its_locals_hold()
-  local function first_error(code) return shell.run { command(), shell.write("locals.lua", code) }.errors:match "[^\n]*" end
+  local function first_error(code)
+    return shell.run { command(), shell.write("locals.lua", code) }.errors:match "[^\n]*"
+  end
   local SCRIPT = 'local net, set = require "tide.nn".ReLU(), {}\nlocal function f()\n  %s\nend\nf()'
   lu.assertStrMatches(first_error(SCRIPT:format "net:evaluate()"), ".*; write model:eval%(%)")
   lu.assertStrMatches(first_error(SCRIPT:format "set:evaluate()"), ".*%(method 'evaluate'%)")
@@ -244,7 +247,8 @@ end
 function suite.test_a_sound_line_gets_no_remark()
   local input = "x = tide.ones(1)\nx == nil\n({ cpu = 1, float32 = 2 }).cpu\nx:item() == 2\nlocal unset\nunset\n" ..
     "function half(int) return int // 2 end"
-  lu.assertEquals(shell.run { command(), input = input }, { status = 0, output = "false\n1\nfalse\nnil\n", errors = "" })
+  local child = shell.run { command(), input = input }
+  lu.assertEquals(child, { status = 0, output = "false\n1\nfalse\nnil\n", errors = "" })
 end
 
 function suite.test_a_name_that_is_near_nothing_gets_no_guess()

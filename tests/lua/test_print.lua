@@ -85,7 +85,8 @@ function suite.test_bad_options_change_nothing()
 end
 
 function suite.test_a_table_shows_its_tensors_lined_up_and_large_ones_in_brief()
-  local state = { device.range(2), eye = device.range(4):reshape(2, 2), ["0.weight"] = device.ones { 9, 9 }, name = "a\n" }
+  local eye = device.range(4):reshape(2, 2)
+  local state = { device.range(2), eye = eye, ["0.weight"] = device.ones { 9, 9 }, name = "a\n" }
   lu.assertEquals(tide.inspect(state), (([=[
 {
   [1, 2] (int64 [2] DEVICE),

@@ -14,7 +14,10 @@ local function by_name(rows)
   return found
 end
 
-local function here(offset) return ("%s:%d"):format(debug.getinfo(2).short_src, debug.getinfo(2).currentline + offset) end
+local function here(offset)
+  local caller = debug.getinfo(2)
+  return ("%s:%d"):format(caller.short_src, caller.currentline + offset)
+end
 
 function suite.test_operators_indexing_and_methods_are_counted_by_op_and_by_line()
   local x, first, second = device.ones { 4, 256 }, here(3), here(4)

@@ -100,7 +100,8 @@ function suite.test_tides_own_functions_classes_and_libraries_show_what_they_are
 end
 
 function suite.test_a_syntax_error_is_about_what_was_typed()
-  lu.assertEquals(select(2, typed("function f(a) a b end", "make it")), "syntax error near 'b'\nsyntax error near 'it'\n")
+  local _, errors = typed("function f(a) a b end", "make it")
+  lu.assertEquals(errors, "syntax error near 'b'\nsyntax error near 'it'\n")
 end
 
 function suite.test_time_runs_once_and_keeps_its_result_and_locals()
@@ -157,8 +158,8 @@ function suite.test_a_question_mark_gives_help_on_names_and_values()
     ["?cmul"] = "no help on 'cmul'; write x %* y",
     ["?sofmax"] = "See .*softmax",
   }
-  local lines = { ("dofile %q; y, mean = tide.ones(1), 3; local x, alias, net = tide.ones(2, 3), tide.cumsum, nn.Linear(3, 4)")
-    :format(script) }
+  local variables = "y, mean = tide.ones(1), 3; local x, alias, net = tide.ones(2, 3), tide.cumsum, nn.Linear(3, 4)"
+  local lines = { ("dofile %q; %s"):format(script, variables) }
   for question in pairs(ANSWERS) do
     lines[#lines + 1] = ("io.write('\\1', %q, '\\2')\n%s"):format(question, question)
   end
@@ -184,7 +185,8 @@ function suite.test_a_second_ctrl_c_says_why_a_call_to_c_goes_on()
 end
 
 function suite.test_a_piped_program_runs_as_under_lua_with_tide_loaded()
-  local child = run { input = "#!/usr/bin/env tide\nlocal x = tide.ones(2)\n  + 1\nx:add_(1)\nprint(x:sum():item(), nn ~= nil)" }
+  local program = "#!/usr/bin/env tide\nlocal x = tide.ones(2)\n  + 1\nx:add_(1)\nprint(x:sum():item(), nn ~= nil)"
+  local child = run { input = program }
   lu.assertEquals(child, { status = 0, output = "6.0\ttrue\n", errors = "" })
   lu.assertEquals(run { input = "" }, { status = 0, output = "", errors = "" })
   child = run { input = "print(1)\nerror 'no'\nprint(2)" }
@@ -215,7 +217,9 @@ end
 
 function suite.test_capital_e_ignores_the_environment_and_w_turns_warnings_on()
   local code = "warn 'careful'; print(A, package.path:find 'elsewhere' ~= nil)"
-  local function with(flag) return run { "env", "LUA_INIT=A = 1", "LUA_PATH_5_4=elsewhere", flag, "-e", code, after = 4 } end
+  local function with(flag)
+    return run { "env", "LUA_INIT=A = 1", "LUA_PATH_5_4=elsewhere", flag, "-e", code, after = 4 }
+  end
   lu.assertEquals(with "-W", { status = 0, output = "1\ttrue\n", errors = "Lua warning: careful\n" })
   lu.assertEquals(with "-E", { status = 0, output = "nil\tfalse\n", errors = "" })
 end

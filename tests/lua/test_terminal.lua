@@ -78,7 +78,8 @@ function suite.test_tab_completes_variables_fields_and_methods()
     complete(session, ".SG", "SGD")
     complete(session, "(net:param", "parameters")
     session:enter "(), { lr = 1 })"
-    for typed, completed in pairs { ["opt:zer"] = "zero_grad", ["%prof"] = "%profile", ["string.ups"] = "\7", ["whi"] = "while" } do
+    local OTHERS = { ["opt:zer"] = "zero_grad", ["%prof"] = "%profile", ["string.ups"] = "\7", ["whi"] = "while" }
+    for typed, completed in pairs(OTHERS) do
       complete(session, typed, completed)
       cancel(session)
     end
@@ -227,8 +228,8 @@ local ENDLESS = {
   an_older_coroutine = "coroutine.resume(older)",
   one_long_op = "go() tide.ones(1, 1):expand(2 ^ 22, 2 ^ 22):std()",
   ops_under_pcall = "go() while true do pcall(tide.std, tide.ones(1, 1):expand(2 ^ 22, 2 ^ 22)) end",
-  a_compiled_call =
-  "local f = tide.compile(function(x) return x:sin():sum() end) f(tide.ones(2, 2)) go() f(tide.ones(1, 1):expand(2 ^ 22, 2 ^ 22))",
+  a_compiled_call = "local f = tide.compile(function(x) return x:sin():sum() end) f(tide.ones(2, 2)) " ..
+    "go() f(tide.ones(1, 1):expand(2 ^ 22, 2 ^ 22))",
   a_product = "local a = tide.ones(1, 1):expand(2 ^ 11, 2 ^ 11) go() while true do a:matmul(a) end",
   a_trace = "tide.compile(function(x) go() while true do end end)(tide.ones(1))",
   no_grad = "tide.no_grad(function() go() while true do end end)",

@@ -69,7 +69,7 @@ local function start(options)
 end
 
 --- Calls `talk` with a session, at its first prompt unless `is_script`. Unless that ends it, Ctrl-D must.
---- The other options are `arguments`, `variables` and `under` (a command to run it), as the shell reads them, and `history`.
+--- The shell reads `arguments`, `variables` and `under` (a command to run it). `history` is a path.
 function terminal.with(options, talk)
   local session = start(options)
   local is_good, problem = pcall(function()

@@ -38,7 +38,9 @@ end
 local function keeping(statement)
   local calls = ""
   for _, name in ipairs(declared_by(statement)) do
-    if name ~= "_" and name ~= "_ENV" then calls = calls .. (";__keep(%q, function() return %s end);"):format(name, name) end
+    if name ~= "_" and name ~= "_ENV" then
+      calls = calls .. (";__keep(%q, function() return %s end);"):format(name, name)
+    end
   end
   return calls
 end
@@ -107,7 +109,7 @@ function chunks.compile(source)
   local as_statements = as_expression and problem_with(source, name)
   if as_statements then
     local problem = last and is_meant_as_expression(last, as_expression, as_statements) and as_expression or
-    as_statements
+      as_statements
     return nil, problem, is_unfinished(problem, list) and true
   end
   local run, problem = joined(rewritten(source, statements, not as_expression), list, name)

@@ -66,7 +66,9 @@ local function candidates(before)
   local word = last and last.last == #before and (last.kind == "name" or last.kind == "keyword") and last.text or ""
   local at = word == "" and #list or #list - 1
   local separator = list[at] and list[at].text
-  if separator == "." or separator == ":" then return word, members_of(holder_before(before, list, at - 1), separator) end
+  if separator == "." or separator == ":" then
+    return word, members_of(holder_before(before, list, at - 1), separator)
+  end
   local names = {}
   for _, set in ipairs(word ~= "" and { scope.variables(), tokens.KEYWORDS } or {}) do
     for name in pairs(set) do

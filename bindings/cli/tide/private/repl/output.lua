@@ -114,7 +114,9 @@ local function complain(message, after)
 end
 
 ---The place says nothing when the input is one line.
-local function without_place(message, text) return text:find "\n" and message or message:gsub("^stdin%[%d+%]:%d+: ", "") end
+local function without_place(message, text)
+  return text:find "\n" and message or (message:gsub("^stdin%[%d+%]:%d+: ", ""))
+end
 
 ---Reports an input that does not compile.
 ---@param problem string

@@ -9,7 +9,7 @@ local function is_tensor_at(path) return tide.is_tensor((scope.resolve(path or "
 
 local function for_nil(source)
   local name = source:match "^%s*([%a_][%w_]*)%s*$"
-  if name and name ~= "nil" and not scope.locals[name] then return advice.for_habit(source) or advice.for_global(name) end
+  if name and name ~= "nil" and not scope.locals[name] then return advice.for_global(name) end
   if source:find "%[0%]%s*$" then return advice.for_habit(source) or "lists count from 1" end
   return source:find "^%s*tonumber%(" and is_tensor_at(source:match "%(([%w_.]+)") and
     "write x:item() for a tensor's number"
@@ -24,7 +24,7 @@ local function for_false(source)
   end
   if is_tensor_at((left or ""):match "^type%((.*)%)$") then return "a tensor is a userdata; write tide.is_tensor(x)" end
   return is_tensor_at(source:match "^%s*not%s+([%w_.]+)%s*$") and
-  "Lua takes any tensor as true; ~mask negates the elements"
+    "Lua takes any tensor as true; ~mask negates the elements"
 end
 
 local function for_tensor(source)

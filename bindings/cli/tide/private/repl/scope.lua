@@ -99,12 +99,11 @@ end
 ---For a message handler: the locals and upvalues of the innermost function that is the user's.
 ---@return table<string, any>
 function scope.of_failed_frame()
-  local variables, level, info = {}, 1, nil
-  repeat
-    level = level + 1
-    info = debug.getinfo(level, "Slfu")
-    if not info then return variables end
-  until info.currentline > 0 and not info.source:find "^=tide/"
+  local variables, level, info = {}, 2, debug.getinfo(2, "Slfu")
+  while info and (info.currentline <= 0 or info.source:find "^=tide/") do
+    level, info = level + 1, debug.getinfo(level + 1, "Slfu")
+  end
+  if not info then return variables end
   for position = 1, info.nups do
     local name, value = debug.getupvalue(info.func, position)
     variables[name] = value

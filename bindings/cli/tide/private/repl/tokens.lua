@@ -15,8 +15,8 @@ local function set_of(words)
   return set
 end
 
-tokens.KEYWORDS = set_of [[and break do else elseif end false for function goto if in local nil not or repeat return then
-  true until while]]
+tokens.KEYWORDS = set_of [[and break do else elseif end false for function goto if in local nil not or repeat return
+  then true until while]]
 
 local OPENING, CLOSING = set_of "do for function if repeat while ( [ {", set_of "end until ) ] }"
 local ENDING = set_of "break end false nil true ) ] } ... ;"

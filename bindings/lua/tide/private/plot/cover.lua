@@ -29,7 +29,7 @@ local function covered(s, columns, rows)
     local going_on = s.widths[step + 1] or 0
     local exits = s.ends:narrow(1, 1, count):clone()
     exits:narrow(1, 1, going_on):copy_(s.slopes:narrow(1, 1, going_on) * (step - 1) +
-    s.first_exits:narrow(1, 1, going_on))
+      s.first_exits:narrow(1, 1, going_on))
     entries = entries:narrow(1, 1, count)
     local tops = (s.columns:narrow(1, 1, count) + (step - 1)) * rows + 1
     changes:index_add_(1, (tops + tide.minimum(entries, exits):round()):to "int64", 1)

@@ -28,7 +28,8 @@ for character, glyph in ([[
 ]]):gmatch "([^ \n]+) (%w+)" do
   OTHERS[character] = glyph
 end
-for letter, accented in ("aàáâãäå cç eèéêë iìíîï nñ oòóôõöø uùúûü yýÿ AÀÁÂÄÅ CÇ EÈÉÊ NÑ OÓÖØ UÚÜ"):gmatch "([A-Za-z])([^ ]+)" do
+local ACCENTED = "aàáâãäå cç eèéêë iìíîï nñ oòóôõöø uùúûü yýÿ AÀÁÂÄÅ CÇ EÈÉÊ NÑ OÓÖØ UÚÜ"
+for letter, accented in ACCENTED:gmatch "([A-Za-z])([^ ]+)" do
   for character in accented:gmatch(text.CHARACTER) do
     OTHERS[character] = GLYPHS[letter:byte() - 31]
   end
