@@ -66,13 +66,38 @@ static void *ask_system(td_allocator *allocator, size_t size, size_t filled, int
     return block;
 }
 
+/* The least class that has a block to give, or failing that the size's own. */
+static int class_to_take(td_allocator *allocator, size_t size)
+{
+    int own = class_of(size), found = own;
+    if (!allocator->takes_larger || allocator->oversized_count == TD_MOST_OVERSIZED)
+        return own;
+    while (found < TD_SIZE_CLASSES && !allocator->free_blocks[found])
+        found++;
+    if (found == own || found == TD_SIZE_CLASSES)
+        return own;
+    allocator->oversized[allocator->oversized_count++] = (struct td_oversized){allocator->free_blocks[found], found};
+    return found;
+}
+
+static int class_to_return(td_allocator *allocator, const void *block, size_t size)
+{
+    for (struct td_oversized *at = allocator->oversized; at < allocator->oversized + allocator->oversized_count; at++)
+        if (at->block == block) {
+            int size_class = at->size_class;
+            *at = allocator->oversized[--allocator->oversized_count];
+            return size_class;
+        }
+    return class_of(size);
+}
+
 tide_status td_allocate(tide_context *ctx, size_t size, size_t elements, void **block)
 {
     td_allocator *allocator = &ctx->allocator;
     TD_TRY(td_require_room(ctx, TIDE_CPU, &allocator->usage, elements));
     if (size > LARGEST_BLOCK)
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory: no machine has %s", td_bytes_text((double)size).chars);
-    int size_class = class_of(size);
+    int size_class = class_to_take(allocator, size);
     size_t rounded = class_size(size_class);
     void *found = allocator->free_blocks[size_class] ? pop(allocator, size_class)
                                                      : ask_system(allocator, rounded, size, (int64_t)elements);
@@ -94,7 +119,7 @@ tide_status td_allocate(tide_context *ctx, size_t size, size_t elements, void **
 
 void td_deallocate(td_allocator *allocator, void *block, size_t size, size_t elements)
 {
-    int size_class = class_of(size);
+    int size_class = class_to_return(allocator, block, size);
     size_t rounded = class_size(size_class);
     ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void *));
     *(void **)block = allocator->free_blocks[size_class];

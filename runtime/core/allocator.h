@@ -5,7 +5,7 @@
 #include "core/device.h"
 #include "core/heap.h"
 
-enum { TD_SIZE_CLASSES = 232 };
+enum { TD_SIZE_CLASSES = 232, TD_MOST_OVERSIZED = 16 };
 
 /* What a kernel borrows while it runs. */
 typedef enum td_scratch_use { TD_WORKERS_SCRATCH, TD_PARTIAL_RESULTS, TD_SCRATCH_USES } td_scratch_use;
@@ -18,6 +18,13 @@ typedef struct td_allocator {
     int64_t cached;
     size_t steady_bytes[TD_SCRATCH_USES];
     int64_t failing_allocation; /* for tests: the value of system_allocations at which the system refuses, or 0 */
+    /* While sizes waver from call to call, a larger block from the cache serves rather than a new one. */
+    bool takes_larger;
+    int oversized_count;
+    struct td_oversized {
+        void *block;
+        int size_class;
+    } oversized[TD_MOST_OVERSIZED];
 } td_allocator;
 
 /* A block aligned to a cache line. `elements` of its `size` bytes count as live, and against the limit. */

@@ -2,7 +2,8 @@
 #include "cpu/library.h"
 #include "cpu/window_loops.h"
 
-/* Going forward, a large image is cut into bands of about this many outputs. Backward, bands would overlap. */
+/* Going forward, a large image is cut into bands of about this many outputs, and fewer in a job. Backward,
+ * bands would overlap. */
 enum { BAND = 8192 };
 
 typedef struct pooling_job {
@@ -29,7 +30,7 @@ tide_status td_cpu_pool(td_backend *self, tide_context *ctx, const td_pooling *p
     int64_t pixels = p->down.inputs * p->across.inputs;
     pooling_job job = {p, &cpu->loops->poolings[bytes == 8], p->down.outputs, 1};
     if (!p->backward) {
-        job.rows = td_ceil_div(BAND, p->across.outputs);
+        job.rows = td_ceil_div(ctx->pace ? BAND / 8 : BAND, p->across.outputs);
         job.bands = td_ceil_div(p->down.outputs, job.rows);
     }
     int64_t cost = td_min(pixels / job.bands + 16, TD_PARALLEL_COST) * 4 * bytes;

@@ -107,29 +107,39 @@ static int find_field(const preparing *p, int first, int field)
     return -1;
 }
 
-/* Moves the fields of records such as points all at once: at the first of their loads, or the last of their stores. */
-static void join_fields(preparing *p, int first)
+/* Moves some neighbouring fields all at once: at the first of their loads, or the last of their stores. */
+static void join_fields(preparing *p, const uint8_t *fields, int count)
 {
-    int64_t width = p->whole->rank > 0 ? strides_of(p, first)[0] : 0;
-    if (width < 2 || width > TD_WIDEST_RECORD || td_dtype_bytes(td_value_dtype(p->kernel, first)) < 4 ||
-        !td_tile_is_dense(p->whole, strides_of(p, first), width))
-        return;
-    bool stores = p->turns[first].action == TD_DO_WRITE;
-    td_turn joined = {NULL,          stores ? TD_DO_WEAVE : TD_DO_SPLIT, (uint8_t)first, p->turns[first].operand, {0},
-                      (uint8_t)width};
-    for (int field = 0; field < width; field++) {
-        int found = find_field(p, first, field);
-        if (found < 0)
-            return;
-        joined.inputs[field] = (uint8_t)found;
-        joined.value = (uint8_t)(stores ? td_max(joined.value, found) : td_min(joined.value, found));
-    }
-    for (int field = 0; field < width; field++) {
-        p->turns[joined.inputs[field]].action = TD_DO_NOTHING;
+    const td_turn *first = &p->turns[fields[0]];
+    bool stores = first->action == TD_DO_WRITE;
+    td_turn joined = {NULL, stores ? TD_DO_WEAVE : TD_DO_SPLIT, fields[0], first->operand, {0}, (uint8_t)count};
+    for (int field = 0; field < count; field++) {
+        int i = joined.inputs[field] = fields[field];
+        joined.value = (uint8_t)(stores ? td_max(joined.value, i) : td_min(joined.value, i));
+        p->turns[i].action = TD_DO_NOTHING;
         if (stores)
-            p->last_use[p->usages[joined.inputs[field]].inputs[0]] = (uint8_t)p->program->end;
+            p->last_use[p->usages[i].inputs[0]] = (uint8_t)p->program->end;
     }
     p->turns[joined.value] = joined;
+}
+
+/* Joins the fields of records, such as points or a host's structs, if a run of them starts at `first`. */
+static void join_run(preparing *p, int first)
+{
+    int64_t pitch = p->whole->rank > 0 ? strides_of(p, first)[0] : 0;
+    int bytes = td_dtype_bytes(td_value_dtype(p->kernel, first)), count = 0;
+    if (pitch < 2 || bytes < 4 || !td_tile_is_dense(p->whole, strides_of(p, first), pitch) ||
+        find_field(p, first, -1) >= 0)
+        return;
+    uint8_t fields[TD_MAX_INSTRUCTIONS];
+    for (int i = first; i >= 0 && count < pitch; i = find_field(p, first, count))
+        fields[count++] = (uint8_t)i;
+    if (bytes > 4 && (count < pitch || count > TD_WIDEST_RECORD)) /* only whole records have loops */
+        return;
+    for (int done = 0, some; count - done >= 2; done += some) {
+        some = count - done == TD_WIDEST_RECORD + 1 ? 3 : (int)td_min(count - done, TD_WIDEST_RECORD);
+        join_fields(p, fields + done, some);
+    }
 }
 
 /* Whether a value may go to its store's memory as it is computed: nothing after that needs what was there. */
@@ -174,7 +184,7 @@ static void choose_actions(preparing *p)
     }
     for (int i = program->first; kernel->is_fused && i < program->end; i++)
         if (p->turns[i].action == TD_DO_READ || p->turns[i].action == TD_DO_WRITE)
-            join_fields(p, i);
+            join_run(p, i);
     for (int i = program->first; i < program->end; i++) {
         const td_instruction *at = &kernel->instructions[i];
         td_turn *turn = &p->turns[i];

@@ -1,5 +1,7 @@
 #include "cpu/program.h"
 
+#include "cpu/fields.h"
+
 /* A program at work on one tile. */
 typedef struct running {
     const td_program *program;
@@ -66,7 +68,7 @@ static void pack_panel(const running *r, int load, const td_share *share)
 static bool has_records(const running *r, const td_turn *turn, const td_share *share)
 {
     const td_kernel *kernel = r->frame->kernel;
-    bool has = td_tile_is_dense(r->tile, share->strides, turn->count);
+    bool has = td_tile_is_dense(r->tile, share->strides, share->strides[0]);
     for (int field = 0; field < turn->count; field++)
         has &= (uintptr_t)kernel->operands[kernel->instructions[turn->inputs[field]].what].data ==
                (uintptr_t)kernel->operands[turn->operand].data + (uintptr_t)(field * share->element_bytes);
@@ -91,8 +93,11 @@ static void move_records(const running *r, const td_turn *turn)
         else
             td_pack(r->program->loops->copies, &own, fields[field]);
     }
-    if (at_once)
+    if (at_once && share.strides[0] == turn->count)
         r->program->loops->records[share.element_bytes == 8][turn->count - 2][stores](share.data, fields, r->count);
+    else if (at_once)
+        (stores ? td_weave_fields
+                : td_split_fields)((td_fields){share.data, turn->count, (size_t)share.strides[0], r->count}, fields);
 }
 
 static void move(const running *r, const td_turn *turn)

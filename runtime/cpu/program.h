@@ -12,12 +12,12 @@ typedef enum td_action {
     TD_DO_READ,    /* a load where it lies, or else packed */
     TD_DO_PACK,    /* a load whose value is needed after a store has replaced it in memory */
     TD_DO_PANEL,   /* a strided row that every row of tiles reads again, and that is packed once */
-    TD_DO_SPLIT,   /* the loads of all fields of some records */
+    TD_DO_SPLIT,   /* the loads of neighbouring fields of some records */
     TD_DO_INDEX,   /* offsets */
     TD_DO_COMPUTE, /* a loop, into a register */
     TD_DO_DELIVER, /* a loop, into the operand that the value is stored to if that is flat */
     TD_DO_WRITE,   /* a store */
-    TD_DO_WEAVE    /* the stores of all fields of some records */
+    TD_DO_WEAVE    /* the stores of neighbouring fields of some records */
 } td_action;
 
 typedef struct td_turn {

@@ -301,7 +301,9 @@ tide_status td_run_compiled(tide_context *ctx, const td_compiled *c, td_schedule
     bool was_off = ctx->tape.is_off;
     ctx->tape.is_off = true;
     td_note_generators(ctx, c);
+    ctx->allocator.takes_larger = c->has_dynamic_sizes;
     tide_status status = td_run_groups(ctx, s, 0, s->groups.count);
+    ctx->allocator.takes_larger = false;
     ctx->tape.is_off = was_off;
     td_close_run(ctx, s, true);
     if (status == TIDE_OK) {

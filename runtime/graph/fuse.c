@@ -11,6 +11,7 @@
 #include "graph/schedule.h"
 
 enum { WINDOW = 16, MOST_UNROLLED = 2 }; /* of a stage's short axes, how many are tried */
+enum { MANY_RECORDS = 64 };
 
 typedef struct fusing {
     const tide_context *ctx;
@@ -213,6 +214,39 @@ static bool recompute_cheap_values(fusing *f, td_step **steps, int count)
     return any;
 }
 
+/* ---- Fields of a host's structs ---- */
+
+/* The short axis of a long map that writes it to a few neighbouring fields of wider records, or -1. */
+static int axis_of_fields(const td_step *step)
+{
+    if (step->call || step->device != TIDE_CPU || step->rank != 2 || td_step_folds(step))
+        return -1;
+    int axis = step->sizes[1] <= step->sizes[0];
+    if (step->sizes[axis] > TD_SHORT_AXIS || step->sizes[!axis] < MANY_RECORDS)
+        return -1;
+    TD_EACH_REACH (reach, step)
+        if (reach->is_written && td_dtype_bytes(reach->dtype) == 4 && reach->strides[axis] == 1 &&
+            reach->strides[!axis] > step->sizes[axis])
+            return axis;
+    return -1;
+}
+
+/* Unrolled, they move together with the fields beside them, in one pass over the records. False if there are none. */
+static bool unroll_fields(fusing *f, td_step **steps, int count)
+{
+    bool any = false;
+    for (int i = 0; i < count; i++) {
+        int axis = axis_of_fields(steps[i]);
+        if (axis >= 0 && td_unroll(&f->merged, f->ctx, steps[i], axis) && fits_a_kernel(&f->merged.step)) {
+            td_step *unrolled = td_copy_step(f->heap, &f->merged.step);
+            td_free(unrolled ? steps[i] : NULL);
+            steps[i] = unrolled ? unrolled : steps[i];
+            any = true;
+        }
+    }
+    return any;
+}
+
 /* ---- The pass ---- */
 
 /* A fold along no axis, which a dim of size 1 leaves, is a map. */
@@ -280,6 +314,8 @@ tide_status td_fuse(tide_context *ctx, td_schedule *s)
     f->buffers = s->buffers.at;
     merge_all(f, s);
     if (recompute_cheap_values(f, s->steps.at, s->steps.count))
+        merge_all(f, s);
+    if (unroll_fields(f, s->steps.at, s->steps.count))
         merge_all(f, s);
     td_free(f);
     return TIDE_OK;

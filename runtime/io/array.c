@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/context.h"
+#include "core/layout.h"
 #include "core/util.h"
 #include "io/contents.h"
 #include "io/message.h"
@@ -148,6 +149,7 @@ static tide_status view_block(tide_context *ctx, const tide_tensor *x, int64_t f
 
 tide_status td_take_piece(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, int64_t first, tide_tensor **out)
 {
+    TD_TRY(td_require_readable(ctx, x));
     if (x->device == TIDE_CPU && x->dtype == dtype && tide_is_contiguous(x))
         return view_run(ctx, x, first, x->count - first, out);
     tide_tensor *block, *dense = NULL;

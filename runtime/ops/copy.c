@@ -62,6 +62,7 @@ static tide_status remake(tide_context *ctx, const td_primitive *primitive, bool
                           tide_dtype dtype, tide_device device, tide_tensor **out)
 {
     if (will_do) {
+        TD_TRY(ctx->trace ? TIDE_OK : td_require_readable(ctx, x));
         *out = tide_retain(x);
         return TIDE_OK;
     }
