@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "core/dtype.h"
 
@@ -32,6 +33,12 @@ int report_tests(void)
 {
     printf("%d passed, %d failed\n", passed, failed);
     return failed > 0 || passed == 0;
+}
+
+bool is_light_run(void)
+{
+    const char *light = getenv("TIDE_TEST_LIGHT");
+    return light && strcmp(light, "1") == 0;
 }
 
 tide_tensor *counting(tide_context *ctx, tide_list shape)

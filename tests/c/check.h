@@ -33,6 +33,8 @@ void check_failed(const char *file, int line, const char *condition);
 void run_tests(const test *tests);
 /* Prints the counts, and gives the exit status. */
 int report_tests(void);
+/* Whether TIDE_TEST_LIGHT=1 asks for only a share of each sweep. */
+bool is_light_run(void);
 
 /* A float64 tensor that counts from 1 in row-major order, or NULL. */
 tide_tensor *counting(tide_context *ctx, tide_list shape);

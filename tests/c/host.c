@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #ifndef _WIN32
+#include <pthread.h>
 #include <sys/wait.h>
 #endif
 
@@ -49,10 +50,9 @@ static void threads_start_on_first_need_and_end_with_their_context(tide_context 
 }
 
 #ifndef _WIN32
-static void the_child_of_a_fork_gets_threads_of_its_own(tide_context *ctx)
+/* Gives the context back if the child could use it. */
+static void *use_in_a_child(void *ctx)
 {
-    CHECK_OK(tide_set_num_threads(ctx, 3));
-    CHECK(sums_on_threads(ctx));
     pid_t child = fork();
     if (child == 0) {
         alarm(60);
@@ -61,7 +61,17 @@ static void the_child_of_a_fork_gets_threads_of_its_own(tide_context *ctx)
         _exit(right ? 0 : 1);
     }
     int status;
-    CHECK(child > 0 && waitpid(child, &status, 0) == child && status == 0);
+    return child > 0 && waitpid(child, &status, 0) == child && status == 0 ? ctx : NULL;
+}
+
+/* QEMU 7 aborts when the child of any but the newest thread starts another. */
+static void the_child_of_a_fork_gets_threads_of_its_own(tide_context *ctx)
+{
+    CHECK_OK(tide_set_num_threads(ctx, 3));
+    CHECK(sums_on_threads(ctx));
+    pthread_t newest;
+    void *used = NULL;
+    CHECK(pthread_create(&newest, NULL, use_in_a_child, ctx) == 0 && pthread_join(newest, &used) == 0 && used);
     CHECK(sums_on_threads(ctx));
 }
 

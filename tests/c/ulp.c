@@ -1,15 +1,17 @@
 /*
  * The float32 elementary functions against the C library's float64 ones, over bit patterns spread across all floats.
  * usage: test_ulp [--exhaustive]      which tries all 2^32 inputs of the functions that Tide computes itself
+ * With TIDE_TEST_LIGHT=1 it tries an eighth of the usual inputs.
  */
 #include <stdio.h>
 
 #include "check.h"
 #include "core/half.h"
 
-enum { BATCH = 1 << 16, SPARSE_STEP = 4099, PROMISED_ULP = 4 };
+enum { BATCH = 1 << 16, SPARSE_STEP = 4099, LIGHT_STEP = 32771, PROMISED_ULP = 4 };
 
 static bool exhaustive;
+static uint64_t step;
 
 static double ulps_between(float got, double wanted)
 {
@@ -30,7 +32,7 @@ static void check_function(tide_context *ctx, const char *name, double (*referen
     float *in = tide_data(x), *out = tide_data(y), worst_input = 0;
     double worst = 0;
     for (uint64_t bits = 0; bits <= UINT32_MAX;) {
-        for (int i = 0; i < BATCH; i++, bits += exhaustive ? 1 : SPARSE_STEP)
+        for (int i = 0; i < BATCH; i++, bits += step)
             in[i] = td_bits_float((uint32_t)bits);
         CHECK_OK(tide_map_into(ctx, tide_find_op(name), (tide_value[]){{.tensor = x}}, y));
         for (int i = 0; i < BATCH; i++) {
@@ -61,6 +63,7 @@ SLEEFS(DEFINE)
 int main(int count, char **words)
 {
     exhaustive = count > 1 && strcmp(words[1], "--exhaustive") == 0;
+    step = exhaustive ? 1 : is_light_run() ? LIGHT_STEP : SPARSE_STEP;
     run_tests((const test[]){OWN(LIST){0}});
     if (!exhaustive)
         run_tests((const test[]){SLEEFS(LIST){0}});

@@ -348,8 +348,7 @@ int main(int count, char **words)
     architecture = count > 1 ? (int)strtol(words[1], NULL, 10) : 0;
     folder = count > 2 ? words[2] : NULL;
     half = count > 3 ? (int)strtol(words[3], NULL, 10) : -1;
-    const char *light = getenv("TIDE_TEST_LIGHT");
-    is_light = light && strcmp(light, "1") == 0;
+    is_light = is_light_run();
     bool loaded = tide_open(&ctx) == TIDE_OK && td_load_nvrtc(ctx, INT32_MAX, &nvrtc) == TIDE_OK;
     if (!loaded)
         printf("skipped: %s\n0 passed, 0 failed, 1 skipped\n", tide_error(ctx));
