@@ -66,6 +66,7 @@ include(cmake/libraries.cmake)
 include(cmake/find_lua.cmake)
 add_subdirectory(runtime)
 add_subdirectory(bindings)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF) # the libraries are machine code by now, so tests would gain nothing
 if(TIDE_TESTS)
   add_subdirectory(tests)
   if(TIDE_LUA AND EXISTS ${PROJECT_SOURCE_DIR}/scripts/engines/CMakeLists.txt)

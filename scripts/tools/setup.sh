@@ -60,7 +60,10 @@ configure_and_build() {
   if [[ ! -f $folder/compile_commands.json || $# -gt 0 ]]; then
     log=$(cmake -S "$root" -B "$folder" "$@" 2>&1) || { echo "$log" >&2 && return 1; }
   fi
-  log=$(cmake --build "$folder" --target "$target" --parallel "$(nproc)" 2>&1) || { echo "$log" >&2 && return 1; }
+  log=$(cmake --build "$folder" --target "$target" --parallel "$(nproc)" 2>&1) || {
+    grep -v '^\[ *[0-9]*%\]' <<<"$log" >&2
+    return 1
+  }
 }
 
 # Points Tide at the simulator that was built in a folder, and keeps its kernels apart from real ones.

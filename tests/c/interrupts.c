@@ -18,15 +18,6 @@ static tide_tensor *uniform(tide_context *ctx, tide_list shape)
                : NULL;
 }
 
-static tide_status sum_for_days(tide_context *ctx, const tide_tensor *row)
-{
-    tide_tensor *huge = NULL, *sum = NULL;
-    tide_status status = tide_broadcast_to(ctx, row, &(tide_list){2, {(int64_t)1 << 42, 1000}}, &huge);
-    status = status == TIDE_OK ? tide_reduce(ctx, TIDE_VAR, huge, NULL, &sum) : status;
-    tide_release(ctx, huge);
-    return status;
-}
-
 static void a_request_fails_the_next_call_that_computes_and_only_that(tide_context *ctx)
 {
     tide_tensor *x = counting(ctx, (tide_list){1, {3}}), *view, *sum;
@@ -53,6 +44,16 @@ static void an_interrupted_draw_leaves_the_generator_where_it_was(tide_context *
     CHECK(tide_get_generator_state(ctx, NULL).counter == counter);
 }
 
+#ifndef _WIN32
+static tide_status sum_for_days(tide_context *ctx, const tide_tensor *row)
+{
+    tide_tensor *huge = NULL, *sum = NULL;
+    tide_status status = tide_broadcast_to(ctx, row, &(tide_list){2, {(int64_t)1 << 42, 1000}}, &huge);
+    status = status == TIDE_OK ? tide_reduce(ctx, TIDE_VAR, huge, NULL, &sum) : status;
+    tide_release(ctx, huge);
+    return status;
+}
+
 static tide_context *_Atomic alarmed;
 
 static void on_alarm(int signal)
@@ -75,6 +76,7 @@ static void a_signal_handler_stops_an_endless_op_on_any_number_of_threads(tide_c
         CHECK(status == TIDE_INTERRUPTED && tide_memory(ctx, TIDE_CPU, TIDE_MEMORY_TENSORS) == 1);
     }
 }
+#endif
 
 /* ---- Each class of kernel, interrupted at ever later moments until it gets to the end ---- */
 
@@ -169,8 +171,10 @@ int main(void)
 {
     run_tests((const test[]){TEST(a_request_fails_the_next_call_that_computes_and_only_that),
                              TEST(an_interrupted_draw_leaves_the_generator_where_it_was),
-                             TEST(a_signal_handler_stops_an_endless_op_on_any_number_of_threads),
                              TEST(every_class_of_kernel_stops_cleanly_or_gives_the_whole_result),
                              {0}});
+#ifndef _WIN32
+    run_tests((const test[]){TEST(a_signal_handler_stops_an_endless_op_on_any_number_of_threads), {0}});
+#endif
     return report_tests();
 }
