@@ -16,6 +16,9 @@ endif()
 function(tide_make_dll target file)
   set_target_properties(${target} PROPERTIES
     PREFIX "" IMPORT_PREFIX lib RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-  target_link_options(${target} PRIVATE
-    -static-libgcc LINKER:--export-all-symbols,--exclude-libs,ALL,--output-def,${PROJECT_BINARY_DIR}/lib/${file}.def)
+  file(STRINGS ${PROJECT_SOURCE_DIR}/cmake/exported.txt exported)
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${file}.map)
+  file(WRITE ${script} "{ global: ${exported}; local: *; };\n")
+  target_link_options(${target} PRIVATE -static-libgcc
+    LINKER:--export-all-symbols,--version-script,${script},--output-def,${PROJECT_BINARY_DIR}/lib/${file}.def)
 endfunction()
