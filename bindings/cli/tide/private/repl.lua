@@ -151,7 +151,7 @@ function repl.run_piped()
     program()
     return true
   end
-  if not can_be_typed(source) and not is_one_line then return output.refuse(problem, source) end
+  if problem and not is_one_line and not can_be_typed(source) then return output.refuse(problem, source) end
   output.start { is_piped = true }
   return run_as_typed(source)
 end
