@@ -63,10 +63,24 @@ void tl_relieve_pressure(lua_State *L, tl_state *state)
     state->step_growth = (whole_cycle ? CYCLE_BYTES : STEP_BYTES) + heap;
 }
 
+static int do_nothing(lua_State *L)
+{
+    (void)L;
+    return 0;
+}
+
+/* Lua skips a finalizer for good if it has no memory to call it with. It keeps the frame of an earlier call. */
+static void reserve_frame(lua_State *L)
+{
+    lua_pushcfunction(L, do_nothing);
+    lua_call(L, 0, 0);
+}
+
 bool tl_collect_all(lua_State *L, tl_state *state)
 {
     if (!may_collect(L, state))
         return false;
+    reserve_frame(L);
     /* Twice, for the tensors that only an object with a finalizer of its own was holding. */
     lua_gc(L, LUA_GCCOLLECT);
     lua_gc(L, LUA_GCCOLLECT);

@@ -98,6 +98,7 @@ int main(void)
     use_no_cache();
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
 
+    run_tests(adoption_tests);
     run_tests(failure_tests);
     run_tests(library_tests);
     run_tests(cache_tests);

@@ -11,7 +11,7 @@ typedef struct path {
     char chars[1024];
 } path;
 
-extern const test failure_tests[], library_tests[], cache_tests[];
+extern const test adoption_tests[], failure_tests[], library_tests[], cache_tests[];
 
 /* The simulator's counters as they are now. */
 tide_simulator_counters counters(void);

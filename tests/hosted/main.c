@@ -94,6 +94,20 @@ static int refusing(lua_State *L)
     return lua_gettop(L);
 }
 
+static lua_Integer warnings;
+
+static void count_warning(void *user, const char *piece, int is_continued)
+{
+    (void)user, (void)piece;
+    warnings += !is_continued;
+}
+
+static int skipped_finalizers(lua_State *L)
+{
+    lua_pushinteger(L, warnings);
+    return 1;
+}
+
 /* ---- Other states ---- */
 
 static lua_Integer option(lua_State *L, const char *name)
@@ -164,6 +178,7 @@ static int open_host(lua_State *L)
                                          {"refusing", refusing},
                                          {"revoke", revoke_tensor},
                                          {"run", run},
+                                         {"skipped_finalizers", skipped_finalizers},
                                          {0}};
     luaL_newlib(L, FUNCTIONS);
     lua_pushliteral(L, LIBRARY);
@@ -190,6 +205,7 @@ int main(int count, char **words)
     setenv("TIDE_NVRTC", SIMULATOR, 1);
     setenv("TIDE_CACHE_DIR", "", 1);
     lua_State *L = lua_newstate(engine_allocate_for_lua, &e);
+    lua_setwarnf(L, count_warning, NULL);
     luaL_openlibs(L);
     luaL_requiref(L, "host", open_host, false);
     set_arguments(L, count, words);

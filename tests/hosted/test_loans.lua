@@ -126,12 +126,11 @@ end
 
 function suite.test_what_holds_a_loan_finds_that_it_is_gone()
   local x, weight = lend(GAP), tide.ones({ COLUMNS }, { dtype = "float64", requires_grad = true })
-  local loss = (x * weight):sum()
   local step = tide.compile(function() x:mul_(2) end)
   local total = tide.compile(function(y) return y:exp():sum() end)
   step()
   total(x)
-  local job = total:start(x)
+  local loss, job = (x * weight):sum(), total:start(x)
   host.revoke(x)
   host.allow(memory, BYTES, "nothing")
   check.fails(function() loss:backward() end, "taken back")

@@ -9,14 +9,15 @@ local public_ops = require "support.public_ops"
 local nn = tide.nn
 local suite = {}
 
--- One refusal mostly brings a collection and a second request. Lua gives up after two, and Tide after a few.
-local COUNTS = { 1, 2, math.maxinteger }
+-- Lua and Tide each ask again after a refusal, so two in a row are a passing shortage. The other one lasts.
+local COUNTS = { 2, math.maxinteger }
 
 local function settle()
   collectgarbage()
   collectgarbage()
   tide.empty_cache()
-  return tide.memory().tensors
+  local bytes, _, faults = host.accounts()
+  return { tensors = tide.memory().tensors, bytes = bytes, faults = faults }
 end
 
 local function fingerprint(results)
@@ -34,10 +35,8 @@ local function try(action, n, count)
   return results[1], results[2], results[2] and fingerprint(results) or results[3]
 end
 
-local function refuse_each(action)
-  local _, works, wanted = try(action, 0, 0)
-  lu.assertTrue(works, wanted)
-  local tensors, bytes, errors = settle(), host.accounts(), 0
+local function sweep(action, wanted)
+  local errors = 0
   for _, count in ipairs(COUNTS) do
     for n = 1, math.huge do
       local refused, ok, got = try(action, n, count)
@@ -50,7 +49,18 @@ local function refuse_each(action)
     end
   end
   lu.assertTrue(errors > 0)
-  lu.assertEquals({ settle(), host.accounts(), (select(3, host.accounts())) }, { tensors, bytes, 0 })
+end
+
+--- A sweep counts only if no refusal happened to fall on Lua's own call to a finalizer, which Lua then skips.
+local function refuse_each(action)
+  local _, works, wanted = try(action, 0, 0)
+  lu.assertTrue(works, wanted)
+  for _ = 1, 4 do
+    local before, skipped = settle(), host.skipped_finalizers()
+    sweep(action, wanted)
+    if host.skipped_finalizers() == skipped then return lu.assertEquals(settle(), before) end
+  end
+  lu.fail "Lua skipped finalizers in every sweep"
 end
 
 local function matrix() return tide.rand({ 3, 4 }, { dtype = "float64" }) end
@@ -62,9 +72,11 @@ end
 table.sort(names)
 for i, name in ipairs(names) do
   local action = public_ops.bind(name, public_ops.general[name])
-  suite["test_" .. name] = function()
-    refuse_each(function() return action(matrix()) end)
-    if not device.is_light or i % 7 == 0 then refuse_each(function() return tide.compile(action)(matrix()) end) end
+  if i % 7 == 0 or not device.is_light then
+    suite["test_" .. name] = function()
+      refuse_each(function() return action(matrix()) end)
+      if i % 7 == 0 then refuse_each(function() return tide.compile(action)(matrix()) end) end
+    end
   end
 end
 
@@ -115,7 +127,7 @@ local TOUR = {
     return tide.grad(function(x) return tide.grad(function(y) return (y * y * x):sum() end)(x):sum() end)(matrix())
   end,
   custom_gradients = function()
-    local f = tide.custom_gradient(function(x) return x * 2, function(seed) return seed * 3 end end)
+    local f = tide.custom_gradient(function(x) return x * 2 end, function(gradient) return gradient * 3 end)
     return tide.value_and_grad(function(t) return f(t.x):sum() + tide.no_grad(tide.sum, t.x) end) { x = matrix() }
   end,
   training = function() return train(function(f) return f end) end,

@@ -20,7 +20,7 @@ local REFUSED = {
 }
 add_rows(REFUSED["call this outside it"],
   [[allclose decode encode equal frombytes get_rng_state is_contiguous load save set_default_dtype set_rng_state stride
-  tobytes totable]], with())
+  tobytes totable data_ptr wrap]], with())
 
 -- These do not depend on a tensor's sizes or values. Like any Lua, they run when the function is traced.
 local PLAIN = {}

@@ -67,7 +67,7 @@ local function tensor_of(dtype)
     local beside = first_float(signature, given) or {}
     local x = tide.tensor(value, { device = beside.device })
     if x.dtype == "bool" then return x end
-    local fits, exact = pcall(tide.tensor, value, { dtype = dtype, device = beside.device })
+    local fits, exact = errors.try(tide.tensor, value, { dtype = dtype, device = beside.device })
     return dtype and fits and exact or tide.tensor(value, { dtype = beside.dtype, device = beside.device })
   end
 end

@@ -9,6 +9,17 @@ local errors = {}
 ---@param ... any
 function errors.fail(name, format, ...) native.raise(name, format:format(...)) end
 
+---As `pcall` with one result, for a call that is allowed to fail. Running out of memory is still an error.
+---@param fn function
+---@param ... any
+---@return boolean
+---@return any
+function errors.try(fn, ...)
+  local succeeded, result = pcall(fn, ...)
+  if not succeeded and type(result) == "string" and result:find "memory" then error(result, 0) end
+  return succeeded, result
+end
+
 ---@param sizes tide.Dim[]
 ---@return string
 function errors.shape_text(sizes)

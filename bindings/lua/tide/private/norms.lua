@@ -73,7 +73,7 @@ end
 
 ---A symbol is never == a number, but a trace can order it. `tide.infer` cannot, and needs no answer.
 local function is_exactly(count, number)
-  local is_known, answer = pcall(function() return count <= number and count >= number end)
+  local is_known, answer = errors.try(function() return count <= number and count >= number end)
   return is_known and answer
 end
 
