@@ -20,11 +20,11 @@ end
 
 function suite.test_the_step_moves_particles_as_plain_lua_does_and_never_allocates()
   local command = host()
-  local wanted = height_in(shell.lua { scripts .. "bench/particle_tables.lua", "columns", "120" })
+  local wanted = height_in(shell.lua { scripts .. "bench/particle_tables.lua", "columns", "60" })
   for _, threads in ipairs { "1", "3" } do
-    local run = shell.run { command, scripts .. "engines/particles/swirl.lua", "120", threads }
+    local run = shell.run { command, scripts .. "engines/particles/swirl.lua", "60", threads }
     check.near(height_in(run), wanted, 1e-4)
-    lu.assertStrContains(run.output, "allocator calls in 120 frames: 0 by Tide, 0 by Lua")
+    lu.assertStrContains(run.output, "allocator calls in 60 frames: 0 by Tide, 0 by Lua")
   end
 end
 

@@ -21,7 +21,7 @@ typedef struct engine {
 
     struct lua_State *L; /* its stack holds the table of fields, and then the script's step */
     const char *path;
-    char fault[512]; /* of the script, until it is mended */
+    char fault[512];    /* of the script, until it is mended */
     struct stat loaded; /* the script's file, as it was when it was last read */
 } engine;
 

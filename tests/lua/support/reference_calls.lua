@@ -145,6 +145,7 @@ function is_of_type(reference, value, wanted)
   if wanted == "any" or wanted:find "%?$" and value == nil then return true end
   local fields = wanted:match "^{ (.*) }$"
   if fields then return kind == "table" and has_fields(reference, value, signature.split(fields)) end
+  if wanted == "lightuserdata" then return kind == "userdata" end
   if wanted:find "^fun" then return kind == "function" or kind == "table" and getmetatable(value).__call ~= nil end
   local first, others = wanted:match "^(.-)|(.*)$"
   if first then return is_of_type(reference, value, first) or is_of_type(reference, value, others) end
