@@ -27,6 +27,9 @@ INLINE quad load(const element *from, const int width)
 
 INLINE void store(element *to, quad all, const int width)
 {
+#ifdef __x86_64__
+    __asm__("" : "+x"(all)); /* or GCC takes the transposition apart into scalars */
+#endif
     uint64_t pair = ((halves)all)[0];
     if (width == SIDE)
         memcpy(to, &all, sizeof all);

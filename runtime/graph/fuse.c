@@ -19,7 +19,15 @@ typedef struct fusing {
     td_buffer *buffers;
     td_draft merged, rewritten, cheap, unrolled[2];
     td_aligned aligned[2];
+    bool is_short; /* of memory. Fusing less would round differently, so that is a failure */
 } fusing;
+
+static td_step *keep_merged(fusing *f)
+{
+    td_step *copy = td_copy_step(f->heap, &f->merged.step);
+    f->is_short |= !copy;
+    return copy;
+}
 
 static bool fits_a_kernel(const td_step *step)
 {
@@ -116,7 +124,7 @@ static bool passes(td_step *const *steps, int moving, int first, int end)
     return true;
 }
 
-/* Merges step `*at` with an earlier one if it can, leaving `*at` at the result. Running out of memory only stops it. */
+/* Merges step `*at` with an earlier one if it can, leaving `*at` at the result. */
 static bool merge_back(fusing *f, td_step **steps, int *count, int *at)
 {
     td_step *later = steps[*at];
@@ -129,7 +137,7 @@ static bool merge_back(fusing *f, td_step **steps, int *count, int *at)
         if (can_fuse(earlier) && earlier->device == later->device && (rises || passes(steps, i, i + 1, *at))) {
             td_count_readers(earlier, f->buffers, -1);
             td_count_readers(later, f->buffers, -1);
-            merged = merge(f, earlier, later, tie) ? td_copy_step(f->heap, &f->merged.step) : NULL;
+            merged = merge(f, earlier, later, tie) ? keep_merged(f) : NULL;
             td_count_readers(merged ? merged : earlier, f->buffers, 1);
             td_count_readers(later, f->buffers, !merged);
         }
@@ -171,7 +179,7 @@ static td_step *with_own_copy(fusing *f, const td_step *reader, int buffer)
 {
     bool merges = can_fuse(reader) && reader->device == f->cheap.step.device &&
                   merge_as_they_are(f, (const td_step *[]){&f->cheap.step, reader});
-    return merges && count_reaches(&f->merged.step, buffer, false) == 0 ? td_copy_step(f->heap, &f->merged.step) : NULL;
+    return merges && count_reaches(&f->merged.step, buffer, false) == 0 ? keep_merged(f) : NULL;
 }
 
 /* The first step stores `f->cheap` in the buffer. All its readers take that up, or none does. */
@@ -238,7 +246,7 @@ static bool unroll_fields(fusing *f, td_step **steps, int count)
     for (int i = 0; i < count; i++) {
         int axis = axis_of_fields(steps[i]);
         if (axis >= 0 && td_unroll(&f->merged, f->ctx, steps[i], axis) && fits_a_kernel(&f->merged.step)) {
-            td_step *unrolled = td_copy_step(f->heap, &f->merged.step);
+            td_step *unrolled = keep_merged(f);
             td_free(unrolled ? steps[i] : NULL);
             steps[i] = unrolled ? unrolled : steps[i];
             any = true;
@@ -254,7 +262,7 @@ static td_step *without_idle_folds(fusing *f, td_step *step)
 {
     if (step->folded != 0 || !td_step_folds(step) || !td_unroll(&f->merged, f->ctx, step, -1))
         return step;
-    td_step *map = td_copy_step(f->heap, &f->merged.step);
+    td_step *map = keep_merged(f);
     td_count_readers(step, f->buffers, map ? -1 : 0);
     if (!map)
         return step;
@@ -310,6 +318,7 @@ tide_status td_fuse(tide_context *ctx, td_schedule *s)
     if (!f)
         return td_fail_memory(ctx);
     f->ctx = ctx;
+    f->is_short = false;
     f->heap = s->arena.heap;
     f->buffers = s->buffers.at;
     merge_all(f, s);
@@ -317,6 +326,7 @@ tide_status td_fuse(tide_context *ctx, td_schedule *s)
         merge_all(f, s);
     if (unroll_fields(f, s->steps.at, s->steps.count))
         merge_all(f, s);
+    bool is_short = f->is_short;
     td_free(f);
-    return TIDE_OK;
+    return is_short ? td_fail_memory(ctx) : TIDE_OK;
 }

@@ -1,5 +1,1 @@
 add_c_test(jobs THREADED c/jobs.c c/engine.c)
-if(TIDE_LUA)
-  add_c_test(frames LUA c/frames.c c/engine.c)
-  target_compile_definitions(test_frames PRIVATE SCRIPTS="${CMAKE_CURRENT_SOURCE_DIR}/c/frames.lua")
-endif()

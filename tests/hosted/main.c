@@ -66,6 +66,17 @@ static int push_again(lua_State *L)
     return tide_lua_push(L, tide_lua_check(L, 1)) == TIDE_OK ? 1 : lua_error(L);
 }
 
+/* advance(job) gives it no time, and says whether it is done. It gives nothing if that is no job. */
+static int advance(lua_State *L)
+{
+    tide_job *job = tide_lua_to_job(L, 1);
+    bool done = false;
+    if (job && tide_job_advance(tide_lua_context(L), job, 0, &done) != TIDE_OK)
+        return luaL_error(L, "%s", tide_error(tide_lua_context(L)));
+    lua_pushboolean(L, done);
+    return job != NULL;
+}
+
 /* ---- The allocator ---- */
 
 static int accounts(lua_State *L)
@@ -171,7 +182,8 @@ static int run(lua_State *L)
 static int open_host(lua_State *L)
 {
     static const luaL_Reg FUNCTIONS[] = {{"accounts", accounts},
-                                         {"allow", allow},
+                                         {"advance", advance},
+{"allow", allow},
                                          {"is_tensor", is_tensor},
                                          {"map", map},
                                          {"push_again", push_again},

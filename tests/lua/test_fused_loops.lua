@@ -103,6 +103,19 @@ suite.test_records_of_two_to_four_fields = on_cpu(function()
   end
 end)
 
+suite.test_neighbouring_fields_of_wider_records = on_cpu(function()
+  for _, case in ipairs(device.product { FLOATS, { 2, 3, 4 }, { 0, 1, 2 }, { 0, 3 }, { LENGTH, 2003 } }) do
+    local width, gap, spare, length = table.unpack(case, 2)
+    check_same(table.concat(case, " "), function(records)
+      local a, b, last = records:narrow(2, 1, width), records:narrow(2, 1 + width + gap, width), records:select(2, -1)
+      local old = a:clone()
+      a:add_(b * last:unsqueeze(2))
+      b:copy_(old)
+      last:neg_()
+    end, mixed({ length, 2 * width + gap + spare + 1 }, case[1], 1))
+  end
+end)
+
 suite.test_a_result_goes_straight_to_memory_only_once_the_old_value_is_done_with = on_cpu(function()
   for _, body in ipairs {
     "local old = a:clone() a:mul_(2) b:add_(old:abs())",
