@@ -183,7 +183,7 @@ static int open_host(lua_State *L)
 {
     static const luaL_Reg FUNCTIONS[] = {{"accounts", accounts},
                                          {"advance", advance},
-{"allow", allow},
+                                         {"allow", allow},
                                          {"is_tensor", is_tensor},
                                          {"map", map},
                                          {"push_again", push_again},

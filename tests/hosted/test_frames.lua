@@ -88,7 +88,7 @@ end)
 function suite.test_revoking_a_tensor_that_a_function_closes_over_fails_its_calls_and_its_jobs()
   local lent = host.map(32 * POOL)
   local x = field(lent, POOL, 8, 0, 8)
-  local step = tide.compile(function() x:sin_() end)
+  local step = tide.compile(function() return x:sin() end)
   local job = step:start()
   for _ = 1, 5 do
     lu.assertFalse(job:advance(0))
