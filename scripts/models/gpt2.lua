@@ -146,11 +146,10 @@ command.run(function()
   for token, logits in tokens do
     logits:free()
     if token == model.tokenizer.end_of_text then break end
-    io.write(prompt, decode(token))
-    io.flush()
+    command.write(prompt, decode(token))
     prompt = ""
   end
-  print(prompt .. decode(nil))
+  command.write(prompt, decode(nil), "\n")
 end)
 
 return gpt2

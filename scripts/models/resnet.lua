@@ -120,9 +120,9 @@ command.run(function()
     local logits = model.forward(images)[1]
     images:free()
     local chances, classes = logits:softmax(1):topk(math.min(options.top, #logits))
-    print(path)
+    command.write(path, "\n")
     for i = 1, #classes do
-      print(("%6.2f%%  %s"):format(100 * chances:get(i), model.names[classes:get(i)]))
+      command.write(("%6.2f%%  %s\n"):format(100 * chances:get(i), model.names[classes:get(i)]))
     end
   end
 end)

@@ -160,14 +160,14 @@ function suite.test_only_the_bytes_in_use_are_resident_and_emptying_the_cache_re
     tide.ones(2 ^ 18):free()
     tide.empty_cache()
     local start = resident()
-    for i = 1, 8 do kept[i], kept[8 + i] = tide.ones(2 ^ 21), tide.ones(2 ^ 18) end
+    for i = 1, 8 do kept[i], kept[8 + i] = tide.ones(2 ^ 21 + 2 ^ 16), tide.ones(2 ^ 18) end
     local full, _ = resident(), tide.ones(2 ^ 17)
     for _, x in ipairs(kept) do x:free() end
     tide.empty_cache()
     print(start, full - start, resident() - start)]] }
   local start, full, left = assert(load("return " .. result.output:gsub("\t", ",")))()
   lu.skipIf(start == 0 or start > 4096, "the system does not say what is resident, or the process is instrumented")
-  check.at_most(full, 1.05 * 8 * 9 * 1024, "KiB for 72 MiB of tensors")
+  check.at_most(full, 1.05 * 74 * 1024, "KiB for 74 MiB of tensors")
   check.at_most(left, 1024, "KiB that are left")
 end
 

@@ -142,6 +142,15 @@ function suite.test_text_comes_until_the_count_or_its_end()
   refuses("/gpt2.lua", { "--model", folder, "--device", "gpu" }, "gpu")
 end
 
+function suite.test_output_that_cannot_be_written_is_an_error()
+  local full = io.open("/dev/full", "r")
+  lu.skipIf(not (full and full:close()), "the system has no /dev/full")
+  local outcome = shell.lua { MODELS .. "/gpt2.lua", "--model", write_gpt2("full", 1), "--tokens", "1",
+    launcher = { "sh", "-c", 'exec "$@" >/dev/full', "sh" } }
+  lu.assertEquals(outcome.status, 1)
+  lu.assertStrContains(outcome.errors, "cannot write the output")
+end
+
 function suite.test_a_name_is_fetched_by_the_client_unless_it_is_in_the_cache()
   local log = shell.path "asked"
   local client = ("echo \"$@\" >'%s'; echo '%s'"):format(log, write_gpt2("fetched", 2))
@@ -158,6 +167,8 @@ end
 
 function suite.test_a_model_that_cannot_be_had_says_what_to_do()
   refuses("/gpt2.lua", {}, "distilbert/distilgpt2 is not a folder", "pip install huggingface_hub")
+  refuses("/gpt2.lua", { "--model", "" }, "neither a folder nor a model's name")
+  refuses("/gpt2.lua", { "--model", shell.write("model.safetensors", "") }, "is a file; give the folder")
   refuses("/resnet.lua", { "a.png", client = "exit 1" }, "hf could not fetch", "check the name")
   for _, name in ipairs { "a/b; echo c", "$(echo a)/b", 'a"/b', "-a/b", "a/b/c", "./nowhere" } do
     refuses("/gpt2.lua", { "--model=" .. name, client = "exit 1" }, "neither a folder nor a model's name")

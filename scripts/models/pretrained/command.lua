@@ -34,6 +34,14 @@ end
 ---@return pretrained.Reader
 function command.count(least) return command.number(least, 2 ^ 31 - 1, true) end
 
+---Prints at once. Unlike `print`, it does not let a full disk pass for success.
+---@param ... string
+function command.write(...)
+  local written, problem = io.write(...)
+  if written then written, problem = io.stdout:flush() end
+  if not written then error("cannot write the output: " .. problem, 0) end
+end
+
 ---Runs `main` if the file that defines it is the script that was started, rather than one that another has required.
 ---@param main fun()
 function command.run(main)

@@ -15,7 +15,7 @@ local function exists(path)
 end
 
 ---Windows cannot open a folder, so there it is known by what it holds.
-local function is_folder(path) return exists(path .. "/.") or exists(path .. "/config.json") end
+local function is_folder(path) return path ~= "" and (exists(path .. "/.") or exists(path .. "/config.json")) end
 
 local function first_missing(folder, files)
   for _, name in ipairs(files) do
@@ -74,6 +74,7 @@ function hub.find(source, files)
     if not missing then return source end
     fail("the folder %s has no %s; fetch it with 'hf download NAME %s --local-dir FOLDER'", source, missing, missing)
   end
+  if exists(source) then fail("%s is a file; give the folder that has %s", source, table.concat(files, ", ")) end
   if not is_model_name(source) then fail("'%s' is neither a folder nor a model's name, as in owner/model", source) end
   local folder = cached_folder(source)
   if folder and not first_missing(folder, files) then return folder end
