@@ -12,6 +12,12 @@ typedef uint32_t __attribute__((may_alias)) element;
 typedef uint32_t quad __attribute__((vector_size(16)));
 typedef uint64_t halves __attribute__((vector_size(16)));
 
+typedef struct fields {
+    element *first;
+    size_t count, pitch;
+    int width;
+} fields;
+
 INLINE quad load(const element *from, const int width)
 {
     quad all;
@@ -49,7 +55,7 @@ INLINE void transpose(quad *q)
     q[3] = SHUFFLE(quad, c, d, 2, 3, 6, 7);
 }
 
-INLINE void move(td_fields f, void *const *registers, const int width, const bool weaves)
+INLINE void move(fields f, void *const *registers, const int width, const bool weaves)
 {
     element *record = f.first,
             *columns[] = {registers[0], registers[1], registers[width > 2 ? 2 : 0], registers[width - 1]};
@@ -60,6 +66,8 @@ INLINE void move(td_fields f, void *const *registers, const int width, const boo
         for (int k = 0; k < SIDE; k++)
             q[k] = weaves ? load(columns[k] + i, SIDE) : load(record + (size_t)k * f.pitch, width);
         transpose(q);
+        for (size_t k = 0; weaves && k < SIDE; k += 2) /* the next tile, whose split would only wait for it */
+            __builtin_prefetch(record + (f.count + k) * f.pitch, 1, 2);
         UNROLL
         for (int k = 0; k < SIDE; k++)
             if (weaves)
@@ -72,7 +80,7 @@ INLINE void move(td_fields f, void *const *registers, const int width, const boo
             *(weaves ? &record[k] : &columns[k][i]) = weaves ? columns[k][i] : record[k];
 }
 
-INLINE void move_any(td_fields f, void *const *registers, const bool weaves)
+INLINE void move_any(fields f, void *const *registers, const bool weaves)
 {
     if (f.width == 2)
         move(f, registers, 2, weaves);
@@ -82,12 +90,12 @@ INLINE void move_any(td_fields f, void *const *registers, const bool weaves)
         move(f, registers, SIDE, weaves);
 }
 
-void td_split_fields(td_fields fields, void *const *registers)
+void td_split_fields(void *first, void *const *registers, size_t count, size_t pitch, int width)
 {
-    move_any(fields, registers, false);
+    move_any((fields){first, count, pitch, width}, registers, false);
 }
 
-void td_weave_fields(td_fields fields, void *const *registers)
+void td_weave_fields(void *first, void *const *registers, size_t count, size_t pitch, int width)
 {
-    move_any(fields, registers, true);
+    move_any((fields){first, count, pitch, width}, registers, true);
 }

@@ -4,14 +4,8 @@
 
 #include "cpu/loops.h"
 
-/* Some 4-byte fields, from 2 to TD_WIDEST_RECORD, of each of `count` records that are `pitch` elements apart. */
-typedef struct td_fields {
-    void *first;
-    int width;
-    size_t pitch, count;
-} td_fields;
-
-void td_split_fields(td_fields fields, void *const *registers);
-void td_weave_fields(td_fields fields, void *const *registers);
+/* Each takes `width` 4-byte fields, from 2 to TD_WIDEST_RECORD, of `count` records that are `pitch` elements apart. */
+void td_split_fields(void *first, void *const *registers, size_t count, size_t pitch, int width);
+void td_weave_fields(void *first, void *const *registers, size_t count, size_t pitch, int width);
 
 #endif

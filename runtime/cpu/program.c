@@ -96,8 +96,8 @@ static void move_records(const running *r, const td_turn *turn)
     if (at_once && share.strides[0] == turn->count)
         r->program->loops->records[share.element_bytes == 8][turn->count - 2][stores](share.data, fields, r->count);
     else if (at_once)
-        (stores ? td_weave_fields
-                : td_split_fields)((td_fields){share.data, turn->count, (size_t)share.strides[0], r->count}, fields);
+        (stores ? td_weave_fields : td_split_fields)(share.data, fields, r->count, (size_t)share.strides[0],
+                                                     turn->count);
 }
 
 static void move(const running *r, const td_turn *turn)

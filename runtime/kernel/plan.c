@@ -109,6 +109,15 @@ static bool orders_disagree(const td_kernel *kernel, const td_plan *plan)
     return false;
 }
 
+static bool is_in_place(const td_kernel *kernel, int first, td_value store)
+{
+    const char *data = kernel->operands[kernel->instructions[store].what].data;
+    for (const td_instruction *at = kernel->instructions + first; at < kernel->instructions + store; at++)
+        if (at->code == TD_LOAD && kernel->operands[at->what].data == data)
+            return true;
+    return false;
+}
+
 /* The most bytes of one element that a long body has in use at once. Operands are in use all through. */
 static int64_t live_bytes(const td_kernel *kernel, int first, int end)
 {
@@ -116,7 +125,8 @@ static int64_t live_bytes(const td_kernel *kernel, int first, int end)
     int64_t operands = 0, computed = 0, most = 0;
     for (td_value value = end - 1; value >= first; value--) {
         const td_instruction *at = &kernel->instructions[value];
-        operands += at->code == TD_LOAD || at->code == TD_STORE ? td_dtype_bytes(td_value_dtype(kernel, value)) : 0;
+        bool takes_room = at->code == TD_LOAD || (at->code == TD_STORE && !is_in_place(kernel, first, value));
+        operands += takes_room ? td_dtype_bytes(td_value_dtype(kernel, value)) : 0;
         computed -= is_live[value] ? td_dtype_bytes(td_value_dtype(kernel, value)) : 0;
         for (int a = 0; at->code >= TD_CAST && a < TIDE_MAX_ARITY; a++) {
             const td_instruction *used = &kernel->instructions[at->arguments[a]];
