@@ -1,7 +1,10 @@
 cmake_minimum_required(VERSION 3.18)
+project(Tide DESCRIPTION "A tensor runtime in C, scripted in Lua" LANGUAGES C)
+
+# Given to project(), it would also become the version of an enclosing project that has none.
 file(STRINGS runtime/include/tide.h version REGEX "^#define TIDE_VERSION ")
-string(REGEX MATCH "[0-9.]+" version "${version}")
-project(Tide VERSION ${version} DESCRIPTION "A tensor runtime in C, scripted in Lua" LANGUAGES C)
+string(REGEX MATCH "[0-9.]+" PROJECT_VERSION "${version}")
+string(REGEX MATCH "[0-9]+" PROJECT_VERSION_MAJOR ${PROJECT_VERSION})
 
 if(NOT CMAKE_C_COMPILER_ID MATCHES "GNU|Clang" OR MSVC)
   message(FATAL_ERROR "Tide's loops need GCC or Clang. For MSVC, build the DLL with MinGW; see docs/installing.md.")

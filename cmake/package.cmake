@@ -2,6 +2,7 @@
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME tide)
+set(CPACK_PACKAGE_VERSION ${PROJECT_VERSION})
 set(CPACK_PACKAGE_CONTACT "The Tide authors")
 set(CPACK_PACKAGE_DESCRIPTION
     "Broadcasting, reductions, linear algebra, gradients and a fusing compiler, for\nthe CPU and CUDA. This package has the tide command, the Lua module, and the\nlibraries and headers for C and C++.")

@@ -49,6 +49,13 @@ need_build_packages() {
 test_packages=(dataset-fashion-mnist g++:g++ locales lua-argparse lua-cjson lua-rex-pcre2 openmpi-bin)
 # shellcheck disable=SC2034
 lint_packages=(git:git clang-format:clang-format clang-tidy:clang-tidy lua-check:luacheck shellcheck:shellcheck)
+# shellcheck disable=SC2034
+install_test_packages=(g++:g++ clang:clang pkgconf:pkg-config dpkg-dev file)
+# shellcheck disable=SC2034
+windows_packages=(gcc-mingw-w64-x86-64-win32:x86_64-w64-mingw32-gcc)
+aarch64_packages=()
+# shellcheck disable=SC2034
+[[ $(uname -m) == aarch64 ]] || aarch64_packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user:qemu-aarch64)
 
 # build FOLDER TARGET [CMAKE_OPTION...]. It says nothing on standard output, which is the script's.
 build() { in_turn "$(realpath -m "$1")" configure_and_build "$@"; }
