@@ -1,11 +1,14 @@
 #!/usr/bin/env bash
 # Runs both commands of the README, on the last commit, in a new minimal Debian with no compiler and no CUDA toolkit;
 # and installs the package that this builds in another. It must be run as root, and takes as long as scripts/test.
-# usage: scripts/tools/fresh_debian.sh [RELEASE [MIRROR]]
+# usage: scripts/tools/fresh_debian.sh [--no-tests] [RELEASE [MIRROR] | FOLDER]
+# FOLDER is a root that `debootstrap --variant=minbase` made earlier, and is left as it is.
 set -euo pipefail
 # shellcheck source=scripts/tools/setup.sh
 source "$(dirname "$0")/setup.sh"
 
+tests=true
+[[ ${1:-} != --no-tests ]] || { tests=false && shift; }
 ((EUID == 0)) || { echo "debootstrap and chroot need root." >&2 && exit 2; }
 need debootstrap:debootstrap git:git
 work=$(mktemp -d /var/tmp/tide-debian-XXXXXX)
@@ -19,7 +22,11 @@ within() {
       bash -eo pipefail -c "$1"' "$work/$1" "$2"
 }
 
-debootstrap --variant=minbase "${1:-bookworm}" "$work/builder" "${@:2}" >"$work/log" || { cat "$work/log" && exit 1; }
+if [[ -d ${1:-} ]]; then
+  cp -aT "$1" "$work/builder"
+else
+  debootstrap --variant=minbase "${1:-bookworm}" "$work/builder" "${@:2}" >"$work/log" || { cat "$work/log" && exit 1; }
+fi
 cp -a "$work/builder" "$work/user"
 mkdir "$work/builder/tide"
 git -C "$root" archive HEAD | tar -x -C "$work/builder/tide"
@@ -40,5 +47,9 @@ check "package: libraries that are opened on first use" within user 'tide -e "
   assert(tide.linalg.det(tide.load([[/tmp/a.npz]]).a):item() == 9)"'
 check "package: the stock Lua" within user 'apt-get install -qq -y --no-install-recommends lua5.4
   lua5.4 /usr/share/tide/experiments/variance.lua | grep "^they agree"'
-suite "scripts/test" within builder 'cd /tide; scripts/test'
+if $tests; then
+  suite "scripts/test" within builder 'cd /tide; scripts/test'
+else
+  skip "scripts/test" "--no-tests was given"
+fi
 report
