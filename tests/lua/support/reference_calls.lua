@@ -146,7 +146,7 @@ function is_of_type(reference, value, wanted)
   local fields = wanted:match "^{ (.*) }$"
   if fields then return kind == "table" and has_fields(reference, value, signature.split(fields)) end
   if wanted == "lightuserdata" then return kind == "userdata" end
-  if wanted:find "^fun" then return kind == "function" or kind == "table" and getmetatable(value).__call ~= nil end
+  if wanted:find "^fun" then return kind == "function" or (getmetatable(value) or {}).__call ~= nil end
   local first, others = wanted:match "^(.-)|(.*)$"
   if first then return is_of_type(reference, value, first) or is_of_type(reference, value, others) end
   wanted = wanted:gsub("%?$", "")
