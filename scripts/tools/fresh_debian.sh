@@ -27,6 +27,7 @@ if [[ -d ${1:-} ]]; then
 else
   debootstrap --variant=minbase "${1:-bookworm}" "$work/builder" "${@:2}" >"$work/log" || { cat "$work/log" && exit 1; }
 fi
+cp /etc/hosts "$work/builder/etc" # which debootstrap leaves to the installer
 cp -a "$work/builder" "$work/user"
 mkdir "$work/builder/tide"
 git -C "$root" archive HEAD | tar -x -C "$work/builder/tide"

@@ -2,7 +2,7 @@
  * Compiles the source of every op, dtype and template with the real NVRTC, which needs no GPU. It fails on a warning,
  * and on a register spill. Given a folder, it leaves the contiguous kernels there for sass.lua to read.
  * With HALF, 0 or 1, it compiles only every other kernel, but for those and the routines.
- * With TIDE_TEST_LIGHT=1, ops and reductions take the less usual dtypes in turn, and the routines are halved too.
+ * With TIDE_TEST_LIGHT=1, each case takes float32 and a quarter of the other dtypes, and the routines are halved too.
  * usage: cuda_sources ARCHITECTURE [FOLDER [HALF]]
  *
  * The kernels come from real calls, on a device whose back end compiles what it is asked to run and has no memory.
@@ -156,7 +156,7 @@ static tide_status reduce(tide_context *ctx, tide_reduction which, const tide_te
 
 static bool has_its_turn(tide_dtype dtype, int turn)
 {
-    return !is_light || dtype == TIDE_INT64 || dtype >= TIDE_FLOAT32 || ((int)dtype + turn) % 3 == 0;
+    return !is_light || dtype == TIDE_FLOAT32 || ((int)dtype + turn) % 4 == 0;
 }
 
 static void every_op_compiles_in_every_dtype(tide_context *ctx)
@@ -178,7 +178,8 @@ static void every_cast_compiles(tide_context *ctx)
     int before = kernel_count;
     EACH_DTYPE (from)
         EACH_DTYPE (to)
-            CHECK_OK(tide_copy(ctx, line(ctx, to), (tide_value){.tensor = line(ctx, from)}));
+            if (has_its_turn(to, (int)from))
+                CHECK_OK(tide_copy(ctx, line(ctx, to), (tide_value){.tensor = line(ctx, from)}));
     conclude(before);
 }
 
@@ -203,6 +204,8 @@ static void every_way_to_make_a_tensor_compiles_in_every_dtype(tide_context *ctx
     tide_tensor *made;
     bool answer;
     EACH_DTYPE (dtype) {
+        if (!has_its_turn(dtype, 3))
+            continue;
         tide_tensor *x = line(ctx, dtype);
         CHECK_OK(tide_eye(ctx, 9, 9, dtype, GPU, &made));
         CHECK_OK(tide_range(ctx, td_integer(1), td_integer(9), td_integer(1), dtype, GPU, &made));
@@ -236,8 +239,10 @@ static void every_template_compiles_with_both_widths_of_index(tide_context *ctx)
 {
     int before = kernel_count;
     EACH_DTYPE (dtype) {
-        try_layouts(ctx, dtype, 2);
-        try_layouts(ctx, dtype, (int64_t)1 << 21);
+        if (has_its_turn(dtype, 2))
+            try_layouts(ctx, dtype, 2);
+        if (has_its_turn(dtype, 1))
+            try_layouts(ctx, dtype, (int64_t)1 << 21);
     }
     for (int template = 0; template <TEMPLATES; template ++)
         CHECK(used[template][0] && used[template][1]);
