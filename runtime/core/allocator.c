@@ -18,6 +18,7 @@
 enum { CACHE_SLACK = 64 << 20 };
 /* Outgrown scratch that is small is left in the cache, where it may well be serving tensors too. */
 enum { SMALL_SCRATCH = 256 << 10, MOST_STEADY_SCRATCH = 4 << 20 };
+enum { LEAST_PAGE = 4096 };
 static const size_t LARGEST_BLOCK = (size_t)1 << 62;
 
 /* Classes 0 to 3 are one to four cache lines; from there on, four classes double the size. */
@@ -110,6 +111,8 @@ tide_status td_allocate(tide_context *ctx, size_t size, size_t elements, void **
         return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory: the system refused %s, with %s live",
                        td_bytes_text((double)size).chars, td_bytes_text((double)allocator->usage.live).chars);
     ASAN_POISON_MEMORY_REGION((char *)found + size, rounded - size);
+    for (size_t at = 0; ctx->is_rehearsing && at < size; at += LEAST_PAGE) /* a fault may take longer than a frame */
+        ((volatile char *)found)[at] = 0;
     allocator->in_use += (int64_t)rounded;
     allocator->most_in_use = td_max(allocator->most_in_use, allocator->in_use);
     td_count_live(&allocator->usage, (int64_t)elements);

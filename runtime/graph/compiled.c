@@ -324,6 +324,18 @@ static bool stock_for_other_counts(td_compiled *c, const td_schedule *s, size_t 
     return td_stock_recycler(c->recycler, 2 * (TD_KEPT_SCHEDULES * bytes + planning));
 }
 
+static tide_status rehearse(tide_context *ctx, td_schedule *s, const td_binding *binding, tide_tensor **room)
+{
+    TD_TRY(td_open_run(ctx, s, binding, room));
+    bool was_off = ctx->tape.is_off;
+    ctx->tape.is_off = true;
+    tide_status status = td_rehearse_groups(ctx, s);
+    ctx->tape.is_off = was_off;
+    td_close_run(ctx, s, false);
+    td_release_each(ctx, room, s->outcome_count);
+    return status;
+}
+
 tide_status td_rehearse_call(tide_context *ctx, td_compiled *c, tide_tensor **room)
 {
     td_schedule *s;
@@ -331,13 +343,9 @@ tide_status td_rehearse_call(tide_context *ctx, td_compiled *c, tide_tensor **ro
     TD_TRY(td_prepare_call(ctx, c, &s, &binding));
     if (!s)
         return TIDE_OK;
-    TD_TRY(td_open_run(ctx, s, &binding, room));
-    bool was_off = ctx->tape.is_off;
-    ctx->tape.is_off = true;
-    tide_status status = td_rehearse_groups(ctx, s);
-    ctx->tape.is_off = was_off;
-    td_close_run(ctx, s, false);
-    td_release_each(ctx, room, s->outcome_count);
+    ctx->is_rehearsing = true;
+    tide_status status = rehearse(ctx, s, &binding, room);
+    ctx->is_rehearsing = false;
     TD_TRY(status);
     size_t kept = 0;
     for (int i = 0; i < TD_KEPT_SCHEDULES; i++)

@@ -246,11 +246,9 @@ static bool can_rehearse(const td_schedule *s, const td_step *step)
 tide_status td_rehearse_groups(tide_context *ctx, const td_schedule *s)
 {
     tide_status status = TIDE_OK;
-    ctx->is_rehearsing = true;
     for (int i = 0; status != TIDE_OUT_OF_MEMORY && i < s->groups.count; i++)
         if (can_rehearse(s, s->steps.at[s->groups.at[i].first]))
             status = run_group(ctx, s, &s->groups.at[i]);
-    ctx->is_rehearsing = false;
     return status == TIDE_OUT_OF_MEMORY ? status : TIDE_OK;
 }
 

@@ -75,7 +75,7 @@ tide_status td_open_run(tide_context *ctx, td_schedule *s, const td_binding *bin
 /* Fails if an open run may not read or write one of its inputs. */
 tide_status td_check_inputs(tide_context *ctx, const td_schedule *s);
 tide_status td_run_groups(tide_context *ctx, const td_schedule *s, int first, int end);
-/* Does what a first run does and later ones need not, such as starting threads. It changes no input. */
+/* While the context is rehearsing: does what only a first run need do, such as start threads. It changes no input. */
 tide_status td_rehearse_groups(tide_context *ctx, const td_schedule *s);
 /* The outcomes stay the caller's. */
 void td_close_run(tide_context *ctx, td_schedule *s, bool has_written);

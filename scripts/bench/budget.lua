@@ -60,6 +60,11 @@ local KINDS = {
     return vector(scale):mul_(1e-4):add_(0.99995)
   end },
   {
+    name = "solve",
+    run = tide.linalg.solve,
+    make = function(scale) return tide.rand { whole(1e4 * scale), 12, 12 }, tide.rand { whole(1e4 * scale), 12, 1 } end,
+  },
+  {
     name = "gather",
     run = function(x, index) return x[index] end,
     make = function(scale) return vector(16), tide.randint(1, 16e6, { whole(1e6 * scale) }) end,
@@ -71,7 +76,7 @@ local KINDS = {
 ---@return number
 local function seconds_of(step, ...)
   local least = math.huge
-  for _ = 1, 2 do
+  for _ = 1, 3 do
     local start = tide.clock()
     tide.scope(function(...) step(...) end, ...)
     least = math.min(least, tide.clock() - start)
@@ -125,13 +130,28 @@ local function print_row(name, overruns, more)
   print(format:format(name, #overruns, at(0.5), at(0.99), at(1), 100 * within / #overruns, more))
 end
 
+--- The machine's own share of the overruns: frames that only watch the clock.
+---@param frames integer
+---@param overruns number[]
+local function run_idle(frames, overruns)
+  for _ = 1, frames do
+    local deadline, now = tide.clock() + BUDGET, 0
+    while now < deadline do
+      now = tide.clock()
+    end
+    overruns[#overruns + 1] = now - deadline
+  end
+end
+
 ---@param kind JobKind
 ---@param frames integer
+---@param idle number[] Gets the overruns of some idle frames after each job.
 ---@return number[]
-local function measure(kind, frames)
+local function measure(kind, frames, idle)
   local step = tide.compile(function(a, b) return kind.run(a, b) end)
   local arguments, one_call = calibrate(kind, step)
   local wanted, overruns, least = step(arguments[1], arguments[2]), {}, math.huge
+  step:prepare(arguments[1], arguments[2])
   while #overruns < frames do
     collectgarbage()
     tide.scope(function()
@@ -139,23 +159,10 @@ local function measure(kind, frames)
       least = math.min(least, seconds)
       assert(result:tobytes() == wanted:tobytes(), kind.name .. ": the job's bits differ from the call's")
     end)
+    run_idle(20, idle)
   end
   print_row(kind.name, overruns, ("%.0f | %.0f"):format(1e3 * one_call, 1e3 * least))
   return overruns
-end
-
---- The machine's own share of the overruns: frames that only watch the clock.
----@param frames integer
-local function measure_idle(frames)
-  local overruns = {}
-  for frame = 1, frames do
-    local deadline, now = tide.clock() + BUDGET, 0
-    while now < deadline do
-      now = tide.clock()
-    end
-    overruns[frame] = now - deadline
-  end
-  print_row("no job", overruns, " | ")
 end
 
 --- A step over a few particles, so that nearly all its time is overhead.
@@ -188,7 +195,7 @@ local function measure_calls()
 end
 
 tide.set_num_threads(tonumber(arg[1]) or tide.get_num_threads())
-local frames, chosen, all = tonumber(arg[2]) or 500, {}, {}
+local frames, chosen, all, idle = tonumber(arg[2]) or 500, {}, {}, {}
 for i = 3, #arg do
   chosen[arg[i]] = true
 end
@@ -196,10 +203,12 @@ print(("%d threads; times in milliseconds\n"):format(tide.get_num_threads()))
 print "| Job | Frames | Median overrun | 99th percentile | Worst | Under 0.25 | One call | As a job |"
 print "|---|---|---|---|---|---|---|---|"
 for _, kind in ipairs(KINDS) do
-  for _, overrun in ipairs((chosen[kind.name] or #arg < 3) and measure(kind, frames) or {}) do
+  for _, overrun in ipairs((chosen[kind.name] or #arg < 3) and measure(kind, frames, idle) or {}) do
     all[#all + 1] = overrun
   end
 end
-if #all > 0 then print_row("all", all, " | ") end
-measure_idle(frames)
+if #all > 0 then
+  print_row("all", all, " | ")
+  print_row("no job", idle, " | ")
+end
 measure_calls()
