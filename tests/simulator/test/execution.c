@@ -84,7 +84,7 @@ static void arithmetic_is_ieee_whatever_the_hosts_mode(void)
     CHECK(fegetround() == FE_UPWARD);
     CHECK(out[0] == 0x3f800000);
     CHECK(out[1] == 0 && out[2] == 0x33800000); /* Only the explicit fma keeps the product's last 2^-24. */
-    CHECK(out[3] == 33 && out[4] == 0x40000000 && out[5] == 30);
+    CHECK(out[3] == 33 && out[4] == 0x40000000 && out[5] == 48);
 }
 
 /* The launch succeeds, the wait reports the failure, and the context stays broken until its last release. */

@@ -69,7 +69,9 @@ const char *const kernels[KERNEL_COUNT] = {
         "typedef long long int64_t; typedef unsigned long long uint64_t; typedef signed char int8_t;\n"
         "#define EACH(F, G) F(fabs) F(floor) F(ceil) F(rint) F(trunc) F(sqrt) F(cbrt) F(exp) F(exp2) F(expm1) \\\n"
         "    F(log) F(log2) F(log10) F(log1p) F(sin) F(cos) F(tan) F(asin) F(acos) F(atan) F(sinh) F(cosh) \\\n"
-        "    F(tanh) F(erf) F(erfc) G(fmod) G(copysign) G(pow) G(hypot) G(atan2)\n"
+        "    F(tanh) F(erf) F(erfc) G(fmod) G(copysign) G(pow) G(hypot) G(atan2) F(nearbyint) F(round) \\\n"
+        "    F(exp10) F(logb) F(asinh) F(atanh) F(lgamma) F(tgamma) F(j0) F(j1) F(y0) F(y1) G(fmin) G(fmax) \\\n"
+        "    G(fdim) G(nextafter) G(remainder)\n"
         "#define ONE(g) + (fabs(g(d) - g##f(h)) < 1e-6 && g(h) == g##f(h))\n"
         "#define TWO(g) + (fabs(g(d, d) - g##f(h, h)) < 1e-6 && g(h, h) == g##f(h, h))",
         "float one = p.n, h = one / 2, near = one + 0x1p-12f;\n"
@@ -80,6 +82,6 @@ const char *const kernels[KERNEL_COUNT] = {
         "memcpy(&p.out[2], &fused, sizeof fused);\n"
         "p.out[3] = __umulhi(0x80000000u, 6u * p.n) + __umul64hi(1ull << 63, 60ull * p.n);\n"
         "p.out[4] = __double_as_longlong(fma(__longlong_as_double(0x4000000000000000), d, 1.0)) >> 32;\n"
-        "p.out[5] = 0 EACH(ONE, TWO);"),
+        "p.out[5] = 0 EACH(ONE, TWO) + (acosh(one) + jn(1, 0 * d) == 0 && ldexp(h, 2) == scalbn(d, 2) && yn(1, h) < 0);"),
 };
 /* clang-format on */
