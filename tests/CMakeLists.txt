@@ -46,6 +46,8 @@ endif()
 add_subdirectory(simulator)
 include(cuda/simulated.cmake)
 
-# Not named test_*, since it takes minutes and needs NVRTC; .ci/cuda runs it.
-add_executable(cuda_sources cuda/sources.c c/check.c)
-target_link_libraries(cuda_sources PRIVATE tide_runtime m)
+# Not named test_*, since they need the real NVRTC, and the first takes minutes; .ci/cuda runs them.
+foreach(name sources manners)
+  add_executable(cuda_${name} cuda/${name}.c c/check.c)
+  target_link_libraries(cuda_${name} PRIVATE tide_runtime m)
+endforeach()

@@ -33,6 +33,10 @@ int td_terminal_columns(int descriptor);
 /* What an `errno` means, in English whatever the locale. */
 td_text td_errno_text(int number);
 
+/* Calls a library that borrows some signals with signal(), whose own handler ends the process and which gives them back
+ * without their flags. This thread gets them afterwards instead, and one such call runs at a time. */
+void td_call_keeping_signals(void (*function)(void *argument), void *argument);
+
 typedef struct td_symbol {
     const char *name;
     size_t offset; /* of its field in a table of functions */

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <locale.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "core/thread.h"
 #include "core/util.h"
 
 /* From MAPPED_BLOCK on, the C library might keep a freed block resident, where only smaller ones could use it. */
@@ -149,6 +151,27 @@ int64_t td_system_cache(void)
     /* In KiB. sysconf() is no use here: on AMD it adds up caches that one core cannot reach. */
     int64_t size = read_number("/sys/devices/system/cpu/cpu0/cache", "index3/size", 1);
     return size > 0 ? size << 10 : TD_USUAL_CACHE;
+}
+
+void td_call_keeping_signals(void (*function)(void *argument), void *argument)
+{
+    static const int BORROWED[] = {SIGINT, SIGTERM, SIGXFSZ};
+    static td_mutex lock = TD_MUTEX_START; /* or one caller could take the library's handlers for the host's */
+    struct sigaction before[TD_COUNT(BORROWED)], after;
+    sigset_t blocked, host;
+    sigemptyset(&blocked);
+    td_lock(&lock);
+    for (int i = 0; i < TD_COUNT(BORROWED); i++) {
+        sigaction(BORROWED[i], NULL, &before[i]);
+        sigaddset(&blocked, BORROWED[i]);
+    }
+    pthread_sigmask(SIG_BLOCK, &blocked, &host);
+    function(argument);
+    for (int i = 0; i < TD_COUNT(BORROWED); i++)
+        if (sigaction(BORROWED[i], NULL, &after) == 0 && after.sa_handler == before[i].sa_handler)
+            sigaction(BORROWED[i], &before[i], NULL);
+    td_unlock(&lock);
+    pthread_sigmask(SIG_SETMASK, &host, NULL);
 }
 
 void *td_open_library(const char *path)

@@ -64,6 +64,12 @@ int64_t td_system_cache(void)
     return TD_USUAL_CACHE;
 }
 
+/* Here a handler has no flags to lose, and a thread cannot hold a signal back. */
+void td_call_keeping_signals(void (*function)(void *argument), void *argument)
+{
+    function(argument);
+}
+
 void *td_open_library(const char *path)
 {
     wchar_t wide[TD_LONGEST_PATH];

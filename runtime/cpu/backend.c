@@ -1,8 +1,8 @@
 #include "cpu/backend.h"
 
+#include "core/float_mode.h"
 #include "core/system.h"
 #include "cpu/algebra.h"
-#include "cpu/float_mode.h"
 #include "cpu/library.h"
 
 /* Workers only read a memo. It is filled in when the caller asks what scratch they need. */

@@ -2,8 +2,8 @@
  * call to LAPACK takes longer than their arithmetic. */
 #include <math.h>
 
+#include "core/float_mode.h"
 #include "cpu/algebra.h"
-#include "cpu/float_mode.h"
 
 #define INLINE static inline __attribute__((always_inline))
 

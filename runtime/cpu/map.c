@@ -1,8 +1,8 @@
 /* Runs a stage that only maps. */
 #include <stdalign.h>
 
+#include "core/float_mode.h"
 #include "cpu/backend.h"
-#include "cpu/float_mode.h"
 #include "cpu/program.h"
 
 enum { SMALL_COUNT = 64, SMALL_REGISTERS = 8192 };

@@ -3,9 +3,9 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
+#include "core/float_mode.h"
 #include "core/thread.h"
 #include "core/util.h"
-#include "cpu/float_mode.h"
 #include "tide.h"
 
 /* Waking a sleeper takes tens of microseconds, so a worker watches about that long for the next job. */

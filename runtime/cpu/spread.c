@@ -1,8 +1,8 @@
 /* Sharing work out among threads, in stretches between which it can stop or pause. */
 #include <stdalign.h>
 
+#include "core/float_mode.h"
 #include "cpu/backend.h"
-#include "cpu/float_mode.h"
 #include "kernel/plan.h"
 
 enum {

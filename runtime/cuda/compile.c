@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "core/context.h"
+#include "core/environment.h"
 
 tide_status td_choose_architecture(tide_context *ctx, const td_nvrtc *nvrtc, int capability, int *architecture)
 {
@@ -42,6 +43,22 @@ static int fetch(td_heap *heap, td_handle program, int (*get_size)(td_handle, si
     return result;
 }
 
+typedef struct compilation {
+    const td_nvrtc *nvrtc;
+    td_handle program;
+    const char *const *options;
+    int option_count, result;
+} compilation;
+
+/* NVRTC rounds the source's constants as the calling thread would. */
+static void run_compiler(void *argument)
+{
+    compilation *c = argument;
+    td_environment host = td_enter_environment();
+    c->result = c->nvrtc->nvrtcCompileProgram(c->program, c->option_count, c->options);
+    td_leave_environment(&host);
+}
+
 tide_status td_compile(tide_context *ctx, const td_nvrtc *nvrtc, int architecture, const char *source, td_bytes *cubin,
                        td_bytes *log)
 {
@@ -53,7 +70,9 @@ tide_status td_compile(tide_context *ctx, const td_nvrtc *nvrtc, int architectur
     td_bytes said = {0};
     int result = nvrtc->nvrtcCreateProgram(&program, source, "tide.cu", 0, NULL, NULL);
     if (result == 0) {
-        result = nvrtc->nvrtcCompileProgram(program, log ? 4 : 3, options);
+        compilation c = {nvrtc, program, options, log ? 4 : 3, 0};
+        td_call_keeping_signals(run_compiler, &c);
+        result = c.result;
         if (result != 0 || log)
             fetch(ctx->heap, program, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog, &said);
         result = result ? result : fetch(ctx->heap, program, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN, cubin);

@@ -1,5 +1,6 @@
 /* Decompositions by cuSOLVER, and by cuBLAS for a batch of LUs. Small matrices go in batches, and others one by one. */
 #include "core/context.h"
+#include "core/float_mode.h"
 #include "cuda/algebra.h"
 #include "cuda/math_libraries.h"
 
@@ -198,7 +199,9 @@ tide_status td_gpu_decompose(td_backend *self, tide_context *ctx, const td_decom
 {
     td_gpu *gpu = (td_gpu *)self;
     TD_TRY(td_gpu_enter(gpu, ctx, "factorising"));
+    uint64_t host_mode = td_enter_float_mode(); /* cuSOLVER does some of its work on the CPU */
     tide_status status = decompose(gpu, ctx, decomposition);
+    td_leave_float_mode(host_mode);
     td_gpu_leave(gpu);
     return status;
 }

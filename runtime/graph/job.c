@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cpu/float_mode.h"
+#include "core/float_mode.h"
 
 tide_status td_require_no_trace(tide_context *ctx)
 {

@@ -1,8 +1,8 @@
 /* Loading: checks the options, opens the source, and calls the format's reader. */
 #include "core/dtype.h"
+#include "core/environment.h"
 #include "core/file.h"
 #include "io/csv.h"
-#include "io/environment.h"
 #include "io/formats.h"
 #include "io/message.h"
 

@@ -1,8 +1,8 @@
 /* Saving: checks that the format can hold the contents, opens the sink, and calls the format's writer. */
 #include <inttypes.h>
 
+#include "core/environment.h"
 #include "io/csv.h"
-#include "io/environment.h"
 #include "io/formats.h"
 #include "io/message.h"
 #include "io/replace.h"

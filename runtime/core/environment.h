@@ -1,11 +1,11 @@
-/* Reading and writing numbers needs the whole default floating-point environment rather than a kernel's mode, since on
- * x86-64 the C library rounds by the x87 unit's. */
+/* Code that reads or writes numbers as text needs the whole default floating-point environment rather than a kernel's
+ * mode, since on x86-64 the C library rounds by the x87 unit's. */
 #ifndef TD_ENVIRONMENT_H
 #define TD_ENVIRONMENT_H
 
 #include <fenv.h>
 
-#include "cpu/float_mode.h"
+#include "core/float_mode.h"
 
 typedef struct td_environment {
     fenv_t whole;
