@@ -61,6 +61,21 @@ static tide_status claim(tide_context *ctx)
     return TIDE_OK;
 }
 
+/* MPI ends the process on a call after its end, and a host that started it may have asked for one thread only. */
+static tide_status require_usable(tide_context *ctx)
+{
+    int has_ended = false, threading = 0, is_main = false;
+    TD_TRY(checked(ctx, mpi.MPI_Finalized(&has_ended)));
+    if (has_ended)
+        return td_fail(ctx, TIDE_UNAVAILABLE, "the host has ended MPI");
+    TD_TRY(checked(ctx, mpi.MPI_Query_thread(&threading)));
+    TD_TRY(checked(ctx, mpi.MPI_Is_thread_main(&is_main)));
+    if (threading < MPI_THREAD_SERIALIZED && !is_main)
+        return td_fail(ctx, TIDE_UNAVAILABLE,
+                       "MPI serves only the thread that started it, without MPI_THREAD_SERIALIZED");
+    return TIDE_OK;
+}
+
 void tl_end_collective(void)
 {
     is_busy = false;
@@ -78,7 +93,7 @@ static int vote(int64_t ballot[BALLOT])
 
 static tide_status require_world(tide_context *ctx)
 {
-    return has_joined ? TIDE_OK : td_fail(ctx, TIDE_UNAVAILABLE, "this process has no other ranks");
+    return has_joined ? require_usable(ctx) : td_fail(ctx, TIDE_UNAVAILABLE, "this process has no other ranks");
 }
 
 tide_status tl_start_collective(tide_context *ctx, const char *proposal, size_t length, tl_verdict *verdict)
@@ -99,7 +114,8 @@ tide_status tl_start_collective(tide_context *ctx, const char *proposal, size_t 
 static void leave(int status, void *argument)
 {
     (void)argument;
-    if (status != 0 || atomic_exchange(&is_busy, true))
+    int has_ended = false;
+    if (status != 0 || mpi.MPI_Finalized(&has_ended) != 0 || has_ended || atomic_exchange(&is_busy, true))
         return;
     for (bool any_work = true; any_work;) {
         int64_t ballot[BALLOT] = {[FINISHED] = world.rank};
@@ -112,6 +128,14 @@ static void leave(int status, void *argument)
 
 /* ---- Joining ---- */
 
+/* A program that links with MPI holds the objects that it names, and the library's own are then never set up. */
+static void prefer_programs_object(const char *symbol, void **handle)
+{
+    void *program = td_open_library(NULL), *object = td_find_symbol(program, symbol);
+    td_close_library(program);
+    *handle = object ? object : *handle;
+}
+
 static tide_status open_library(tide_context *ctx)
 {
     const char *chosen = td_setting("TIDE_MPI"), *path = chosen ? chosen : "libmpi.so.40";
@@ -121,14 +145,17 @@ static tide_status open_library(tide_context *ctx)
     const char *missing = td_bind_library(library, SYMBOLS, TD_COUNT(SYMBOLS), &mpi);
     if (missing)
         return td_fail(ctx, TIDE_UNAVAILABLE, "%s is not Open MPI on glibc: it has no %s", path, missing);
+#define FUNCTION(name, parameters)
+#define HANDLE(name, symbol) prefer_programs_object(#symbol, &mpi.name);
+#define CONSTANT(name, value)
+#include "open_mpi.def"
     return TIDE_OK;
 }
 
 /* A host that has started MPI also ends it. */
-static tide_status start_mpi(tide_context *ctx)
+static tide_status start_mpi(tide_context *ctx, bool is_started)
 {
-    int is_started = false, threading;
-    TD_TRY(checked(ctx, mpi.MPI_Initialized(&is_started)));
+    int threading;
     if (!is_started)
         TD_TRY(checked(ctx, mpi.MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &threading)));
     TD_TRY(checked(ctx, mpi.MPI_Comm_dup(mpi.MPI_COMM_WORLD, &everyone)));
@@ -153,10 +180,15 @@ static int find_place(const char *cores)
 static tide_status join(tide_context *ctx, const char *cores)
 {
     TD_TRY(claim(ctx));
+    int is_started = false;
     tide_status status = open_library(ctx);
+    if (status == TIDE_OK)
+        status = checked(ctx, mpi.MPI_Initialized(&is_started));
+    if (status == TIDE_OK && is_started)
+        status = require_usable(ctx);
     if (status == TIDE_OK) {
         /* A failure from here on leaves the world busy for good, as MPI cannot start twice. */
-        TD_TRY(start_mpi(ctx));
+        TD_TRY(start_mpi(ctx, is_started));
         TD_TRY(checked(ctx, find_place(cores)));
         has_joined = true;
     }

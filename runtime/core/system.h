@@ -43,7 +43,7 @@ typedef struct td_symbol {
 } td_symbol;
 
 /* A shared library, or NULL. It is never unloaded, since those that Tide uses leave threads and exit handlers behind.
- */
+ * On POSIX, a NULL path gives the program itself. */
 void *td_open_library(const char *path);
 /* Why td_open_library() has just given NULL. */
 td_text td_library_error(void);

@@ -1,0 +1,6 @@
+add_c_test(mpi_host LUA POSIX c/mpi_host.c)
+find_library(TIDE_OPEN_MPI libmpi.so.40)
+if(TARGET test_mpi_host AND TIDE_OPEN_MPI AND NOT CMAKE_CROSSCOMPILING)
+  target_compile_definitions(test_mpi_host PRIVATE HAS_OPEN_MPI)
+  target_link_libraries(test_mpi_host PRIVATE ${TIDE_OPEN_MPI})
+endif()
