@@ -35,6 +35,7 @@ struct tide_context {
     tide_tensor_op *tensor_ops;         /* likewise */
     _Atomic int64_t holders;            /* the host until it closes the context, and each export that is out */
     struct td_export *_Atomic returned; /* exports that have come back, perhaps from other threads */
+    _Atomic int64_t collectors;         /* that want those freed; the first does it, and is the host until it closes */
 
     tide_generator generator; /* heads the ring of the context's other generators */
     tide_dtype default_dtype;

@@ -20,7 +20,7 @@ void td_start_export(tide_context *ctx, td_export *shared, const tide_tensor *x,
 void td_return_export(td_export *shared);
 /* Frees the exports that have come back. */
 void td_collect_exports(tide_context *ctx);
-/* For the host, as it closes the context, and for each export. The last to let go frees what is left. */
-void td_let_go_of_context(tide_context *ctx);
+/* Ends the closing of a context. What is left of it goes now, or with the last export that is out. */
+void td_leave_context_to_exports(tide_context *ctx);
 
 #endif

@@ -21,6 +21,7 @@ static tide_context *new_context(const tide_context_options *options)
     ctx->heap = ctx->allocator.heap = heap;
     heap->cache = &ctx->allocator;
     atomic_init(&ctx->holders, 1);
+    atomic_init(&ctx->collectors, 1);
     ctx->allocator.usage.limit = options->memory_cap > 0 ? options->memory_cap : td_system_memory();
     ctx->default_dtype = TIDE_FLOAT32;
     ctx->threads = options->max_threads > 0 ? options->max_threads : td_system_cores();
@@ -84,5 +85,5 @@ void tide_close(tide_context *ctx)
     if (ctx->devices[TIDE_CPU])
         ctx->devices[TIDE_CPU]->close(ctx->devices[TIDE_CPU]);
     ctx->devices[TIDE_CPU] = NULL;
-    td_let_go_of_context(ctx);
+    td_leave_context_to_exports(ctx);
 }

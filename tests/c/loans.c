@@ -134,6 +134,23 @@ static void an_export_outlives_its_context_and_may_be_deleted_on_any_thread(tide
     CHECK(e.bytes == 0);
 }
 
+static void an_export_of_an_export_frees_both_after_closing(tide_context *unused)
+{
+    (void)unused;
+    engine e = {0};
+    tide_context_options options = engine_options(&e);
+    tide_context *ctx;
+    tide_tensor *back;
+    struct DLManagedTensorVersioned *first, *second;
+    CHECK_OK(tide_open_with(&options, &ctx));
+    CHECK_OK(tide_to_dlpack(ctx, counting(ctx, (tide_list){1, {1000}}), &first));
+    CHECK_OK(tide_from_dlpack(ctx, first, &back));
+    CHECK_OK(tide_to_dlpack(ctx, back, &second));
+    tide_close(ctx);
+    delete_managed(second);
+    CHECK(e.bytes == 0);
+}
+
 static void a_deleted_export_gives_its_memory_back(tide_context *ctx)
 {
     struct DLManagedTensorVersioned *shared;
@@ -189,6 +206,7 @@ const test loan_tests[] = {TEST(a_field_of_structs_is_written_in_place_and_relea
                            TEST(closing_releases_what_is_still_wrapped),
                            TEST(a_bad_wrap_is_refused_and_releases_nothing),
                            TEST(an_export_outlives_its_context_and_may_be_deleted_on_any_thread),
+                           TEST(an_export_of_an_export_frees_both_after_closing),
                            TEST(a_deleted_export_gives_its_memory_back),
                            TEST(two_contexts_share_a_view_and_its_read_only_mark),
                            TEST(a_foreign_tensor_that_is_refused_stays_the_callers),
