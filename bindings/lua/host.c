@@ -84,7 +84,7 @@ void tl_add_host_calls(const tl_module *m)
     lua_rawsetp(m->L, LUA_REGISTRYINDEX, &m->state->pusher_tag);
 }
 
-tide_status tide_lua_push(lua_State *L, const tide_tensor *x)
+tide_status tide_lua_push_tensor(lua_State *L, const tide_tensor *x)
 {
     const tl_state *state = tl_find_state(L);
     if (!state || !state->ctx)
@@ -99,17 +99,17 @@ tide_status tide_lua_push(lua_State *L, const tide_tensor *x)
     return TIDE_OK;
 }
 
-const tide_tensor *tide_lua_test(lua_State *L, int index)
+const tide_tensor *tide_lua_to_tensor(lua_State *L, int index)
 {
     const tl_state *state = tl_find_state(L);
     const tl_handle *handle = state && state->ctx ? tl_to_handle(L, state, index) : NULL;
     return handle && handle->tensor && !td_is_traced(handle->tensor) ? handle->tensor : NULL;
 }
 
-const tide_tensor *tide_lua_check(lua_State *L, int argument)
+const tide_tensor *tide_lua_check_tensor(lua_State *L, int argument)
 {
     const tl_state *state = tl_find_state(L);
-    const tide_tensor *x = tide_lua_test(L, argument);
+    const tide_tensor *x = tide_lua_to_tensor(L, argument);
     char cause[sizeof state->ctx->error];
     if (state && state->ctx && state->ctx->trace)
         (void)snprintf(

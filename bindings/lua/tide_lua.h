@@ -32,16 +32,17 @@ tide_job *tide_lua_to_job(struct lua_State *L, int index);
 /* Opens the module with the host's options, before any script has, and calls tide_lua_preload(). */
 tide_status tide_lua_open(struct lua_State *L, const tide_context_options *options);
 /* Pushes a tensor of this state's context. Lua becomes one more owner, so the caller still releases its own. */
-tide_status tide_lua_push(struct lua_State *L, const tide_tensor *x);
+tide_status tide_lua_push_tensor(struct lua_State *L, const tide_tensor *x);
 /* Gives scripts an op of the host's as `tide.name`, `x:name()` and `x:name_()`. */
 tide_status tide_lua_add_scalar_op(struct lua_State *L, const tide_op *op);
 /* Gives scripts an op of the host's as `tide.name` and `x:name()`. */
 tide_status tide_lua_add_tensor_op(struct lua_State *L, const tide_tensor_op *op);
 
 /* The tensor at a stack index, or NULL. It is only lent: call tide_retain() to keep it while any Lua code runs. */
-const tide_tensor *tide_lua_test(struct lua_State *L, int index);
-/* As tide_lua_test() for an argument of a C function, but raises a Lua error unless it is a tensor with elements. */
-const tide_tensor *tide_lua_check(struct lua_State *L, int argument);
+const tide_tensor *tide_lua_to_tensor(struct lua_State *L, int index);
+/* As tide_lua_to_tensor() for an argument of a C function, but raises a Lua error unless it is a tensor with elements.
+ */
+const tide_tensor *tide_lua_check_tensor(struct lua_State *L, int argument);
 
 #if defined(__GNUC__) && !defined(_WIN32)
 #pragma GCC visibility pop

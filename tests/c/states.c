@@ -204,9 +204,9 @@ static void a_call_out_of_turn_leaves_its_cause_on_the_stack(tide_context *ctx)
     lua_State *L = luaL_newstate();
     const tide_op *op;
     lua_pushnil(L);
-    CHECK(!tide_lua_context(L) && !tide_lua_test(L, 1));
+    CHECK(!tide_lua_context(L) && !tide_lua_to_tensor(L, 1));
     lua_pop(L, 1);
-    CHECK(says(L, tide_lua_push(L, counting(ctx, (tide_list){0})), "call tide_lua_open() first"));
+    CHECK(says(L, tide_lua_push_tensor(L, counting(ctx, (tide_list){0})), "call tide_lua_open() first"));
     CHECK(says(L, tide_lua_open(L, &(tide_context_options){0}), "TIDE_CONTEXT_DEFAULTS"));
     CHECK(tide_lua_open(L, NULL) == TIDE_OK && lua_gettop(L) == 0);
     CHECK(says(L, tide_lua_open(L, NULL), "already open"));

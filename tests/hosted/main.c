@@ -52,18 +52,18 @@ static int map(lua_State *L)
 static int revoke_tensor(lua_State *L)
 {
     tide_context *ctx = tide_lua_context(L);
-    return tide_revoke(ctx, tide_lua_check(L, 1)) == TIDE_OK ? 0 : luaL_error(L, "%s", tide_error(ctx));
+    return tide_revoke(ctx, tide_lua_check_tensor(L, 1)) == TIDE_OK ? 0 : luaL_error(L, "%s", tide_error(ctx));
 }
 
 static int is_tensor(lua_State *L)
 {
-    lua_pushboolean(L, tide_lua_test(L, 1) != NULL);
+    lua_pushboolean(L, tide_lua_to_tensor(L, 1) != NULL);
     return 1;
 }
 
 static int push_again(lua_State *L)
 {
-    return tide_lua_push(L, tide_lua_check(L, 1)) == TIDE_OK ? 1 : lua_error(L);
+    return tide_lua_push_tensor(L, tide_lua_check_tensor(L, 1)) == TIDE_OK ? 1 : lua_error(L);
 }
 
 /* advance(job) gives it no time, and says whether it is done. It gives nothing if that is no job. */

@@ -56,7 +56,7 @@ static void add_field(lua_State *L, const char *name, float *first, int width)
     tide_tensor *field;
     if (tide_wrap(ctx, first, TIDE_FLOAT32, &shape, &options, &field) != TIDE_OK)
         luaL_error(L, "%s", tide_error(ctx));
-    tide_status status = tide_lua_push(L, field);
+    tide_status status = tide_lua_push_tensor(L, field);
     tide_release(ctx, field);
     if (status != TIDE_OK)
         lua_error(L);
