@@ -139,10 +139,24 @@ static void require_free_name(const tl_module *m, const char *name)
     }
 }
 
+/* Another context's op may be freed first, and has a number that means something else here. */
+static void require_own(lua_State *L, const void *op, const char *name)
+{
+    require_open(L);
+    const tide_context *ctx = tide_lua_context(L);
+    bool is_own = false;
+    for (const td_host_op *scalar = ctx->host_ops; scalar; scalar = scalar->older)
+        is_own |= op == &scalar->op;
+    for (const tide_tensor_op *whole = ctx->tensor_ops; whole; whole = whole->older)
+        is_own |= op == whole;
+    if (!is_own)
+        refuse(L, "%s was not registered with this state's context; each needs its own", name);
+}
+
 static int add_scalar_op(lua_State *L)
 {
     const tide_op *op = ((const request *)lua_touserdata(L, 1))->subject;
-    require_open(L);
+    require_own(L, op, tide_op_name(op));
     tl_module m = tl_reopen_module(L);
     require_free_name(&m, tide_op_name(op));
     tl_add_op(&m, op);
@@ -175,7 +189,7 @@ static tide_status call_tensor_op(tl_call *c)
 static int add_tensor_op(lua_State *L)
 {
     const tide_tensor_op *op = ((const request *)lua_touserdata(L, 1))->subject;
-    require_open(L);
+    require_own(L, op, op->name);
     tl_module m = tl_reopen_module(L);
     require_free_name(&m, op->name);
     tl_add(&m, op->name, &(tl_entry){op->name, call_tensor_op, op->input_count, .results = op->result_count})

@@ -1,4 +1,5 @@
-/* Tide's Lua binding, for a host that links it rather than loading it with `require`. */
+/* Tide's Lua binding, for a host that links it rather than loading it with `require`. As in Lua's auxiliary library,
+ * each function takes it that the stack has five free slots. */
 #ifndef TIDE_LUA_H
 #define TIDE_LUA_H
 
@@ -33,9 +34,9 @@ tide_job *tide_lua_to_job(struct lua_State *L, int index);
 tide_status tide_lua_open(struct lua_State *L, const tide_context_options *options);
 /* Pushes a tensor of this state's context. Lua becomes one more owner, so the caller still releases its own. */
 tide_status tide_lua_push_tensor(struct lua_State *L, const tide_tensor *x);
-/* Gives scripts an op of the host's as `tide.name`, `x:name()` and `x:name_()`. */
+/* Gives scripts an op that was registered with this state's context, as `tide.name`, `x:name()` and `x:name_()`. */
 tide_status tide_lua_add_scalar_op(struct lua_State *L, const tide_op *op);
-/* Gives scripts an op of the host's as `tide.name` and `x:name()`. */
+/* Likewise, as `tide.name` and `x:name()`. */
 tide_status tide_lua_add_tensor_op(struct lua_State *L, const tide_tensor_op *op);
 
 /* The tensor at a stack index, or NULL. It is only lent: call tide_retain() to keep it while any Lua code runs. */

@@ -22,7 +22,7 @@ void td_set_error(tide_context *ctx, const char *format, ...) __attribute__((for
 
 /*
  * Lays as much of a caller's option struct as both sides know over `options`, which holds the defaults. `given` may be
- * NULL. False if its struct_size was never set.
+ * NULL. False if its struct_size was never set. A new field must lie past the old size, not in the padding at its end.
  */
 bool td_overlay_options(void *options, const void *given);
 

@@ -58,7 +58,7 @@ static tide_status run(tide_context *ctx, const td_node *node, const tide_tensor
         inputs[i] = TD_STEP(&c, td_dense, node->inputs[i].tensor, op->patterns[i].dtype, results[0]->device);
     const char *cause = c.status == TIDE_OK ? op->options.run(op->options.user, inputs, results) : NULL;
     if (cause)
-        c.status = td_fail(ctx, TIDE_BAD_ARGUMENT, "%s", cause);
+        c.status = cause == tide_error(ctx) ? TIDE_BAD_ARGUMENT : td_fail(ctx, TIDE_BAD_ARGUMENT, "%s", cause);
     return td_end_chain(&c, NULL, NULL);
 }
 

@@ -215,6 +215,9 @@ static void a_call_out_of_turn_leaves_its_cause_on_the_stack(tide_context *ctx)
         CHECK_OK(tide_register_scalar_op(tide_lua_context(L), &options, &op));
         CHECK(says(L, tide_lua_add_scalar_op(L, op), "already has something named"));
     }
+    CHECK_OK(tide_register_scalar_op(
+        ctx, &(tide_scalar_op_options){sizeof(tide_scalar_op_options), "alien", 1, .float32 = do_nothing}, &op));
+    CHECK(says(L, tide_lua_add_scalar_op(L, op), "alien was not registered with this state's context"));
     lua_close(L);
 }
 

@@ -8,7 +8,10 @@
 /* One part of a parallel job. It never waits for another part, and needs about 48 KB of stack. */
 typedef void tide_task(void *data, int index);
 
-/* Start from TIDE_CONTEXT_DEFAULTS. The callbacks are called only from a thread that is inside a call to Tide. */
+/*
+ * Start from TIDE_CONTEXT_DEFAULTS. The callbacks are called by one thread at a time, from inside a call to Tide. After
+ * tide_close(), the deleter of a DLPack export is such a call. In a job, the first two run on a 256 KB stack of Tide's.
+ */
 typedef struct tide_context_options {
     size_t struct_size;
     /* Gives a block, or NULL. The alignment is a power of two, at most 64, and the size a multiple of it. */
@@ -30,8 +33,9 @@ typedef struct tide_context_options {
 
 /* As tide_open(), with options; NULL gives the defaults. With `parallel_for`, Tide starts no thread. */
 tide_status tide_open_with(const tide_context_options *options, tide_context **out);
-/* Makes a GPU work in the host's CUcontext and on its CUstream, which must outlive the context. NULL gives the primary
- * context, or a stream of Tide's own. Call it before that GPU's first use. */
+/* Makes a GPU work in the host's CUcontext and on its CUstream, which must outlive the context and its exports. NULL
+ * gives the primary context, or a stream of Tide's own that waits for no other; CU_STREAM_LEGACY is the default stream.
+ * Call it before that GPU's first use. */
 tide_status tide_adopt_cuda(tide_context *ctx, tide_device device, void *cuda_context, void *cuda_stream);
 /* The CUstream on which a GPU's work is queued, or NULL unless the device is a GPU that is open. */
 void *tide_cuda_stream(const tide_context *ctx, tide_device device);
@@ -55,11 +59,12 @@ typedef struct tide_wrap_options {
         sizeof(tide_wrap_options), NULL, TIDE_CPU, false, NULL, NULL \
     }
 
-/* Views the host's memory as a tensor, with no copy. Tide touches only the elements, never the bytes between them. */
+/* Views the host's memory as a tensor, with no copy. Tide touches only the elements, never the bytes between them.
+ * A bool must be 0 or 1. On a GPU, the host orders its own work on the memory with tide_cuda_stream(). */
 tide_status tide_wrap(tide_context *ctx, void *data, tide_dtype dtype, const tide_list *shape,
                       const tide_wrap_options *options, tide_tensor **out);
-/* Takes wrapped memory back. From then on, any use of the elements through any view of them is an error. It cannot
- * reach a pointer that has left Tide, as through DLPack. */
+/* Takes wrapped memory back. From then on, any use of the elements through any view of them is an error, and
+ * tide_data() gives NULL. It cannot reach a pointer that has left Tide, as through DLPack. */
 tide_status tide_revoke(tide_context *ctx, const tide_tensor *x);
 /* Whether the tensor views memory that was wrapped as read-only. */
 bool tide_is_readonly(const tide_tensor *x);
@@ -81,7 +86,7 @@ tide_status tide_from_dlpack_unversioned(tide_context *ctx, struct DLManagedTens
 /* ---- The host's own ops. They last as long as the context, have no gradient, and must not call Tide's ops. ---- */
 
 /* Sets out[i] from in[0][i], in[1][i] and so on. Several threads call it at once, and `out` may be one of the inputs.
- */
+ * It runs in the default floating-point mode, and in a job on a 256 KB stack of Tide's. */
 typedef void tide_loop(void *user, void *out, const void *const *in, size_t count);
 
 /* Start from TIDE_SCALAR_OP_DEFAULTS. It needs a loop for each dtype that it is to serve; 16-bit floats use float32's.
@@ -112,10 +117,10 @@ typedef struct tide_tensor_op_options {
     /* One to four inputs and one to three results, as in "float32[n, 3], float32[] -> int64[n]". A size is a number, or
      * a name that an input gives. */
     const char *signature;
-    /* Fills the results, on the calling thread. All are row-major. Gives NULL, or why it failed. */
+    /* Fills the results, on the calling thread. All are row-major. Gives NULL, or why it failed, which is copied. */
     const char *(*run)(void *user, const tide_tensor *const *inputs, const tide_tensor *const *results);
     void *user;
-    bool takes_cuda; /* `run` also serves tensors on a GPU, by queueing work on tide_cuda_stream() */
+    bool takes_cuda; /* `run` also serves a GPU: it makes the context current, and queues work on tide_cuda_stream() */
 } tide_tensor_op_options;
 
 #define TIDE_TENSOR_OP_DEFAULTS                                       \
