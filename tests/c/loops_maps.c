@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cpu/loops.h"
+#include "kernel/scalar_math.h"
 #include "loops.h"
 
 static double logistic(double a)
@@ -99,12 +100,36 @@ static void check_op(tide_context *ctx, const plain_op *op, tide_dtype dtype)
     }
 }
 
-static void every_op_agrees_in_every_dtype(tide_context *ctx)
+static void the_listed_ops_agree_in_every_dtype(tide_context *ctx)
 {
-    CHECK(tide_op_at(TD_COUNT(OPS)) && !tide_op_at(TD_COUNT(OPS) + 1));
     for (const plain_op *op = OPS; op < OPS + TD_COUNT(OPS); op++)
         for (int dtype = op->first & ~WHOLE; dtype <= (op->first & WHOLE ? TIDE_INT64 : TIDE_FLOAT64); dtype++)
             check_op(ctx, op, (tide_dtype)dtype);
+}
+
+#define T double
+#define F(name) name
+#define NONE 0
+#define OP(name, arity, rule, integers, floats, form) \
+    static double scalar_##name(T a, T b, T c, T d)   \
+    {                                                 \
+        (void)a, (void)b, (void)c, (void)d;           \
+        return (double)(floats);                      \
+    }
+#include "kernel/ops.def"
+#undef OP
+
+/* So a new op needs no line above. The suite `elementwise` checks the expression itself. */
+static void every_vector_form_agrees_with_its_rows_expression(tide_context *ctx)
+{
+    static const plain_op ROWS[] = {
+#define OP(name, ...) {#name, TIDE_FLOAT32, -4, scalar_##name},
+#include "kernel/ops.def"
+#undef OP
+    };
+    for (int id = 0; id < TD_OP_COUNT; id++)
+        for (tide_dtype dtype = TIDE_FLOAT32; td_ops[id].rule == TD_RULE_FLOAT && dtype <= TIDE_FLOAT64; dtype++)
+            check_op(ctx, &ROWS[id], dtype);
 }
 
 static void every_cast_keeps_small_numbers(tide_context *ctx)
@@ -230,7 +255,8 @@ static void a_copy_past_the_cache_agrees_at_any_alignment(tide_context *ctx)
     }
 }
 
-const test map_tests[] = {TEST(every_op_agrees_in_every_dtype),
+const test map_tests[] = {TEST(the_listed_ops_agree_in_every_dtype),
+                          TEST(every_vector_form_agrees_with_its_rows_expression),
                           TEST(every_cast_keeps_small_numbers),
                           TEST(every_compound_loop_agrees),
                           TEST(records_are_split_into_fields_and_woven_back),
