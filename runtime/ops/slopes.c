@@ -49,6 +49,7 @@ static const td_term *const SLOPES[TD_OP_COUNT][TIDE_MAX_ARITY] = {
 
     [TD_OP_sqrt]       = {DIV(G, ADD(Y, Y))},
     [TD_OP_rsqrt]      = {MUL(MUL(G, N(-0.5)), MUL(SQUARE(Y), Y))},
+    [TD_OP_cbrt]       = {DIV(G, MUL(N(3), SQUARE(Y)))},
     [TD_OP_reciprocal] = {NEG(MUL(G, SQUARE(Y)))},
     [TD_OP_exp]        = {MUL(G, Y)},
     [TD_OP_exp2]       = {MUL(G, MUL(Y, N(LN_2)))},

@@ -130,6 +130,7 @@ return {
 
   { "sqrt", 1, "float", function(a) return sqrt(a) end },
   { "rsqrt", 1, "float", function(a) return 1 / sqrt(a) end, ulps = 4 },
+  { "cbrt", 1, "float", function(a) return a < 0 and -(-a) ^ (1 / 3) or a ^ (1 / 3) end, ulps = 4 },
   { "reciprocal", 1, "float", function(a) return 1 / a end },
   { "exp", 1, "float", function(a) return exp(a) end, ulps = 4 },
   { "exp2", 1, "float", function(a) return 2 ^ a end, ulps = 4 },
