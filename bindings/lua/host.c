@@ -109,7 +109,7 @@ const tide_tensor *tide_lua_to_tensor(lua_State *L, int index)
 const tide_tensor *tide_lua_check_tensor(lua_State *L, int argument)
 {
     const tl_state *state = tl_find_state(L);
-    const tide_tensor *x = tide_lua_to_tensor(L, argument);
+    const tide_tensor *x = state && state->ctx ? tide_lua_to_tensor(L, argument) : NULL;
     char cause[sizeof state->ctx->error];
     if (state && state->ctx && state->ctx->trace)
         (void)snprintf(

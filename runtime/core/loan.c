@@ -66,22 +66,22 @@ static tide_status check_address(tide_context *ctx, const void *data, tide_dtype
 }
 
 tide_status tide_wrap(tide_context *ctx, void *data, tide_dtype dtype, const tide_list *shape,
-                      const tide_wrap_options *given, tide_tensor **out)
+                      const tide_wrap_options *options, tide_tensor **out)
 {
-    tide_wrap_options options = TIDE_WRAP_DEFAULTS;
-    if (!td_overlay_options(&options, given))
+    tide_wrap_options o = TIDE_WRAP_DEFAULTS;
+    if (!td_overlay_options(&o, options))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the options must start from TIDE_WRAP_DEFAULTS");
     if (ctx->trace)
         return td_fail(ctx, TIDE_UNAVAILABLE,
                        "a function that is being compiled cannot wrap memory; do that outside it");
-    td_spec spec = {dtype, options.device, {0}};
+    td_spec spec = {dtype, o.device, {0}};
     td_dim count;
-    int64_t strides[TIDE_MAX_DIMS], span;
+    int64_t strides[TIDE_MAX_DIMS] = {0}, span;
     TD_TRY(td_choose_dtype(ctx, &spec.dtype, ctx->default_dtype));
     TD_TRY(td_list_to_shape(ctx, shape, &spec.shape));
     TD_TRY(td_dims_count(ctx, td_shape_dims(&spec.shape), &count));
     TD_TRY(check_address(ctx, data, spec.dtype, td_dim_value(count)));
-    TD_TRY(take_strides(ctx, &spec, options.byte_strides, strides));
+    TD_TRY(take_strides(ctx, &spec, o.byte_strides, strides));
     TD_TRY(measure_span(ctx, &spec, strides, &span));
     TD_TRY(tide_open_device(ctx, spec.device));
 
@@ -90,8 +90,8 @@ tide_status tide_wrap(tide_context *ctx, void *data, tide_dtype dtype, const tid
     td_storage *storage = x->storage;
     if (!(storage->loan = td_malloc(ctx->heap, sizeof(td_loan))))
         return td_deliver(ctx, td_fail_memory(ctx), x, out);
-    *storage->loan = (td_loan){options.release, options.user};
-    storage->is_readonly = options.readonly;
+    *storage->loan = (td_loan){o.release, o.user};
+    storage->is_readonly = o.readonly;
     storage->bytes = x->count > 0 ? (size_t)span : 0;
     x->data = data ? data : (char *)storage; /* no tensor that has a layout is at NULL */
     for (int axis = 0; axis < x->rank; axis++)

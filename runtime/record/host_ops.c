@@ -27,10 +27,10 @@ static tide_status check_name(tide_context *ctx, const char *name)
     return is_taken ? td_fail(ctx, TIDE_BAD_ARGUMENT, "there is already an op named %s", name) : TIDE_OK;
 }
 
-tide_status tide_register_scalar_op(tide_context *ctx, const tide_scalar_op_options *given, const tide_op **out)
+tide_status tide_register_scalar_op(tide_context *ctx, const tide_scalar_op_options *options, const tide_op **out)
 {
     tide_scalar_op_options o = TIDE_SCALAR_OP_DEFAULTS;
-    if (!td_overlay_options(&o, given))
+    if (!td_overlay_options(&o, options))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the options must start from TIDE_SCALAR_OP_DEFAULTS");
     TD_TRY(check_name(ctx, o.name));
     if (o.arity < 1 || o.arity > TIDE_MAX_ARITY)
@@ -158,10 +158,11 @@ static tide_status parse_signature(tide_context *ctx, tide_tensor_op *op)
                    expected ? expected : "to end", p.at);
 }
 
-tide_status tide_register_tensor_op(tide_context *ctx, const tide_tensor_op_options *given, const tide_tensor_op **out)
+tide_status tide_register_tensor_op(tide_context *ctx, const tide_tensor_op_options *options,
+                                    const tide_tensor_op **out)
 {
     tide_tensor_op_options o = TIDE_TENSOR_OP_DEFAULTS;
-    if (!td_overlay_options(&o, given))
+    if (!td_overlay_options(&o, options))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the options must start from TIDE_TENSOR_OP_DEFAULTS");
     TD_TRY(check_name(ctx, o.name));
     if (!o.signature || !o.run)

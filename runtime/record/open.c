@@ -31,13 +31,13 @@ static tide_context *new_context(const tide_context_options *options)
     return ctx;
 }
 
-tide_status tide_open_with(const tide_context_options *given, tide_context **out)
+tide_status tide_open_with(const tide_context_options *options, tide_context **out)
 {
-    tide_context_options options = TIDE_CONTEXT_DEFAULTS;
-    const char *fault = td_fault_in_options(given);
-    td_overlay_options(&options, fault ? NULL : given);
+    tide_context_options o = TIDE_CONTEXT_DEFAULTS;
+    const char *fault = td_fault_in_options(options);
+    td_overlay_options(&o, fault ? NULL : options);
     /* With bad options, the context is only there to hold the cause. */
-    tide_context *ctx = *out = new_context(&options);
+    tide_context *ctx = *out = new_context(&o);
     if (!ctx)
         return TIDE_OUT_OF_MEMORY;
     return fault ? td_fail(ctx, TIDE_BAD_ARGUMENT, "%s", fault) : td_cpu_open(ctx);

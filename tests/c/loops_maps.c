@@ -107,6 +107,8 @@ static void the_listed_ops_agree_in_every_dtype(tide_context *ctx)
             check_op(ctx, op, (tide_dtype)dtype);
 }
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wfloat-conversion" /* of conditions, in rows that are not used */
 #define T double
 #define F(name) name
 #define NONE 0
@@ -118,6 +120,7 @@ static void the_listed_ops_agree_in_every_dtype(tide_context *ctx)
     }
 #include "kernel/ops.def"
 #undef OP
+#pragma GCC diagnostic pop
 
 /* So a new op needs no line above. The suite `elementwise` checks the expression itself. */
 static void every_vector_form_agrees_with_its_rows_expression(tide_context *ctx)
