@@ -45,6 +45,9 @@ function suite.test_a_saved_script_takes_over_the_same_particles_and_a_broken_on
   save "return function("
   await "live.lua:1: "
   await "^first"
+  save ""
+  await "must return a function"
+  await "^first"
   save [[return function() require "tide".load "secret.npy" end]]
   await "does not let scripts use files"
   save [[return function() print("second", engine.age:min():item() >= 20) engine.quit() end]]

@@ -66,7 +66,7 @@ static void add_field(lua_State *L, const char *name, float *first, int width)
 static int push_fields(lua_State *L)
 {
     engine *e = lua_touserdata(L, 1);
-    luaL_openlibs(L);
+    luaL_openlibs(L); /* for scripts that it does not trust, an engine leaves out io, os, package and debug */
     lua_newtable(L);
     add_field(L, "position", e->particles->position, 3);
     add_field(L, "velocity", e->particles->velocity, 3);
@@ -77,13 +77,18 @@ static int push_fields(lua_State *L)
     return 1;
 }
 
-static bool complain(engine *e)
+/* Pops the value at fault. */
+static bool complain_of(engine *e, const char *message)
 {
-    const char *message = lua_tostring(e->L, -1);
     (void)snprintf(e->fault, sizeof e->fault, "%s", message ? message : "the script's error is not a string");
     (void)fprintf(stderr, "%s\n", e->fault);
     lua_pop(e->L, 1);
     return false;
+}
+
+static bool complain(engine *e)
+{
+    return complain_of(e, lua_tostring(e->L, -1));
 }
 
 bool open_script(engine *e, int threads)
@@ -131,6 +136,8 @@ bool reload_script(engine *e)
     lua_pushvalue(e->L, FIELDS);
     if (lua_pcall(e->L, 1, 1, 0) != LUA_OK)
         return complain(e);
+    if (!lua_toboolean(e->L, -1)) /* as when an editor has emptied the file, and is yet to fill it */
+        return complain_of(e, "the script must return a function that takes a frame's seconds");
     lua_replace(e->L, STEP);
     e->fault[0] = 0;
     return true;
