@@ -1,4 +1,4 @@
--- The particle host in scripts/engines, run as a command.
+-- The C hosts of scripts/engines and of the manual, run as commands.
 local lu = require "luaunit"
 local check = require "support.check"
 local shell = require "support.shell"
@@ -7,15 +7,20 @@ local suite = { cpu_only = true }
 
 local scripts = (arg[0]:match "^(.*)/" or ".") .. "/../scripts/"
 
-local function host()
-  local path = (shell.tide_command() or ""):gsub("tide$", "particles")
-  lu.skipIf(not shell.exists(path), "the particle host is not built beside this Lua")
+local function host(name)
+  local path = (shell.tide_command() or ""):gsub("tide$", name or "particles")
+  lu.skipIf(not shell.exists(path), "the hosts are not built beside this Lua")
   return path
 end
 
 local function height_in(run)
   lu.assertEquals({ run.status, run.errors }, { 0, "" })
   return tonumber(run.output:match "mean height (%S+)")
+end
+
+function suite.test_the_manuals_first_frame_prints_what_the_manual_says()
+  local promised = shell.read(scripts .. "../docs/embedding.md"):match "It prints `(.-)`"
+  lu.assertEquals(shell.run { host "first_frame" }, { status = 0, output = promised .. "\n", errors = "" })
 end
 
 function suite.test_the_step_moves_particles_as_plain_lua_does_and_never_allocates()
