@@ -129,7 +129,8 @@ void td_yield_fiber(td_fiber *fiber)
 
 static void run_function(td_fiber *fiber)
 {
-    fiber->function(fiber->argument, fiber->number);
+    if (fiber->function)
+        fiber->function(fiber->argument, fiber->number);
     fiber->function = NULL;
 }
 

@@ -156,6 +156,8 @@ static tide_status add_version(tide_context *ctx, tide_compiled *f, const tide_v
 
 static tide_status read_arguments(tide_context *ctx, td_arguments *a, const tide_value *arguments, int count)
 {
+    if (!arguments && count > 0)
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the arguments are NULL, but the function takes %d", count);
     TD_TRY(td_start_arguments(ctx, a, 0));
     for (int i = 0; i < count; i++) {
         const tide_value *at = &arguments[i];
@@ -173,8 +175,6 @@ static tide_status read_arguments(tide_context *ctx, td_arguments *a, const tide
 static tide_status find_version(tide_context *ctx, tide_compiled *f, const tide_value *arguments, td_version **out)
 {
     TD_TRY(td_require_no_trace(ctx));
-    if (!arguments && f->argument_count > 0)
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the arguments are NULL, but the function takes %d", f->argument_count);
     for (int traces = 0; traces < TD_MOST_VERSIONS; traces++) {
         TD_TRY(read_arguments(ctx, &f->cache.arguments, arguments, f->argument_count));
         if ((*out = td_find_version(ctx, &f->cache, NULL, NULL)))
@@ -200,7 +200,7 @@ tide_status tide_compiled_call(tide_context *ctx, tide_compiled *compiled, const
     if (td_escape_of_call(&version->compiled, s))
         return call_plainly(ctx, compiled, arguments, results);
     TD_TRY(td_run_compiled(ctx, &version->compiled, s, &binding, compiled->cache.outcomes, &(bool){false}));
-    for (int i = 0; i < compiled->result_count; i++)
+    for (int i = 0; results && i < compiled->result_count; i++)
         results[i] = compiled->cache.outcomes[i];
     return TIDE_OK;
 }

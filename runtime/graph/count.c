@@ -233,7 +233,7 @@ static tide_status capture_at(tide_context *ctx, td_compiled *c, const td_bindin
 /* What an op lowers to is the same for every count if it is so at both ends. Failing at an end is only a difference. */
 tide_status td_capture_full_pool(tide_context *ctx, td_compiled *c, const td_binding *binding, td_schedule *s)
 {
-    td_schedule few = {.arena = {s->arena.heap}};
+    td_schedule few = {.arena = {.heap = s->arena.heap}};
     pair p = {s, &few, find_capacity(c)};
     if (p.capacity <= TD_SHORT_AXIS) /* fusion would unroll it */
         return TIDE_OK;

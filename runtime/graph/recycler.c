@@ -31,7 +31,7 @@ td_recycler *td_new_recycler(td_heap *source)
     /* It seems always to hold something, since a heap frees itself with its last block. */
     if (r)
         *r = (td_recycler){.heap = {.host = {.user = r, .allocate = allocate, .deallocate = deallocate}, .held = 1},
-                           .arena = {source}};
+                           .arena = {.heap = source}};
     return r;
 }
 

@@ -56,9 +56,13 @@ local KINDS = {
     make = function(scale) return tide.rand { 1, 32, whole(32 * scale), 128 }, tide.rand { 128, 32, 7, 7 } end,
   },
   { name = "sort", run = tide.sort, make = vector },
-  { name = "scan", run = function(x) return x:cumprod(1):cumsum(1) end, make = function(scale)
-    return vector(scale):mul_(1e-4):add_(0.99995)
-  end },
+  {
+    name = "scan",
+    run = function(x) return x:cumprod(1):cumsum(1) end,
+    make = function(scale)
+      return vector(scale):mul_(1e-4):add_(0.99995)
+    end
+  },
   {
     name = "solve",
     run = tide.linalg.solve,
