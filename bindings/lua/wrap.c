@@ -88,7 +88,8 @@ static tide_status take_address(tl_call *c, char **address)
     int64_t offset = 0;
     int index = tl_take(c);
     if (index == 0 || !tl_to_pointer(c->L, index, &pointer))
-        return tl_mismatch(c, index, "the pointer", "a light userdata or a LuaJIT pointer, as from ffi.cast(\"void *\", array)");
+        return tl_mismatch(c, index, "the pointer",
+                           "a light userdata or a LuaJIT pointer, as from ffi.cast(\"void *\", array)");
     if (tl_has(c, TL_OPTION_offset))
         TD_TRY(tl_read_integer(c, c->options[TL_OPTION_offset], "offset", &offset));
     if (offset < 0 || (uint64_t)offset > UINTPTR_MAX / 2 - (uintptr_t)pointer % (UINTPTR_MAX / 2))

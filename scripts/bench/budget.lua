@@ -61,7 +61,7 @@ local KINDS = {
     run = function(x) return x:cumprod(1):cumsum(1) end,
     make = function(scale)
       return vector(scale):mul_(1e-4):add_(0.99995)
-    end
+    end,
   },
   {
     name = "solve",
@@ -76,7 +76,7 @@ local KINDS = {
 }
 
 --- The least of a few calls.
----@param step function|Compiled
+---@param step function|tide.Compiled
 ---@return number
 local function seconds_of(step, ...)
   local least = math.huge
@@ -90,7 +90,7 @@ end
 
 --- Arguments for which one call takes about JOB_SECONDS, and what it took.
 ---@param kind JobKind
----@param step Compiled
+---@param step tide.Compiled
 ---@return table, number
 local function calibrate(kind, step)
   local scale, arguments, seconds = 2, {}, JOB_SECONDS
@@ -103,10 +103,10 @@ local function calibrate(kind, step)
 end
 
 --- Runs one job to its end, and notes by how much each frame overran. The first frame also starts it.
----@param step Compiled
+---@param step tide.Compiled
 ---@param arguments table
 ---@param overruns number[]
----@return Tensor result, number seconds
+---@return tide.Tensor result, number seconds
 local function run_job(step, arguments, overruns)
   local job, done, total = nil, false, 0
   while not done do
@@ -116,7 +116,7 @@ local function run_job(step, arguments, overruns)
     local elapsed = tide.clock() - start
     overruns[#overruns + 1], total = math.max(elapsed - BUDGET, 0), total + elapsed
   end
-  return (job:result()), total
+  return (assert(job):result()), total
 end
 
 ---@param name string
@@ -175,7 +175,7 @@ local function measure_calls()
   local position, velocity = pool:narrow(2, 1, 3), pool:narrow(2, 4, 3)
   ---@param name string
   ---@param wavers integer
-  ---@param pull fun(p: Tensor): Tensor
+  ---@param pull fun(p: tide.Tensor): tide.Tensor
   local function time(name, wavers, pull)
     local step = tide.compile(function(count, dt)
       local p, v = position:narrow(1, 1, count), velocity:narrow(1, 1, count)

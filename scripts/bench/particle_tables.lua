@@ -9,7 +9,8 @@ local records, xs, ys, zs, us, vs, ws, ages = {}, {}, {}, {}, {}, {}, {}, {}
 for i = 1, COUNT do
   local angle, radius = (i - 1) * 2.399963, 2 + 6 * (i - 1) / COUNT
   local x, z = math.cos(angle), math.sin(angle)
-  xs[i], ys[i], zs[i], us[i], vs[i], ws[i], ages[i] = radius * x, 7 + radius * x / 2, radius * z, -6 * z, 0.0, 6 * x, 0.0
+  xs[i], ys[i], zs[i] = radius * x, 7 + radius * x / 2, radius * z
+  us[i], vs[i], ws[i], ages[i] = -6 * z, 0.0, 6 * x, 0.0
   records[i] = { x = xs[i], y = ys[i], z = zs[i], u = us[i], v = vs[i], w = ws[i], age = 0.0 }
 end
 

@@ -1,7 +1,7 @@
 -- The particle host's frames beside the same step on plain tables. Exits 1 if they disagree or a target is missed.
 -- usage: lua5.4 particles.lua HOST [FRAMES]
 local here = arg[0]:match "^(.*)/" or "."
-local host, frames = assert(arg[1], "usage: particles.lua HOST [FRAMES]"), tonumber(arg[2]) or 10000
+local host, frames = assert(arg[1], "usage: particles.lua HOST [FRAMES]"), math.tointeger(arg[2]) or 10000
 local TRIAL_FRAMES, TARGETS = 100, { ["lua5.4"] = 30, luajit = 3 }
 
 ---@param format string of a command
@@ -14,8 +14,18 @@ local function run(format, ...)
   return { median = tonumber(text:match "median (%S+)"), height = tonumber(text:match "height (%S+)"), text = text }
 end
 
-local function run_host(count, threads) return run("%q %q %d %s", host, here .. "/../engines/particles/swirl.lua", count, threads) end
-local function run_tables(lua, layout, count) return run("%s %q %s %d", lua, here .. "/particle_tables.lua", layout, count) end
+---@param count integer of frames
+---@param threads integer|""
+local function run_host(count, threads)
+  return run("%q %q %d %s", host, here .. "/../engines/particles/swirl.lua", count, threads)
+end
+
+---@param lua string
+---@param layout "records"|"columns"
+---@param count integer of frames
+local function run_tables(lua, layout, count)
+  return run("%s %q %s %d", lua, here .. "/particle_tables.lua", layout, count)
+end
 
 local tide, alone = run_host(frames, ""), run_host(frames, 1)
 io.write("Tide: ", tide.text, "Tide on one thread: ", alone.text)

@@ -39,7 +39,7 @@ move_package() {
 }
 
 check "scripts/run" within builder 'cd /tide; scripts/run | grep "^they agree"'
-check "a build of everything" within builder 'cd /tide; cmake --build build --parallel "$(nproc)"'
+check "a build of everything" within builder "cd /tide; cmake --build build --parallel $(nproc)"
 check "the package installs" move_package
 check "package: the experiment" within user 'tide /usr/share/tide/experiments/variance.lua | grep "^they agree"'
 check "package: libraries that are opened on first use" within user 'tide -e "

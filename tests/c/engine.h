@@ -21,7 +21,7 @@ typedef struct engine {
 /* Options that give a context the engine's allocator and its job system, on three threads. */
 tide_context_options engine_options(engine *e);
 /* A lua_Alloc. */
-void *engine_allocate_for_lua(void *e, void *block, size_t old_size, size_t size);
+void *engine_allocate_for_lua(void *user, void *block, size_t old_size, size_t size);
 
 /* The threads that the process has started and not yet ended. */
 int count_threads(void);

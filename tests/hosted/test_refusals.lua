@@ -128,7 +128,9 @@ local TOUR = {
   end,
   custom_gradients = function()
     local f = tide.custom_gradient(function(x) return x * 2 end, function(gradient) return gradient * 3 end)
-    return tide.value_and_grad(function(t) return f(t.x):sum() + tide.no_grad(tide.sum, t.x) end) { x = matrix() }
+    local function loss(t) return f(t.x):sum() + tide.no_grad(tide.sum, t.x) end
+    local value, gradients = tide.value_and_grad(loss) { x = matrix() }
+    return value, gradients.x
   end,
   training = function() return train(function(f) return f end) end,
   compiled_training = function() return train(tide.compile) end,

@@ -29,7 +29,7 @@ end
 
 function suite.test_no_function_takes_or_gives_a_pointer_or_reaches_a_process()
   lu.assertStrContains(run "tide.ones(1):data_ptr()", "data_ptr: the host does not let scripts use raw pointers")
-  lu.assertStrContains(run "tide.wrap(debug.upvalueid(load '', 1), 'uint8', 9)", "does not let scripts use raw pointers")
+  lu.assertStrContains(run "tide.wrap(debug.upvalueid(load '', 1), 'uint8', 9)", "not let scripts use raw pointers")
   lu.assertStrContains(run "tide.distributed.barrier()", "a sandboxed script cannot reach other processes")
 end
 

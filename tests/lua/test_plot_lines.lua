@@ -37,7 +37,8 @@ end
 
 function suite.test_twenty_series_have_twenty_colours()
   local colours, count = {}, 0
-  for colour in as_svg(tide.rand(20, 3), { file = shell.path "lines.svg" }):gmatch 'stroke="(#%x+)" stroke%-width="1.5"' do
+  local svg = as_svg(tide.rand(20, 3), { file = shell.path "lines.svg" })
+  for colour in svg:gmatch 'stroke="(#%x+)" stroke%-width="1.5"' do
     count, colours[colour] = count + (colours[colour] and 0 or 1), true
   end
   lu.assertEquals(count, 20)

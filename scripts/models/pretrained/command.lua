@@ -38,8 +38,8 @@ function command.count(least) return command.number(least, 2 ^ 31 - 1, true) end
 ---@param ... string
 function command.write(...)
   local written, problem = io.write(...)
-  if written then written, problem = io.stdout:flush() end
-  if not written then error("cannot write the output: " .. problem, 0) end
+  if written then problem = select(2, io.stdout:flush()) end
+  if problem then error("cannot write the output: " .. problem, 0) end
 end
 
 ---Runs `main` if the file that defines it is the script that was started, rather than one that another has required.
