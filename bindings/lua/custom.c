@@ -1,7 +1,7 @@
 /* tide.custom_gradient: ops whose gradient is a Lua function. */
 
+#include "grad/custom.h"
 #include "core/context.h"
-#include "grad/derive.h"
 #include "gradients.h"
 #include "tracing.h"
 

@@ -164,6 +164,14 @@ void tide_release(tide_context *ctx, tide_tensor *x)
         destroy(ctx, x);
 }
 
+void td_release_each(tide_context *ctx, tide_tensor **tensors, int count)
+{
+    for (int i = 0; i < count; i++) {
+        tide_release(ctx, tensors[i]);
+        tensors[i] = NULL;
+    }
+}
+
 void td_release_all(tide_context *ctx)
 {
     td_drop_tape(ctx);

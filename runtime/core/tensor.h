@@ -111,6 +111,8 @@ tide_status td_tensor_view(tide_context *ctx, const tide_tensor *x, td_dims dims
                            tide_tensor **out);
 /* As tide_set(), unseen by the tape. */
 tide_status td_set_element(tide_context *ctx, const tide_tensor *x, const tide_list *index, tide_scalar value);
+/* Releases tensors, and leaves NULL in their places. */
+void td_release_each(tide_context *ctx, tide_tensor **tensors, int count);
 /* Frees every tensor of the context, whoever owns it. */
 void td_release_all(tide_context *ctx);
 

@@ -29,16 +29,8 @@ tide_status td_watch(tide_context *ctx, const tide_tensor *x, tide_tensor **out)
     return td_apply_view(ctx, &WATCH, x, NULL, out);
 }
 
-tide_status td_deliver_all(tide_context *ctx, tide_status status, tide_tensor **made, int count)
-{
-    for (int i = 0; status != TIDE_OK && i < count; i++) {
-        tide_release(ctx, made[i]);
-        made[i] = NULL;
-    }
-    return status;
-}
-
-tide_status td_make_seed(tide_context *ctx, const tide_tensor *root, const tide_tensor *seed, tide_tensor **out)
+/* Checks a seed, and gives it in the dtype and on the device of `root`. */
+static tide_status make_seed(tide_context *ctx, const tide_tensor *root, const tide_tensor *seed, tide_tensor **out)
 {
     td_dims dims = td_tensor_dims(root);
     if (seed && !td_shapes_equal(ctx, td_tensor_dims(seed), dims))
@@ -68,58 +60,67 @@ static tide_status take_sums(tide_context *ctx, const td_walk *w, const tide_ten
     return TIDE_OK;
 }
 
-tide_status td_derive(tide_context *ctx, const tide_tensor *root, const tide_tensor *seed,
-                      const tide_tensor *const *targets, int count, unsigned flags, tide_tensor **out)
+/* New sums are all made before any leaf gets one, so that running out of memory changes none. */
+static tide_status collect(tide_context *ctx, const td_walk *w)
 {
-    memset(out, 0, (size_t)count * sizeof(tide_tensor *));
+    const td_visit *end = w->visits.at + w->visits.count;
+    for (const td_visit *visit = w->visits.at; visit < end; visit++) {
+        tide_tensor **sum = &w->sums.at[visit->first_sum], *more = *sum;
+        if (!more || !visit->node->leaf)
+            continue;
+        TD_TRY(td_add_to_grad(ctx, visit->node->grad, more, sum));
+        tide_release(ctx, more);
+    }
+    for (const td_visit *visit = w->visits.at; visit < end; visit++)
+        if (w->sums.at[visit->first_sum] && visit->node->leaf)
+            td_replace_grad(ctx, visit->node, w->sums.at[visit->first_sum]);
+    return TIDE_OK;
+}
+
+/* Takes a seed back to the targets, and puts their gradients in `out`; or if that is NULL, to the leaves. */
+static tide_status pass_back(tide_context *ctx, const tide_tensor *root, const tide_tensor *seed,
+                             const tide_tensor *const *targets, int count, unsigned flags, tide_tensor **out)
+{
     bool was_off = ctx->tape.is_off;
     ctx->tape.is_off = !(flags & TIDE_CREATE_GRAPH);
     td_chain c = TD_CHAIN(ctx);
     td_walk walk = {0};
     td_edge edge;
-    seed = TD_STEP(&c, td_make_seed, root, seed);
-    if (ctx->trace) {
+    seed = TD_STEP(&c, make_seed, root, seed);
+    if (ctx->trace && out) {
         TD_DO(&c, td_trace_derivation, root, seed, targets, count, flags, out);
+    } else if (ctx->trace) {
+        TD_DO(&c, td_trace_backward, root, seed, flags);
     } else {
         TD_DO(&c, td_edge_of, root, &edge);
         TD_DO(&c, td_walk_back, &walk, edge, seed, targets, count);
-        TD_DO(&c, take_sums, &walk, targets, count, out);
+        if (out)
+            TD_DO(&c, take_sums, &walk, targets, count, out);
+        else
+            TD_DO(&c, collect, &walk);
     }
     td_end_walk(ctx, &walk, c.status == TIDE_OK && flags == 0);
     ctx->tape.is_off = was_off;
-    return td_deliver_all(ctx, td_end_chain(&c, NULL, NULL), out, count);
+    return td_end_chain(&c, NULL, NULL);
 }
 
-/* ---- Custom ops ---- */
-
-static tide_status fill_custom(tide_context *ctx, const td_custom_op *op, td_taped *node, tide_tensor **out)
+tide_status td_derive(tide_context *ctx, const tide_tensor *root, const tide_tensor *seed,
+                      const tide_tensor *const *targets, int count, unsigned flags, tide_tensor **out)
 {
-    for (int i = 0; i < op->input_count; i++) {
-        td_edge edge;
-        TD_TRY(td_edge_of(ctx, op->inputs[i], &edge));
-        node->inputs[i].edge = td_retain_edge(edge);
-        TD_TRY(td_save(ctx, op->inputs[i], &node->inputs[i].saved));
-    }
-    node->sequence = ctx->tape.sequence++;
-    for (int i = 0; i < op->result_count; i++) {
-        TD_TRY(td_save(ctx, op->results[i], &node->outputs[i].saved));
-        TD_TRY(td_alias(ctx, op->results[i], &out[i]));
-        if (td_is_float(out[i]->dtype))
-            td_give_history(ctx, out[i], (td_edge){node, i});
-    }
-    return TIDE_OK;
+    memset(out, 0, (size_t)count * sizeof(tide_tensor *));
+    tide_status status = pass_back(ctx, root, seed, targets, count, flags, out);
+    if (status != TIDE_OK)
+        td_release_each(ctx, out, count);
+    return status;
 }
 
-tide_status td_attach(tide_context *ctx, const td_custom_op *op, tide_tensor **out)
+tide_status tide_backward(tide_context *ctx, const tide_tensor *x, const tide_tensor *seed, unsigned flags)
 {
-    memset(out, 0, (size_t)op->result_count * sizeof(tide_tensor *));
-    if (ctx->trace)
-        return td_deliver_all(ctx, td_trace_custom(ctx, op, out), out, op->result_count);
-    td_taped *node;
-    TD_TRY(td_new_node(ctx, TD_CUSTOM, op->input_count, op->results, op->result_count, 0, &node));
-    node->custom = op->gradient;
-    node->custom->owners++;
-    tide_status status = fill_custom(ctx, op, node, out);
-    td_release_node(ctx, node);
-    return td_deliver_all(ctx, status, out, op->result_count);
+    if (flags > (TIDE_RETAIN_GRAPH | TIDE_CREATE_GRAPH))
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "%u is not a set of flags", flags);
+    if (!tide_requires_grad(ctx, x))
+        return td_fail(ctx, TIDE_BAD_ARGUMENT,
+                       "the tensor does not depend on any that requires a gradient; call requires_grad_() on those "
+                       "first, and compute it while tide.is_grad_enabled()");
+    return pass_back(ctx, x, seed, NULL, 0, flags, NULL);
 }

@@ -1,8 +1,6 @@
 /* Leaves, and the gradients that they collect. */
 #include "core/context.h"
-#include "grad/derive.h"
 #include "grad/traced.h"
-#include "grad/walk.h"
 #include "ops/chain.h"
 
 void tide_set_grad_enabled(tide_context *ctx, bool enabled)
@@ -108,8 +106,6 @@ tide_status tide_set_grad(tide_context *ctx, const tide_tensor *x, const tide_te
     return td_end_chain(&c, NULL, NULL);
 }
 
-/* ---- backward ---- */
-
 tide_status td_add_to_grad(tide_context *ctx, const tide_tensor *old, const tide_tensor *more, tide_tensor **out)
 {
     const tide_value both[] = {TD_TENSOR(old), TD_TENSOR(more)};
@@ -119,47 +115,4 @@ tide_status td_add_to_grad(tide_context *ctx, const tide_tensor *old, const tide
         TD_TRY(tide_map_into(ctx, &td_ops[TD_OP_add], both, old));
     *out = tide_retain(old ? old : more);
     return TIDE_OK;
-}
-
-/* New sums are all made before any leaf gets one, so that running out of memory changes none. */
-static tide_status collect(tide_context *ctx, const td_walk *w)
-{
-    const td_visit *end = w->visits.at + w->visits.count;
-    for (const td_visit *visit = w->visits.at; visit < end; visit++) {
-        tide_tensor **sum = &w->sums.at[visit->first_sum], *more = *sum;
-        if (!more || !visit->node->leaf)
-            continue;
-        TD_TRY(td_add_to_grad(ctx, visit->node->grad, more, sum));
-        tide_release(ctx, more);
-    }
-    for (const td_visit *visit = w->visits.at; visit < end; visit++)
-        if (w->sums.at[visit->first_sum] && visit->node->leaf)
-            td_replace_grad(ctx, visit->node, w->sums.at[visit->first_sum]);
-    return TIDE_OK;
-}
-
-tide_status tide_backward(tide_context *ctx, const tide_tensor *x, const tide_tensor *seed, unsigned flags)
-{
-    if (flags > (TIDE_RETAIN_GRAPH | TIDE_CREATE_GRAPH))
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "%u is not a set of flags", flags);
-    if (!tide_requires_grad(ctx, x))
-        return td_fail(ctx, TIDE_BAD_ARGUMENT,
-                       "the tensor does not depend on any that requires a gradient; call requires_grad_() on those "
-                       "first, and compute it while tide.is_grad_enabled()");
-    bool was_off = ctx->tape.is_off;
-    ctx->tape.is_off = !(flags & TIDE_CREATE_GRAPH);
-    td_chain c = TD_CHAIN(ctx);
-    td_walk walk = {0};
-    td_edge edge;
-    seed = TD_STEP(&c, td_make_seed, x, seed);
-    if (ctx->trace) {
-        TD_DO(&c, td_trace_backward, x, seed, flags);
-    } else {
-        TD_DO(&c, td_edge_of, x, &edge);
-        TD_DO(&c, td_walk_back, &walk, edge, seed, NULL, 0);
-        TD_DO(&c, collect, &walk);
-    }
-    td_end_walk(ctx, &walk, c.status == TIDE_OK && flags == 0);
-    ctx->tape.is_off = was_off;
-    return td_end_chain(&c, NULL, NULL);
 }

@@ -180,8 +180,7 @@ static tide_status pull_custom(tide_context *ctx, const td_walk *w, const td_vis
     for (int i = 0; status == TIDE_OK && i < node->input_count; i++)
         if (gradients[i] && w->links.at[visit->first_link + i].visit >= 0)
             status = take_custom_gradient(ctx, w, w->links.at[visit->first_link + i], gradients[i]);
-    for (int i = 0; i < total; i++)
-        tide_release(ctx, values[i]);
+    td_release_each(ctx, values, total);
     td_free(values);
     return status;
 }

@@ -183,8 +183,7 @@ static tide_status trace_custom_gradient(tide_context *ctx, td_directive *d)
     trace->symbols->site = site;
     trace->owner = outer;
     d->is_being_traced = false;
-    for (int i = 0; i < count; i++)
-        tide_release(ctx, values[i]);
+    td_release_each(ctx, values, count);
     td_free(values);
     return status;
 }

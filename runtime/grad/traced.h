@@ -6,6 +6,7 @@
 #ifndef TD_TRACED_H
 #define TD_TRACED_H
 
+#include "grad/custom.h"
 #include "grad/derive.h"
 #include "record/trace.h"
 

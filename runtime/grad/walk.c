@@ -81,14 +81,6 @@ static tide_status plan(tide_context *ctx, td_walk *w, td_taped *root, const tid
     return TIDE_OK;
 }
 
-static void release_sums(tide_context *ctx, tide_tensor **sums, int count)
-{
-    for (int i = 0; i < count; i++) {
-        tide_release(ctx, sums[i]);
-        sums[i] = NULL;
-    }
-}
-
 tide_status td_walk_back(tide_context *ctx, td_walk *w, td_edge root, const tide_tensor *seed,
                          const tide_tensor *const *targets, int target_count)
 {
@@ -101,7 +93,7 @@ tide_status td_walk_back(tide_context *ctx, td_walk *w, td_edge root, const tide
         if (visit->is_target)
             continue;
         TD_TRY(td_pull_back(ctx, w, visit));
-        release_sums(ctx, w->sums.at + visit->first_sum, visit->node->output_count);
+        td_release_each(ctx, w->sums.at + visit->first_sum, visit->node->output_count);
     }
     for (const td_visit *visit = w->visits.at; visit < end; visit++) {
         visit->node->mark = (int)(visit - w->visits.at);
@@ -128,7 +120,7 @@ static bool has_saved(const td_taped *node)
 /* A node that holds no values stays, so that a view of a weight can serve many passes. The root goes in any case. */
 void td_end_walk(tide_context *ctx, td_walk *w, bool spends)
 {
-    release_sums(ctx, w->sums.at, w->sums.count);
+    td_release_each(ctx, w->sums.at, w->sums.count);
     for (int i = 0; i < w->visits.count; i++) {
         const td_visit *visit = &w->visits.at[i];
         if (spends && visit->is_needed && !visit->is_target && (i == 0 || has_saved(visit->node)))

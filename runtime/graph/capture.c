@@ -127,8 +127,7 @@ tide_status td_capture_steps(tide_context *ctx, const td_trace *trace, const td_
     s->outcome_count = result_count;
     td_start_collecting(ctx, &c.collector, s);
     tide_status status = td_stop_collecting(ctx, &c.collector, capture(ctx, &c, results, c.tensors + variables));
-    for (size_t v = 0; v < variables; v++)
-        tide_release(ctx, c.tensors[v]);
+    td_release_each(ctx, c.tensors, (int)variables);
     td_free(c.tensors);
     return status;
 }

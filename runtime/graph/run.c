@@ -181,8 +181,7 @@ static tide_status run_call(tide_context *ctx, const td_schedule *s, const td_st
         status = call->primitive->run(
             ctx, &(td_node){call->primitive, inputs, call->input_count, call->result_count, call->attributes},
             (const tide_tensor *const *)views + next);
-    for (int i = 0; i < count; i++)
-        tide_release(ctx, views[i]);
+    td_release_each(ctx, views, count);
     return td_blame(ctx, status, call->site);
 }
 
@@ -280,14 +279,6 @@ static tide_status bind_buffers(tide_context *ctx, td_schedule *s, const td_bind
             td_encode(td_value_of(buffer->number, binding->values), buffer->dtype, s->origins[i]);
     }
     return TIDE_OK;
-}
-
-void td_release_each(tide_context *ctx, tide_tensor **tensors, int count)
-{
-    for (int i = 0; i < count; i++) {
-        tide_release(ctx, tensors[i]);
-        tensors[i] = NULL;
-    }
 }
 
 static tide_status make_outcome(tide_context *ctx, const td_schedule *s, const td_binding *binding, tide_tensor **out,

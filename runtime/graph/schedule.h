@@ -79,7 +79,5 @@ tide_status td_run_groups(tide_context *ctx, const td_schedule *s, int first, in
 tide_status td_rehearse_groups(tide_context *ctx, const td_schedule *s);
 /* The outcomes stay the caller's. */
 void td_close_run(tide_context *ctx, td_schedule *s, bool has_written);
-/* Releases tensors, and leaves NULL in their places. */
-void td_release_each(tide_context *ctx, tide_tensor **tensors, int count);
 
 #endif
