@@ -13,12 +13,12 @@ static inline int64_t td_broadcast_stride(const tide_tensor *x, int rank, int ax
 
 /* Whether two positions of `x` may be one element, as after expand or unfold. */
 bool td_overlaps_itself(const tide_tensor *x);
-/* Whether a tensor has as many elements as its storage. */
+/* Whether a tensor has elements, and as many as its storage. */
 bool td_is_all_of_storage(const tide_tensor *x);
-/* Fails if so. */
-tide_status td_require_writable(tide_context *ctx, const tide_tensor *x);
-/* The same, for the storage alone: it fails for one that is read-only, revoked, or an input of a job. */
+/* Fails for a storage that is read-only, revoked, or an input of a job. */
 tide_status td_require_writable_storage(tide_context *ctx, const td_storage *storage);
+/* The same, and for a tensor that overlaps itself. */
+tide_status td_require_writable(tide_context *ctx, const tide_tensor *x);
 tide_status td_refuse_reading(tide_context *ctx, const td_storage *storage) __attribute__((cold));
 
 /* Fails if the elements have been revoked, or a job is writing them. */

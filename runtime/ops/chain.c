@@ -72,16 +72,15 @@ tide_status td_from_rows(tide_context *ctx, const tide_tensor *rows, td_dims dim
     return td_end_chain(&c, TD_STEP(&c, tide_permute, turned, &back), out);
 }
 
-tide_status td_reduce_all(tide_context *ctx, tide_reduction which, const tide_tensor *x, tide_tensor **out)
+tide_status td_reduce_axes(tide_context *ctx, tide_reduction which, const tide_tensor *x, td_axes axes,
+                           tide_tensor **out)
 {
-    return tide_reduce(ctx, which, x, NULL, out);
-}
-
-tide_status td_reduce_along(tide_context *ctx, tide_reduction which, const tide_tensor *x, int64_t dim,
-                            tide_tensor **out)
-{
+    tide_list dims = {0};
+    for (int axis = 0; axis < x->rank; axis++)
+        if (td_has_axis(axes, axis))
+            dims.items[dims.count++] = axis + 1;
     tide_reduce_options options = TIDE_REDUCE_DEFAULTS;
-    options.dims = &(tide_list){1, {dim}};
+    options.dims = &dims;
     options.keepdim = true;
     return tide_reduce(ctx, which, x, &options, out);
 }
@@ -94,7 +93,7 @@ tide_status td_read_reduced(tide_context *ctx, tide_reduction which, const tide_
     for (int axis = 0; is_extreme && x && axis < x->rank; axis++)
         if (x->count > 0 && x->strides[axis] == 0)
             x = TD_STEP(&c, td_window, x, axis, td_dim_of(0), td_dim_of(1), false);
-    const tide_tensor *found = TD_STEP(&c, td_reduce_all, which, x);
+    const tide_tensor *found = TD_STEP(&c, tide_reduce, which, x, NULL);
     TD_DO(&c, tide_item, found, value);
     return td_end_chain(&c, NULL, NULL);
 }

@@ -76,10 +76,9 @@ tide_status td_dense(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, 
 /* Some axes as the columns of a matrix, with a row for each position along the others; and back again. */
 tide_status td_as_rows(tide_context *ctx, const tide_tensor *x, td_axes axes, tide_tensor **out);
 tide_status td_from_rows(tide_context *ctx, const tide_tensor *rows, td_dims dims, td_axes axes, tide_tensor **out);
-/* Reduces all of `x`, or one dim of it, which is kept. */
-tide_status td_reduce_all(tide_context *ctx, tide_reduction which, const tide_tensor *x, tide_tensor **out);
-tide_status td_reduce_along(tide_context *ctx, tide_reduction which, const tide_tensor *x, int64_t dim,
-                            tide_tensor **out);
+/* Reduces some axes, which are kept. */
+tide_status td_reduce_axes(tide_context *ctx, tide_reduction which, const tide_tensor *x, td_axes axes,
+                           tide_tensor **out);
 /* Reduces all of `x`, and reads the result. */
 tide_status td_read_reduced(tide_context *ctx, tide_reduction which, const tide_tensor *x, tide_scalar *value);
 /* As tide_set(), but through a view, which a trace or the tape can record. */

@@ -42,19 +42,6 @@ tide_status td_reshape_to(tide_context *ctx, const tide_tensor *x, td_dims dims,
     return TIDE_OK;
 }
 
-tide_status td_reduce_axes(tide_context *ctx, tide_reduction which, const tide_tensor *x, td_axes axes,
-                           tide_tensor **out)
-{
-    tide_list dims = {0};
-    for (int axis = 0; axis < x->rank; axis++)
-        if (td_has_axis(axes, axis))
-            dims.items[dims.count++] = axis + 1;
-    tide_reduce_options options = TIDE_REDUCE_DEFAULTS;
-    options.dims = &dims;
-    options.keepdim = true;
-    return tide_reduce(ctx, which, x, &options, out);
-}
-
 tide_status td_constant(tide_context *ctx, double value, tide_dtype dtype, tide_tensor **out)
 {
     return tide_full(ctx, &(tide_list){0}, td_real(value), dtype, TIDE_CPU, out);

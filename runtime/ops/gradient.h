@@ -54,9 +54,6 @@ tide_status td_fit_gradient(tide_context *ctx, const tide_tensor *g, const td_ta
 
 /* Steps that several rules share. */
 tide_status td_reshape_to(tide_context *ctx, const tide_tensor *x, td_dims dims, tide_tensor **out);
-/* Reduces some axes, which are kept. */
-tide_status td_reduce_axes(tide_context *ctx, tide_reduction which, const tide_tensor *x, td_axes axes,
-                           tide_tensor **out);
 /* A 0-d tensor on the CPU. */
 tide_status td_constant(tide_context *ctx, double value, tide_dtype dtype, tide_tensor **out);
 /* Adds `g` to the elements of a contiguous `sum` that lie at a placement, in which some may be repeated. */

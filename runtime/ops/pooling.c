@@ -133,8 +133,5 @@ tide_status tide_adaptive_avg_pool2d(tide_context *ctx, const tide_tensor *x, in
     /* One window is a reduction, which fuses with its neighbours and shares a large image out. */
     td_spec checked;
     TD_TRY(infer_pooling(ctx, &(td_node){&POOLING, &(tide_value)TD_TENSOR(x), 1, 1, &how}, &checked));
-    tide_reduce_options options = TIDE_REDUCE_DEFAULTS;
-    options.dims = &(tide_list){2, {-2, -1}};
-    options.keepdim = true;
-    return tide_reduce(ctx, TIDE_MEAN, x, &options, out);
+    return td_reduce_axes(ctx, TIDE_MEAN, x, (td_axes)3 << (x->rank - 2), out);
 }

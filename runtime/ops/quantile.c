@@ -90,7 +90,7 @@ static tide_status find_quantiles(tide_context *ctx, const tide_tensor *x, td_ax
     td_chain c = TD_CHAIN(ctx);
     x = TD_STEP(&c, td_as_rows, x, axes);
     const tide_tensor *sorted = TD_STEP(&c, td_sort_window, x, 1, td_dim_of(first), td_dim_of(end - first), false);
-    const tide_tensor *largest = TD_STEP(&c, td_reduce_along, TIDE_MAX, x, 2);
+    const tide_tensor *largest = TD_STEP(&c, td_reduce_axes, TIDE_MAX, x, (td_axes)1 << 1);
     largest = TD_STEP(&c, tide_select, largest, 2, 1);
     result = TD_STEP(&c, tide_reshape, result, (&(tide_list){2, {count, rows}}));
     for (int64_t i = 0; i < count; i++)

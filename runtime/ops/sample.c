@@ -52,7 +52,7 @@ static tide_status draw(tide_context *ctx, const tide_generator *stream, const t
 static const tide_tensor *draw_replacing(td_chain *c, const tide_generator *stream, const tide_tensor *weights,
                                          const tide_list *shape, int64_t total)
 {
-    const tide_tensor *largest = TD_STEP(c, td_reduce_along, TIDE_MAX, weights, -1);
+    const tide_tensor *largest = TD_STEP(c, td_reduce_axes, TIDE_MAX, weights, (td_axes)1 << (weights->rank - 1));
     const tide_tensor *scaled = TD_MAP(c, div, TD_TENSOR(weights), TD_TENSOR(largest)),
                       *totals = TD_STEP(c, tide_cumsum, scaled, -1, TIDE_AUTO);
     const tide_tensor *numbers =
@@ -101,7 +101,7 @@ static int64_t sample(td_chain *c, const tide_generator *stream, const tide_tens
     weights = TD_STEP(c, td_dense, weights, TIDE_FLOAT64, weights->device);
     TD_DO(c, require_weights, weights);
     const tide_tensor *positive = TD_MAP(c, gt, TD_TENSOR(weights), TD_INTEGER(0)),
-                      *counts = TD_STEP(c, td_reduce_along, TIDE_SUM, positive, -1);
+                      *counts = TD_STEP(c, td_reduce_axes, TIDE_SUM, positive, (td_axes)1 << (positive->rank - 1));
     TD_DO(c, td_read_reduced, TIDE_MIN, counts, &fewest);
     if (c->status == TIDE_OK && fewest.integer < (replacement ? 1 : count))
         c->status = td_fail(c->ctx, TIDE_BAD_ARGUMENT, "cannot draw %" PRId64 " from %" PRId64 " positive weights%s",

@@ -245,17 +245,12 @@ static tide_status apply_anew(tide_context *ctx, const td_node *node, tide_tenso
     return status;
 }
 
-static bool is_all_of_storage(const tide_tensor *x)
-{
-    return x->count > 0 && td_is_all_of_storage(x);
-}
-
 /* The family's value once result `number` is written, as a node that is the caller's, or NULL if it is that result. */
 static tide_status plan_write(tide_context *ctx, const tide_tensor *const *destinations, int number, td_taped *taped,
                               td_taped **rows)
 {
     const tide_tensor *x = destinations[number];
-    if (is_all_of_storage(x))
+    if (td_is_all_of_storage(x))
         return TIDE_OK;
     TD_TRY(flatten_whole(ctx, x));
     bool follows = number > 0 && destinations[number - 1]->family == x->family;
