@@ -1,7 +1,7 @@
 /* cdist. It folds the differences themselves, since expanding their squares into a product would cancel. */
 #include <math.h>
 
-#include "ops/held.h"
+#include "ops/chain.h"
 #include "ops/matrices.h"
 #include "ops/operands.h"
 #include "ops/reduce.h"
@@ -58,16 +58,6 @@ static tide_status lower_distance(tide_context *ctx, const td_node *node, td_low
 static const td_primitive DISTANCE = {"cdist", infer_distance, .lower = lower_distance,
                                       .gradient = &td_distance_gradient, TD_PLAIN(double)};
 
-static tide_status between_rows(tide_context *ctx, td_held *held, const tide_tensor *a, const tide_tensor *b, double p,
-                                tide_tensor **out)
-{
-    tide_tensor **down = td_hold(held), **across = td_hold(held);
-    TD_TRY(tide_unsqueeze(ctx, a, -2, down));
-    TD_TRY(tide_unsqueeze(ctx, b, -3, across));
-    td_node node = {&DISTANCE, (tide_value[]){{.tensor = *down}, {.tensor = *across}}, 2, 1, &p};
-    return td_apply(ctx, &node, NULL, out);
-}
-
 tide_status tide_cdist(tide_context *ctx, const tide_tensor *a, const tide_tensor *b, double p, tide_tensor **out)
 {
     td_shape batch;
@@ -79,6 +69,8 @@ tide_status tide_cdist(tide_context *ctx, const tide_tensor *a, const tide_tenso
         return td_fail(ctx, TIDE_BAD_SHAPE, "the rows of %s and %s differ in length", td_shape_text(a).chars,
                        td_shape_text(b).chars);
     TD_TRY(td_broadcast_batches(ctx, a, b, &batch));
-    td_held held = {0};
-    return td_let_go(ctx, &held, between_rows(ctx, &held, a, b, p, out));
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *down = TD_STEP(&c, tide_unsqueeze, a, -2), *across = TD_STEP(&c, tide_unsqueeze, b, -3);
+    const td_node node = {&DISTANCE, (const tide_value[]){TD_TENSOR(down), TD_TENSOR(across)}, 2, 1, &p};
+    return td_end_chain(&c, TD_STEP(&c, td_apply, &node, NULL), out);
 }

@@ -173,7 +173,8 @@ static tide_status multiply_pair(contraction *c, size_t i, size_t j, td_labels n
     if (summed.rank == 0) {
         TD_TRY(align(c, i, &result));
         TD_TRY(align(c, j, &result));
-        TD_TRY(replace(c, i, td_map_pair(c->ctx, TD_OP_mul, c->tensors[i], c->tensors[j], &made), &made));
+        const tide_value both[TIDE_MAX_ARITY] = {{.tensor = c->tensors[i]}, {.tensor = c->tensors[j]}};
+        TD_TRY(replace(c, i, tide_map(c->ctx, &td_ops[TD_OP_mul], both, &made), &made));
     } else {
         TD_TRY(make_matrices(c, i, (td_subscripts[]){batch, rows, summed}));
         TD_TRY(make_matrices(c, j, (td_subscripts[]){batch, summed, columns}));

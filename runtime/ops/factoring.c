@@ -18,8 +18,12 @@ tide_status td_run_factoring(tide_context *ctx, const td_node *node, const tide_
 {
     if (results[0]->count == 0)
         return TIDE_OK;
-    td_factoring f = {.ctx = ctx, .input = node->inputs[0].tensor, .job.dtype = td_arithmetic_dtype(results[0]->dtype)};
-    return td_let_go(ctx, &f.held, body(&f, node, results));
+    td_factoring f = {.ctx = ctx,
+                      .input = node->inputs[0].tensor,
+                      .job.dtype = td_arithmetic_dtype(results[0]->dtype),
+                      .chain = TD_CHAIN(ctx)};
+    f.chain.status = body(&f, node, results);
+    return td_end_chain(&f.chain, NULL, NULL);
 }
 
 /* ---- Working copies ---- */
@@ -33,10 +37,8 @@ static tide_status new_for_batch(td_factoring *f, tide_dtype dtype, td_dims each
         spec.shape.at[spec.shape.rank++] = each.at[axis];
     for (int place = 0; place < spec.shape.rank; place++)
         order[place] = place < batch_rank ? place : spec.shape.rank - 1 - (place - batch_rank);
-    tide_tensor **made = td_hold(&f->held);
-    TD_TRY(td_tensor_new(f->ctx, &spec, order, made));
-    *out = *made;
-    return TIDE_OK;
+    *out = TD_STEP(&f->chain, td_tensor_new, &spec, order);
+    return f->chain.status;
 }
 
 tide_status td_new_matrices(td_factoring *f, int64_t rows, int64_t columns, const tide_tensor **out)
@@ -199,15 +201,6 @@ tide_status td_decompose_all(td_factoring *f)
 
 /* ---- Right sides ---- */
 
-static tide_status with_vectors(tide_context *ctx, td_held *held, td_sides_op op, const tide_tensor *a,
-                                const tide_tensor *b, const void *argument, tide_tensor **out)
-{
-    tide_tensor **columns = td_hold(held), **solved = td_hold(held);
-    TD_TRY(tide_unsqueeze(ctx, b, -1, columns));
-    TD_TRY(op(ctx, a, *columns, argument, solved));
-    return tide_select(ctx, *solved, -1, 1, out);
-}
-
 tide_status td_with_sides(tide_context *ctx, td_sides_op op, const tide_tensor *a, const tide_tensor *b,
                           const void *argument, tide_tensor **out)
 {
@@ -219,6 +212,7 @@ tide_status td_with_sides(tide_context *ctx, td_sides_op op, const tide_tensor *
                        vectors && b->rank > 1 ? "; with one dim fewer it is a batch of vectors" : "");
     if (!vectors)
         return op(ctx, a, b, argument, out);
-    td_held held = {0};
-    return td_let_go(ctx, &held, with_vectors(ctx, &held, op, a, b, argument, out));
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *columns = TD_STEP(&c, tide_unsqueeze, b, -1), *solved = TD_STEP(&c, op, a, columns, argument);
+    return td_end_chain(&c, TD_STEP(&c, tide_select, solved, -1, 1), out);
 }

@@ -3,7 +3,7 @@
 #define TD_FACTORING_H
 
 #include "kernel/decomposition.h"
-#include "ops/held.h"
+#include "ops/chain.h"
 #include "ops/matrices.h"
 
 /* How matrices are copied. The transposition comes first. */
@@ -15,7 +15,7 @@ typedef struct td_factoring {
     int reading; /* how `a` is copied from the input */
     const tide_tensor *a, *outcomes;
     td_decomposition job;
-    td_held held;
+    td_chain chain; /* which owns the working copies */
 } td_factoring;
 
 typedef tide_status (*td_factoring_body)(td_factoring *f, const td_node *node, const tide_tensor *const *results);

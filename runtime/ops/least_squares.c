@@ -48,22 +48,18 @@ static const td_primitive RECIPROCALS = {"reciprocals", infer_reciprocals, .lowe
 
 /* ---- The ops ---- */
 
-/* The pseudo-inverse is `*left` times `*right`: V over the singular values, and the transpose of U. */
-static tide_status split_inverse(tide_context *ctx, td_held *held, const tide_tensor *a, double rcond,
-                                 tide_tensor **left, tide_tensor **right)
+/* The pseudo-inverse is what this gives times `*right`: V over the singular values, and the transpose of U. */
+static const tide_tensor *split_inverse(td_chain *c, const tide_tensor *a, double rcond, const tide_tensor **right)
 {
-    tide_tensor **wide = td_hold(held), **reciprocals = td_hold(held), **row = td_hold(held), **v = td_hold(held);
-    tide_tensor *factors[3];
-    TD_TRY(tide_to(ctx, a, TIDE_FLOAT64, a->device, wide));
-    TD_TRY(tide_svd(ctx, *wide, factors));
-    for (int i = 0; i < 3; i++)
-        *td_hold(held) = factors[i];
-    td_node node = {&RECIPROCALS, (tide_value[]){{.tensor = factors[1]}, {.tensor = a}}, 2, 1, &rcond};
-    TD_TRY(td_apply(ctx, &node, NULL, reciprocals));
-    TD_TRY(tide_unsqueeze(ctx, *reciprocals, -2, row));
-    TD_TRY(tide_transpose(ctx, factors[2], -1, -2, v));
-    TD_TRY(td_map_pair(ctx, TD_OP_mul, *v, *row, left));
-    return tide_transpose(ctx, factors[0], -1, -2, right);
+    const tide_tensor *wide = TD_STEP(c, tide_to, a, TIDE_FLOAT64, a->device);
+    tide_tensor *const *factors = &c->made[c->count];
+    TD_STEP(c, tide_svd, wide);
+    const td_node node = {&RECIPROCALS, (const tide_value[]){TD_TENSOR(factors[1]), TD_TENSOR(a)}, 2, 1, &rcond};
+    const tide_tensor *reciprocals = TD_STEP(c, td_apply, &node, NULL);
+    const tide_tensor *row = TD_STEP(c, tide_unsqueeze, reciprocals, -2);
+    const tide_tensor *v = TD_STEP(c, tide_transpose, factors[2], -1, -2);
+    *right = TD_STEP(c, tide_transpose, factors[0], -1, -2);
+    return TD_MAP(c, mul, TD_TENSOR(v), TD_TENSOR(row));
 }
 
 /* ---- pinv as a primitive, whose gradient, unlike that of svd, is finite where singular values repeat ---- */
@@ -80,33 +76,34 @@ static tide_status infer_pinv(tide_context *ctx, const td_node *node, td_spec *r
 
 static tide_status run_pinv(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
 {
-    td_held held = {0};
-    tide_tensor **left = td_hold(&held), **right = td_hold(&held);
-    tide_status status =
-        split_inverse(ctx, &held, node->inputs[0].tensor, *(const double *)node->attributes, left, right);
-    return td_let_go(ctx, &held, status == TIDE_OK ? tide_matmul_into(ctx, *left, *right, results[0]) : status);
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *right,
+        *left = split_inverse(&c, node->inputs[0].tensor, *(const double *)node->attributes, &right);
+    TD_DO(&c, tide_matmul_into, left, right, results[0]);
+    return td_end_chain(&c, NULL, NULL);
 }
 
 static const td_primitive PINV = {
     "pinv", infer_pinv, .run = run_pinv, .is_composed = true, .gradient = &td_pinv_gradient, TD_PLAIN(double)};
 
 /* The pseudo-inverse of `a`, times `b` unless that is NULL. It is formed whole only if it, or a gradient, is wanted. */
-static tide_status apply_inverse(tide_context *ctx, td_held *held, const tide_tensor *a, const tide_tensor *b,
-                                 double rcond, tide_tensor **out)
+static tide_status apply_inverse(tide_context *ctx, const tide_tensor *a, const tide_tensor *b, double rcond,
+                                 tide_tensor **out)
 {
-    tide_tensor **left = td_hold(held), **right = td_hold(held), **projected = td_hold(held), **x = td_hold(held);
     if (isnan(rcond))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "rcond is NaN");
+    tide_dtype dtype = td_float_dtype(ctx, td_promote(a->dtype, b ? b->dtype : TIDE_AUTO));
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *x, *right;
     if (b && !tide_requires_grad(ctx, a)) {
-        TD_TRY(split_inverse(ctx, held, a, rcond, left, right));
-        TD_TRY(tide_matmul(ctx, *right, b, projected));
+        x = split_inverse(&c, a, rcond, &right);
+        b = TD_STEP(&c, tide_matmul, right, b);
     } else {
-        TD_TRY(td_apply(ctx, &(td_node){&PINV, &(tide_value){.tensor = a}, 1, 1, &rcond}, NULL, left));
+        const td_node node = {&PINV, &(tide_value)TD_TENSOR(a), 1, 1, &rcond};
+        x = TD_STEP(&c, td_apply, &node, NULL);
     }
-    if (b)
-        TD_TRY(tide_matmul(ctx, *left, *projected ? *projected : b, x));
-    return tide_to(ctx, b ? *x : *left, td_float_dtype(ctx, td_promote(a->dtype, b ? b->dtype : TIDE_AUTO)), a->device,
-                   out);
+    x = b ? TD_STEP(&c, tide_matmul, x, b) : x;
+    return td_end_chain(&c, TD_STEP(&c, tide_to, x, dtype, a->device), out);
 }
 
 static tide_status fit_matrices(tide_context *ctx, const tide_tensor *a, const tide_tensor *b, const void *rcond,
@@ -116,8 +113,7 @@ static tide_status fit_matrices(tide_context *ctx, const tide_tensor *a, const t
     tide_device device = a->device;
     TD_TRY(td_broadcast_batches(ctx, a, b, &batch));
     TD_TRY(td_require_same_device(ctx, b, &device));
-    td_held held = {0};
-    return td_let_go(ctx, &held, apply_inverse(ctx, &held, a, b, *(const double *)rcond, out));
+    return apply_inverse(ctx, a, b, *(const double *)rcond, out);
 }
 
 tide_status tide_lstsq(tide_context *ctx, const tide_tensor *a, const tide_tensor *b, double rcond, tide_tensor **out)
@@ -127,6 +123,5 @@ tide_status tide_lstsq(tide_context *ctx, const tide_tensor *a, const tide_tenso
 
 tide_status tide_pinv(tide_context *ctx, const tide_tensor *a, double rcond, tide_tensor **out)
 {
-    td_held held = {0};
-    return td_let_go(ctx, &held, apply_inverse(ctx, &held, a, NULL, rcond, out));
+    return apply_inverse(ctx, a, NULL, rcond, out);
 }

@@ -2,7 +2,7 @@
 #include "core/layout.h"
 #include "kernel/product.h"
 #include "ops/algebra_gradient.h"
-#include "ops/held.h"
+#include "ops/chain.h"
 #include "ops/matrices.h"
 #include "record/transfer.h"
 
@@ -43,12 +43,11 @@ static tide_dtype working_dtype(const tide_tensor *a, const tide_tensor *b)
     return td_promote(dtype, TIDE_INT32);
 }
 
-/* Replaces `*x` by a copy in a dtype. It keeps the order in memory, and has size 1 wherever `*x` only repeats. */
-static tide_status convert(tide_context *ctx, td_held *held, tide_dtype dtype, const tide_tensor **x)
+/* `from` in a dtype. A copy keeps the order in memory, and has size 1 wherever `from` only repeats. */
+static const tide_tensor *convert(td_chain *c, const tide_tensor *from, tide_dtype dtype)
 {
-    const tide_tensor *from = *x;
     if (from->dtype == dtype)
-        return TIDE_OK;
+        return from;
     td_spec spec = td_spec_like(from, dtype, from->device);
     td_placement placement = {0};
     int order[TIDE_MAX_DIMS];
@@ -59,11 +58,10 @@ static tide_status convert(tide_context *ctx, td_held *held, tide_dtype dtype, c
             spec.shape.at[axis] = td_dim_of(1);
     }
     td_sort_axes(order, from->rank, (const int64_t *const[]){placement.strides}, 1);
-    tide_tensor **distinct = td_hold(held), **copy = td_hold(held);
-    TD_TRY(td_tensor_view(ctx, from, td_shape_dims(&spec.shape), &placement, distinct));
-    TD_TRY(td_tensor_new(ctx, &spec, order, copy));
-    *x = *copy;
-    return td_transfer(ctx, *distinct, *copy);
+    const tide_tensor *distinct = TD_STEP(c, td_tensor_view, from, td_shape_dims(&spec.shape), &placement);
+    const tide_tensor *copy = TD_STEP(c, td_tensor_new, &spec, order);
+    TD_DO(c, td_transfer, distinct, copy);
+    return copy;
 }
 
 /* `x` has rows, columns, both or neither after its batch dims. */
@@ -115,31 +113,27 @@ static tide_status store(tide_context *ctx, const tide_tensor *from, tide_dtype 
     return td_run_kernel(ctx, &kernel);
 }
 
-static tide_status compute(tide_context *ctx, td_held *held, const tide_tensor *a, const tide_tensor *b,
-                           const tide_tensor *result)
+static tide_status run_matmul(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
 {
+    const tide_tensor *a = node->inputs[0].tensor, *b = node->inputs[1].tensor, *result = results[0];
     int64_t depth = td_size(a, a->rank - 1);
     tide_dtype dtype = td_promote(a->dtype, b->dtype), working = working_dtype(a, b);
     if (result->count == 0)
         return TIDE_OK;
     if (depth == 0)
         return fill_with_zeros(ctx, result);
-    TD_TRY(convert(ctx, held, working, &a));
-    TD_TRY(convert(ctx, held, working, &b));
-    if (dtype == working && result->dtype == working && tide_is_contiguous(result))
+    bool is_direct = dtype == working && result->dtype == working && tide_is_contiguous(result);
+    if (is_direct && a->dtype == b->dtype) /* a tiny product would feel the cost of a chain */
         return multiply(ctx, a, b, depth, result);
+    td_chain c = TD_CHAIN(ctx);
     td_spec spec = td_spec_like(result, working, result->device);
-    tide_tensor **dense = td_hold(held);
-    TD_TRY(td_tensor_new(ctx, &spec, NULL, dense));
-    TD_TRY(multiply(ctx, a, b, depth, *dense));
-    return store(ctx, *dense, dtype, result);
-}
-
-static tide_status run_matmul(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
-{
-    td_held held;
-    held.count = 0;
-    return td_let_go(ctx, &held, compute(ctx, &held, node->inputs[0].tensor, node->inputs[1].tensor, results[0]));
+    a = convert(&c, a, working);
+    b = convert(&c, b, working);
+    const tide_tensor *room = is_direct ? result : TD_STEP(&c, td_tensor_new, &spec, NULL);
+    TD_DO(&c, multiply, a, b, depth, room);
+    if (!is_direct)
+        TD_DO(&c, store, room, dtype, result);
+    return td_end_chain(&c, NULL, NULL);
 }
 
 static const td_primitive MATMUL = {"matmul", infer_matmul, .run = run_matmul, .gradient = &td_matmul_gradient};

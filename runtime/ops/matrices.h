@@ -40,11 +40,4 @@ static inline tide_status td_broadcast_batches(tide_context *ctx, const tide_ten
                    td_dims_text(td_batch_dims(b)).chars);
 }
 
-/* An elementwise op on two tensors. */
-static inline tide_status td_map_pair(tide_context *ctx, td_op op, const tide_tensor *a, const tide_tensor *b,
-                                      tide_tensor **out)
-{
-    return tide_map(ctx, &td_ops[op], (tide_value[TIDE_MAX_ARITY]){{.tensor = a}, {.tensor = b}}, out);
-}
-
 #endif

@@ -57,20 +57,19 @@ static tide_status solve(td_factoring *f, const td_node *node, const tide_tensor
     TD_TRY(load_for_lu(f, &pivots));
     if (x->count / f->job.count > INT32_MAX)
         return td_fail(f->ctx, TIDE_BAD_SHAPE,
-                       "the right sides %s are too large for the 32-bit sizes of LAPACK and "
-                       "cuSOLVER",
+                       "the right sides %s are too large for the 32-bit sizes of LAPACK and cuSOLVER",
                        td_shape_text(x).chars);
     int order[TIDE_MAX_DIMS];
     order_sides(f->input, x->rank, order);
     td_spec spec = td_spec_like(x, f->job.dtype, x->device);
-    tide_tensor **sides = td_hold(&f->held);
-    TD_TRY(td_tensor_new(f->ctx, &spec, order, sides));
-    TD_TRY(node->input_count == 1 ? fill_with_identity(f->ctx, *sides)
-                                  : td_copy_matrices(f->ctx, node->inputs[1].tensor, 0, *sides));
-    f->job.b = (*sides)->data;
+    const tide_tensor *sides = TD_STEP(&f->chain, td_tensor_new, &spec, order);
+    TD_TRY(f->chain.status);
+    TD_TRY(node->input_count == 1 ? fill_with_identity(f->ctx, sides)
+                                  : td_copy_matrices(f->ctx, node->inputs[1].tensor, 0, sides));
+    f->job.b = sides->data;
     f->job.sides = (int)(x->count / f->job.count / f->job.rows);
     TD_TRY(td_decompose_all(f));
-    return td_copy_matrices(f->ctx, *sides, 0, x);
+    return td_copy_matrices(f->ctx, sides, 0, x);
 }
 
 static tide_status run_solve(tide_context *ctx, const td_node *node, const tide_tensor *const *results)

@@ -1,5 +1,5 @@
 /* dot, outer and cross, composed from other ops. */
-#include "ops/held.h"
+#include "ops/chain.h"
 #include "ops/matrices.h"
 
 static tide_status require_vectors(tide_context *ctx, const tide_tensor *a, const tide_tensor *b)
@@ -18,50 +18,41 @@ tide_status tide_dot(tide_context *ctx, const tide_tensor *a, const tide_tensor 
 
 tide_status tide_outer(tide_context *ctx, const tide_tensor *a, const tide_tensor *b, tide_tensor **out)
 {
-    tide_tensor *column;
     TD_TRY(require_vectors(ctx, a, b));
-    TD_TRY(tide_unsqueeze(ctx, a, 2, &column));
-    tide_status status = td_map_pair(ctx, TD_OP_mul, column, b, out);
-    tide_release(ctx, column);
-    return status;
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *column = TD_STEP(&c, tide_unsqueeze, a, 2);
+    return td_end_chain(&c, TD_MAP(&c, mul, TD_TENSOR(column), TD_TENSOR(b)), out);
 }
 
 /* a[i] * b[j], where `dim` counts from the end. */
-static tide_status multiply_parts(tide_context *ctx, td_held *held, const tide_tensor *a, int i, const tide_tensor *b,
-                                  int j, int64_t dim, tide_tensor **out)
+static const tide_tensor *multiply_parts(td_chain *c, const tide_tensor *a, int i, const tide_tensor *b, int j,
+                                         int64_t dim)
 {
-    tide_tensor **left = td_hold(held), **right = td_hold(held);
-    TD_TRY(tide_select(ctx, a, dim, i + 1, left));
-    TD_TRY(tide_select(ctx, b, dim, j + 1, right));
-    return td_map_pair(ctx, TD_OP_mul, *left, *right, out);
+    const tide_tensor *left = TD_STEP(c, tide_select, a, dim, i + 1), *right = TD_STEP(c, tide_select, b, dim, j + 1);
+    return TD_MAP(c, mul, TD_TENSOR(left), TD_TENSOR(right));
 }
 
-static tide_status cross_part(tide_context *ctx, td_held *held, const tide_tensor *a, const tide_tensor *b, int64_t dim,
-                              int part, tide_tensor **out)
+static tide_status cross_part(tide_context *ctx, const tide_tensor *a, const tide_tensor *b, int64_t dim, int part,
+                              tide_tensor **out)
 {
     int next = (part + 1) % 3, last = (part + 2) % 3;
-    tide_tensor **forward = td_hold(held), **backward = td_hold(held);
-    TD_TRY(multiply_parts(ctx, held, a, next, b, last, dim, forward));
-    TD_TRY(multiply_parts(ctx, held, a, last, b, next, dim, backward));
-    return td_map_pair(ctx, TD_OP_sub, *forward, *backward, out);
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *forward = multiply_parts(&c, a, next, b, last, dim);
+    const tide_tensor *backward = multiply_parts(&c, a, last, b, next, dim);
+    return td_end_chain(&c, TD_MAP(&c, sub, TD_TENSOR(forward), TD_TENSOR(backward)), out);
 }
 
-static tide_status cross(tide_context *ctx, td_held *held, const tide_tensor *a, const tide_tensor *b, int64_t dim,
-                         tide_tensor **out)
+static tide_status cross(tide_context *ctx, const tide_tensor *a, const tide_tensor *b, int64_t dim, tide_tensor **out)
 {
     tide_dtype dtype = td_promote(a->dtype, b->dtype);
-    tide_tensor **left = td_hold(held), **right = td_hold(held), **joined = td_hold(held);
-    TD_TRY(tide_to(ctx, a, td_arithmetic_dtype(dtype), a->device, left));
-    TD_TRY(tide_to(ctx, b, td_arithmetic_dtype(dtype), b->device, right));
+    td_chain c = TD_CHAIN(ctx);
+    const tide_tensor *left = TD_STEP(&c, tide_to, a, td_arithmetic_dtype(dtype), a->device);
+    const tide_tensor *right = TD_STEP(&c, tide_to, b, td_arithmetic_dtype(dtype), b->device);
     const tide_tensor *parts[3];
-    for (int i = 0; i < 3; i++) {
-        td_held terms = {0};
-        tide_tensor **part = td_hold(held);
-        TD_TRY(td_let_go(ctx, &terms, cross_part(ctx, &terms, *left, *right, dim, i, part)));
-        parts[i] = *part;
-    }
-    TD_TRY(tide_stack(ctx, parts, 3, dim, joined));
-    return tide_to(ctx, *joined, dtype, a->device, out);
+    for (int i = 0; i < 3; i++)
+        parts[i] = TD_STEP(&c, cross_part, left, right, dim, i);
+    const tide_tensor *joined = TD_STEP(&c, tide_stack, parts, 3, dim);
+    return td_end_chain(&c, TD_STEP(&c, tide_to, joined, dtype, a->device), out);
 }
 
 static bool has_three(tide_context *ctx, const tide_tensor *x, int back)
@@ -83,6 +74,5 @@ tide_status tide_cross(tide_context *ctx, const tide_tensor *a, const tide_tenso
                        td_shape_text(b).chars);
     /* A part of a 1-d tensor is 0-d, and would go to any device. */
     TD_TRY(td_require_same_device(ctx, b, &device));
-    td_held held = {0};
-    return td_let_go(ctx, &held, cross(ctx, &held, a, b, -back, out));
+    return cross(ctx, a, b, -back, out);
 }
