@@ -26,6 +26,13 @@ bool td_overlay_options(void *options, const void *given)
     return true;
 }
 
+tide_status td_take_options(tide_context *ctx, void *options, const void *given, const char *defaults)
+{
+    if (!td_overlay_options(options, given))
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the options must start from %s", defaults);
+    return TIDE_OK;
+}
+
 const char *td_fault_in_options(const tide_context_options *given)
 {
     tide_context_options o = TIDE_CONTEXT_DEFAULTS;

@@ -69,8 +69,7 @@ tide_status tide_wrap(tide_context *ctx, void *data, tide_dtype dtype, const tid
                       const tide_wrap_options *options, tide_tensor **out)
 {
     tide_wrap_options o = TIDE_WRAP_DEFAULTS;
-    if (!td_overlay_options(&o, options))
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the options must start from TIDE_WRAP_DEFAULTS");
+    TD_TRY(td_take_options(ctx, &o, options, "TIDE_WRAP_DEFAULTS"));
     if (ctx->trace)
         return td_fail(ctx, TIDE_UNAVAILABLE,
                        "a function that is being compiled cannot wrap memory; do that outside it");

@@ -25,6 +25,8 @@ void td_set_error(tide_context *ctx, const char *format, ...) __attribute__((for
  * NULL. False if its struct_size was never set. A new field must lie past the old size, not in the padding at its end.
  */
 bool td_overlay_options(void *options, const void *given);
+/* The same, but it fails, and names the macro that `given` should have started from. */
+tide_status td_take_options(tide_context *ctx, void *options, const void *given, const char *defaults);
 
 /* A short text by value, for use within one message. */
 typedef struct td_text {

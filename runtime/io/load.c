@@ -6,12 +6,11 @@
 #include "io/formats.h"
 #include "io/message.h"
 
-static const tide_load_options DEFAULTS = TIDE_LOAD_DEFAULTS;
-
-static tide_status check_options(tide_context *ctx, const td_format *format, const tide_load_options *o)
+static tide_status take_options(tide_context *ctx, const td_format *format, const tide_load_options *given,
+                                tide_load_options *o)
 {
-    if (o->struct_size < sizeof *o)
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the options were not started from TIDE_LOAD_DEFAULTS");
+    *o = (tide_load_options)TIDE_LOAD_DEFAULTS;
+    TD_TRY(td_take_options(ctx, o, given, "TIDE_LOAD_DEFAULTS"));
     const char *of_text = o->columns ? "columns" : o->delimiter ? "delimiter" : o->decimal ? "decimal" : "header";
     if (!format->delimiter && (o->columns || o->delimiter || o->decimal || o->header != TIDE_HEADER_AUTO))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the option %s is for csv and tsv, not %s", of_text, format->name);
@@ -44,9 +43,10 @@ static tide_status read_file(tide_context *ctx, const char *path, const td_forma
                              const tide_load_options *options, tide_contents **out)
 {
     td_source source;
-    TD_TRY(check_options(ctx, format, options));
+    tide_load_options o;
+    TD_TRY(take_options(ctx, format, options, &o));
     TD_TRY(td_source_open(ctx, path, &source));
-    tide_status status = read_source(&source, format, options, out);
+    tide_status status = read_source(&source, format, &o, out);
     td_close_file(source.descriptor);
     return status;
 }
@@ -56,17 +56,17 @@ tide_status tide_load(tide_context *ctx, const char *path, tide_format format, c
 {
     const td_format *row;
     TD_TRY(td_choose_format(ctx, format, path, &row));
-    return td_in_file(ctx, path, read_file(ctx, path, row, options ? options : &DEFAULTS, out));
+    return td_in_file(ctx, path, read_file(ctx, path, row, options, out));
 }
 
 tide_status tide_decode(tide_context *ctx, const void *bytes, size_t length, tide_format format,
                         const tide_load_options *options, tide_contents **out)
 {
     const td_format *row;
-    options = options ? options : &DEFAULTS;
+    tide_load_options o;
     TD_TRY(td_choose_format(ctx, format, NULL, &row));
-    TD_TRY(check_options(ctx, row, options));
-    return read_source(&(td_source){ctx, -1, bytes, (int64_t)length}, row, options, out);
+    TD_TRY(take_options(ctx, row, options, &o));
+    return read_source(&(td_source){ctx, -1, bytes, (int64_t)length}, row, &o, out);
 }
 
 tide_status tide_load_idx(tide_context *ctx, const char *path, tide_tensor **out)

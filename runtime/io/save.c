@@ -10,12 +10,11 @@
 
 #define refuse(ctx, ...) td_fail(ctx, TIDE_BAD_ARGUMENT, __VA_ARGS__)
 
-static const tide_save_options DEFAULTS = TIDE_SAVE_DEFAULTS;
-
-static tide_status check_options(tide_context *ctx, const td_format *format, const tide_save_options *options)
+static tide_status take_options(tide_context *ctx, const td_format *format, const tide_save_options *given,
+                                tide_save_options *options)
 {
-    if (options->struct_size < sizeof *options)
-        return refuse(ctx, "the options were not started from TIDE_SAVE_DEFAULTS");
+    *options = (tide_save_options)TIDE_SAVE_DEFAULTS;
+    TD_TRY(td_take_options(ctx, options, given, "TIDE_SAVE_DEFAULTS"));
     if (!format->write)
         return refuse(ctx, "%s files only load; Tide writes npy, npz, safetensors, csv, tsv and png", format->name);
     if (TD_BIG_ENDIAN_HOST && !format->delimiter)
@@ -56,11 +55,12 @@ static tide_status write_file(tide_context *ctx, const char *path, const td_form
                               const tide_contents *contents, const tide_save_options *options)
 {
     td_replacement replacement;
-    TD_TRY(check_options(ctx, format, options));
+    tide_save_options o;
+    TD_TRY(take_options(ctx, format, options, &o));
     TD_TRY(check_contents(ctx, format, contents));
     TD_TRY(td_replacement_start(ctx, path, &replacement));
     td_sink sink = {.ctx = ctx, .descriptor = replacement.descriptor};
-    tide_status status = write_sink(&sink, format, contents, *options);
+    tide_status status = write_sink(&sink, format, contents, o);
     tide_release(ctx, sink.memory);
     return td_replacement_finish(ctx, &replacement, status);
 }
@@ -70,20 +70,20 @@ tide_status tide_save(tide_context *ctx, const char *path, tide_format format, c
 {
     const td_format *row;
     TD_TRY(td_choose_format(ctx, format, path, &row));
-    return td_in_file(ctx, path, write_file(ctx, path, row, contents, options ? options : &DEFAULTS));
+    return td_in_file(ctx, path, write_file(ctx, path, row, contents, options));
 }
 
 tide_status tide_encode(tide_context *ctx, tide_format format, const tide_contents *contents,
                         const tide_save_options *options, tide_tensor **out)
 {
     const td_format *row;
-    options = options ? options : &DEFAULTS;
+    tide_save_options o;
     TD_TRY(td_choose_format(ctx, format, NULL, &row));
-    TD_TRY(check_options(ctx, row, options));
+    TD_TRY(take_options(ctx, row, options, &o));
     TD_TRY(check_contents(ctx, row, contents));
     td_sink sink = {.ctx = ctx, .descriptor = -1};
     TD_TRY(td_expect(&sink, 0));
-    tide_status status = write_sink(&sink, row, contents, *options);
+    tide_status status = write_sink(&sink, row, contents, o);
     if (status == TIDE_OK)
         status = tide_slice(ctx, sink.memory, 1, 1, sink.size, 1, out);
     tide_release(ctx, sink.memory);

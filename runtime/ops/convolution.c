@@ -157,17 +157,15 @@ tide_status td_convolve(tide_context *ctx, const td_convolving *how, const tide_
 
 static tide_status read_options(tide_context *ctx, const tide_conv_options *options, int axes, td_convolving *how)
 {
-    static const tide_conv_options defaults = TIDE_CONV_DEFAULTS;
-    options = options ? options : &defaults;
-    if (options->struct_size < sizeof defaults)
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the options were not started from TIDE_CONV_DEFAULTS");
-    *how = (td_convolving){TD_FIND_OUTPUT, axes, options->same, .groups = options->groups};
+    tide_conv_options o = TIDE_CONV_DEFAULTS;
+    TD_TRY(td_take_options(ctx, &o, options, "TIDE_CONV_DEFAULTS"));
+    *how = (td_convolving){TD_FIND_OUTPUT, axes, o.same, .groups = o.groups};
     for (int i = 0; i < axes; i++) {
-        how->motions[i] = (td_motion){options->stride[i], how->same ? 0 : options->padding[i], options->dilation[i]};
+        how->motions[i] = (td_motion){o.stride[i], how->same ? 0 : o.padding[i], o.dilation[i]};
         TD_TRY(td_check_motion(ctx, how->motions[i]));
-        if (how->same && options->stride[i] != 1)
+        if (how->same && o.stride[i] != 1)
             return td_fail(ctx, TIDE_BAD_ARGUMENT, "padding \"same\" needs a stride of 1, but it is %" PRId64,
-                           options->stride[i]);
+                           o.stride[i]);
     }
     return td_check_setting(ctx, "groups", how->groups, 1);
 }

@@ -92,19 +92,19 @@ tide_status td_apply_pooling(tide_context *ctx, const td_pooling_how *how, const
 static tide_status pool_by_options(tide_context *ctx, enum td_pooling_kind kind, const tide_tensor *x,
                                    const tide_pool_options *options, tide_tensor **out)
 {
-    if (!options || options->struct_size < sizeof *options)
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the options were not started from TIDE_POOL_DEFAULTS");
-    td_pooling_how how = {kind, .ceiling = options->ceil_mode, .counts_padding = options->count_include_pad};
+    tide_pool_options o = TIDE_POOL_DEFAULTS(0, 0);
+    TD_TRY(td_take_options(ctx, &o, options, "TIDE_POOL_DEFAULTS"));
+    td_pooling_how how = {kind, .ceiling = o.ceil_mode, .counts_padding = o.count_include_pad};
     for (int i = 0; i < 2; i++) {
-        how.taps[i] = options->kernel[i];
-        how.motions[i] = (td_motion){options->stride[i], options->padding[i], options->dilation[i]};
+        how.taps[i] = o.kernel[i];
+        how.motions[i] = (td_motion){o.stride[i], o.padding[i], o.dilation[i]};
         TD_TRY(td_check_setting(ctx, "the kernel", how.taps[i], 1));
         TD_TRY(td_check_motion(ctx, how.motions[i]));
-        if (options->padding[i] > how.taps[i] / 2)
+        if (o.padding[i] > how.taps[i] / 2)
             return td_fail(ctx, TIDE_BAD_ARGUMENT,
                            "padding is %" PRId64 ", but must be at most half the kernel, which is %" PRId64,
-                           options->padding[i], how.taps[i]);
-        if (kind == TD_POOL_MEAN && options->dilation[i] != 1)
+                           o.padding[i], how.taps[i]);
+        if (kind == TD_POOL_MEAN && o.dilation[i] != 1)
             return td_fail(ctx, TIDE_BAD_ARGUMENT, "the windows of a mean cannot be dilated");
     }
     return td_apply_pooling(ctx, &how, x, NULL, out);

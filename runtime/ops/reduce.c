@@ -81,19 +81,17 @@ static tide_status choose_dtype(tide_context *ctx, td_reduction *how, tide_dtype
 static tide_status reduce(tide_context *ctx, tide_reduction which, const tide_tensor *x,
                           const tide_reduce_options *options, const tide_tensor *const *destinations, tide_tensor **out)
 {
-    static const tide_reduce_options defaults = TIDE_REDUCE_DEFAULTS;
-    options = options ? options : &defaults;
+    tide_reduce_options o = TIDE_REDUCE_DEFAULTS;
+    TD_TRY(td_take_options(ctx, &o, options, "TIDE_REDUCE_DEFAULTS"));
     if ((unsigned)which > TIDE_NANSTD)
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "%d is not a reduction", (int)which);
-    if (options->struct_size < sizeof defaults)
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the options were not started from TIDE_REDUCE_DEFAULTS");
-    if (isnan(options->p) || isnan(options->correction))
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "%s is NaN", isnan(options->p) ? "p" : "the correction");
-    if (finds_position(which) && options->dims && options->dims->count > 1)
-        return td_fail(ctx, TIDE_BAD_INDEX, "it takes one dim or none, but got %d", options->dims->count);
+    if (isnan(o.p) || isnan(o.correction))
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "%s is NaN", isnan(o.p) ? "p" : "the correction");
+    if (finds_position(which) && o.dims && o.dims->count > 1)
+        return td_fail(ctx, TIDE_BAD_INDEX, "it takes one dim or none, but got %d", o.dims->count);
 
-    td_reduction how = {which, 0, options->keepdim, options->dtype, options->correction, options->p};
-    TD_TRY(td_resolve_axes(ctx, td_tensor_dims(x), options->dims, &how.axes));
+    td_reduction how = {which, 0, o.keepdim, o.dtype, o.correction, o.p};
+    TD_TRY(td_resolve_axes(ctx, td_tensor_dims(x), o.dims, &how.axes));
     TD_TRY(choose_dtype(ctx, &how, x->dtype));
     td_node node = {&REDUCE, &(tide_value){.tensor = x}, 1, which == TIDE_VAR_MEAN ? 2 : 1, &how};
     return td_apply(ctx, &node, destinations, out);

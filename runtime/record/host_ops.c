@@ -30,8 +30,7 @@ static tide_status check_name(tide_context *ctx, const char *name)
 tide_status tide_register_scalar_op(tide_context *ctx, const tide_scalar_op_options *options, const tide_op **out)
 {
     tide_scalar_op_options o = TIDE_SCALAR_OP_DEFAULTS;
-    if (!td_overlay_options(&o, options))
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the options must start from TIDE_SCALAR_OP_DEFAULTS");
+    TD_TRY(td_take_options(ctx, &o, options, "TIDE_SCALAR_OP_DEFAULTS"));
     TD_TRY(check_name(ctx, o.name));
     if (o.arity < 1 || o.arity > TIDE_MAX_ARITY)
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the arity is %d, but must be from 1 to %d", o.arity, TIDE_MAX_ARITY);
@@ -162,8 +161,7 @@ tide_status tide_register_tensor_op(tide_context *ctx, const tide_tensor_op_opti
                                     const tide_tensor_op **out)
 {
     tide_tensor_op_options o = TIDE_TENSOR_OP_DEFAULTS;
-    if (!td_overlay_options(&o, options))
-        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the options must start from TIDE_TENSOR_OP_DEFAULTS");
+    TD_TRY(td_take_options(ctx, &o, options, "TIDE_TENSOR_OP_DEFAULTS"));
     TD_TRY(check_name(ctx, o.name));
     if (!o.signature || !o.run)
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "%s needs a signature and a function to run", o.name);

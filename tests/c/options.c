@@ -132,10 +132,28 @@ static void a_host_that_knows_fewer_options_gets_the_defaults_of_the_rest(tide_c
     tide_close(older);
 }
 
+static void an_op_reads_only_the_options_that_its_caller_knows(tide_context *ctx)
+{
+    tide_tensor *x, *sum;
+    CHECK_OK(tide_full(ctx, &(tide_list){2, {2, 3}}, td_integer(1), TIDE_FLOAT32, TIDE_CPU, &x));
+    tide_reduce_options options = TIDE_REDUCE_DEFAULTS;
+    options.dims = &(tide_list){1, {2}};
+    options.keepdim = true;
+    options.struct_size = offsetof(tide_reduce_options, keepdim);
+    CHECK_OK(tide_reduce(ctx, TIDE_SUM, x, &options, &sum));
+    CHECK(tide_ndim(sum) == 1 && tide_numel(sum) == 2);
+    tide_release(ctx, sum);
+    options.struct_size = 0;
+    CHECK(tide_reduce(ctx, TIDE_SUM, x, &options, &sum) == TIDE_BAD_ARGUMENT);
+    CHECK(strstr(tide_error(ctx), "TIDE_REDUCE_DEFAULTS"));
+    tide_release(ctx, x);
+}
+
 const test option_tests[] = {TEST(a_hosts_memory_and_jobs_give_the_same_bits_and_start_no_thread),
                              TEST(any_one_allocation_may_fail_and_so_may_all_that_follow),
                              TEST(the_cap_holds_for_every_byte_and_the_cache_gives_way),
                              TEST(scripts_cannot_take_more_threads_than_the_host_allows),
                              TEST(bad_options_are_refused_with_their_cause),
                              TEST(a_host_that_knows_fewer_options_gets_the_defaults_of_the_rest),
+                             TEST(an_op_reads_only_the_options_that_its_caller_knows),
                              {0}};
