@@ -67,7 +67,7 @@ static tide_status locate(tide_context *ctx, const tide_tensor *x, const tide_li
 {
     if (index->count != x->rank)
         return td_fail(ctx, TIDE_BAD_INDEX, "%s needs one index for each of its %d dims, but got %d",
-                       td_dims_text(td_tensor_dims(x)).chars, x->rank, index->count);
+                       td_shape_text(x).chars, x->rank, index->count);
     TD_TRY(td_require_values(ctx));
     int64_t offset = 0;
     for (int axis = 0; axis < x->rank; axis++) {
@@ -110,7 +110,6 @@ tide_status tide_item(tide_context *ctx, const tide_tensor *x, tide_scalar *valu
 {
     TD_TRY(td_require_values(ctx));
     if (x->count != 1)
-        return td_fail(ctx, TIDE_BAD_SHAPE, "%s has %" PRId64 " elements, not one",
-                       td_dims_text(td_tensor_dims(x)).chars, x->count);
+        return td_fail(ctx, TIDE_BAD_SHAPE, "%s has %" PRId64 " elements, not one", td_shape_text(x).chars, x->count);
     return read_element(ctx, x, x->data, value);
 }

@@ -54,7 +54,7 @@ tide_status td_require_writable(tide_context *ctx, const tide_tensor *x)
     TD_TRY(td_require_writable_storage(ctx, x->storage));
     if (!td_is_traced(x) && td_overlaps_itself(x))
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "cannot write to this %s view, which overlaps itself; clone() it first",
-                       td_dims_text(td_tensor_dims(x)).chars);
+                       td_shape_text(x).chars);
     return TIDE_OK;
 }
 

@@ -57,6 +57,11 @@ static inline td_dims td_tensor_dims(const tide_tensor *x)
     return (td_dims){x->rank, x->sizes};
 }
 
+static inline td_text td_shape_text(const tide_tensor *x)
+{
+    return td_dims_text(td_tensor_dims(x));
+}
+
 static inline int64_t td_size(const tide_tensor *x, int axis)
 {
     return td_dim_value(x->sizes[axis]);

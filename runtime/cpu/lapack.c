@@ -63,7 +63,7 @@ static tide_status open_lapack(td_cpu *cpu, tide_context *ctx)
         return td_fail(ctx, TIDE_UNAVAILABLE, "the library that should be LAPACK has no %s; see TIDE_LAPACK", missing);
     cpu->lapack = td_malloc(ctx->heap, sizeof lapack);
     if (!cpu->lapack)
-        return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
+        return td_fail_memory(ctx);
     *cpu->lapack = lapack;
     return TIDE_OK;
 }

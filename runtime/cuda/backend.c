@@ -272,7 +272,7 @@ tide_status td_cuda_open(tide_context *ctx, int ordinal, void *context, void *st
                        ctx->cuda->device_count - 1);
     td_gpu *gpu = td_calloc(ctx->heap, 1, sizeof *gpu);
     if (!gpu)
-        return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
+        return td_fail_memory(ctx);
     gpu->table = (td_backend){.run = run_kernel,
                               .multiply = td_gpu_multiply,
                               .convolve = td_gpu_convolve,

@@ -141,7 +141,7 @@ tide_status td_cuda_load(tide_context *ctx)
     TD_TRY(td_load_nvrtc(ctx, cuda.major, &cuda.nvrtc));
     ctx->cuda = td_malloc(ctx->heap, sizeof cuda);
     if (!ctx->cuda)
-        return td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
+        return td_fail_memory(ctx);
     *ctx->cuda = cuda;
     return TIDE_OK;
 }

@@ -167,7 +167,7 @@ static tide_status require_state(td_gpu *gpu, tide_context *ctx)
 {
     if (!gpu->algebra)
         gpu->algebra = td_calloc(ctx->heap, 1, sizeof *gpu->algebra);
-    return gpu->algebra ? TIDE_OK : td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
+    return gpu->algebra ? TIDE_OK : td_fail_memory(ctx);
 }
 
 tide_status td_gpu_blas(td_gpu *gpu, tide_context *ctx, const td_blas **blas)

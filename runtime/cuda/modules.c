@@ -53,8 +53,7 @@ static bool find(td_gpu *gpu, const void *key, size_t size, td_handle *function)
 static tide_status add(td_gpu *gpu, tide_context *ctx, const void *key, size_t size, char *source, td_handle *function)
 {
     td_module *made = td_calloc(ctx->heap, 1, sizeof *made + size), **bucket = bucket_for(gpu, key, size);
-    tide_status status =
-        made && source ? build(gpu, ctx, source, made) : td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory");
+    tide_status status = made && source ? build(gpu, ctx, source, made) : td_fail_memory(ctx);
     td_free(source);
     if (status != TIDE_OK) {
         td_free(made);

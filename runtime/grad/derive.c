@@ -34,8 +34,8 @@ static tide_status make_seed(tide_context *ctx, const tide_tensor *root, const t
 {
     td_dims dims = td_tensor_dims(root);
     if (seed && !td_shapes_equal(ctx, td_tensor_dims(seed), dims))
-        return td_fail(ctx, TIDE_BAD_SHAPE, "the seed is %s, but the tensor is %s",
-                       td_dims_text(td_tensor_dims(seed)).chars, td_dims_text(dims).chars);
+        return td_fail(ctx, TIDE_BAD_SHAPE, "the seed is %s, but the tensor is %s", td_shape_text(seed).chars,
+                       td_dims_text(dims).chars);
     if (seed)
         return tide_to(ctx, seed, root->dtype, root->device, out);
     for (int axis = 0; axis < dims.rank; axis++)

@@ -93,9 +93,9 @@ tide_status tide_set_grad(tide_context *ctx, const tide_tensor *x, const tide_te
         if (gradient->dtype != x->dtype || gradient->device != x->device ||
             !td_shapes_equal(ctx, td_tensor_dims(gradient), td_tensor_dims(x)))
             return td_fail(ctx, TIDE_BAD_ARGUMENT, "the gradient is %s %s on %s, but the tensor is %s %s on %s",
-                           tide_dtype_name(gradient->dtype), td_dims_text(td_tensor_dims(gradient)).chars,
-                           td_device_text(gradient->device).chars, tide_dtype_name(x->dtype),
-                           td_dims_text(td_tensor_dims(x)).chars, td_device_text(x->device).chars);
+                           tide_dtype_name(gradient->dtype), td_shape_text(gradient).chars,
+                           td_device_text(gradient->device).chars, tide_dtype_name(x->dtype), td_shape_text(x).chars,
+                           td_device_text(x->device).chars);
         gradient = TD_STEP(&c, tide_detach, gradient);
         gradient = TD_STEP(&c, tide_contiguous, gradient);
     }

@@ -42,7 +42,7 @@ static tide_status restore(tide_context *ctx, td_taped *node, int number, tide_t
                        "the gradient of %s needs its %s, of %s %s, but that or another part of its storage has since "
                        "been overwritten in place; give the op a clone(), or make a new tensor instead of writing",
                        name_of(node), number >= 0 ? "input" : "result", tide_dtype_name(x->dtype),
-                       td_dims_text(td_tensor_dims(x)).chars);
+                       td_shape_text(x).chars);
     if (ctx->tape.is_off && !node->custom) {
         *out = tide_retain(x);
         return TIDE_OK;
@@ -159,7 +159,7 @@ static tide_status take_custom_gradient(tide_context *ctx, const td_walk *w, td_
     td_dims dims = like_of(w, link)->dims;
     if (td_require_broadcasts_to(ctx, dims, td_tensor_dims(g)) != TIDE_OK)
         return td_fail(ctx, TIDE_BAD_SHAPE, "a custom gradient is %s, but the argument that it is for is %s",
-                       td_dims_text(td_tensor_dims(g)).chars, td_dims_text(dims).chars);
+                       td_shape_text(g).chars, td_dims_text(dims).chars);
     return add_to_sum(ctx, w, link, g);
 }
 

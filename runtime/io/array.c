@@ -166,8 +166,7 @@ tide_status td_take_piece(tide_context *ctx, const tide_tensor *x, tide_dtype dt
 tide_status td_saved_bytes(tide_context *ctx, const tide_tensor *x, tide_dtype dtype, int64_t *total)
 {
     if (x->count > (LARGEST_FILE - *total) / td_dtype_bytes(dtype))
-        return td_fail(ctx, TIDE_BAD_SHAPE, "the shape %s is too large for a file",
-                       td_dims_text(td_tensor_dims(x)).chars);
+        return td_fail(ctx, TIDE_BAD_SHAPE, "the shape %s is too large for a file", td_shape_text(x).chars);
     *total += x->count * td_dtype_bytes(dtype);
     return TIDE_OK;
 }

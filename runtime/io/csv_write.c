@@ -55,7 +55,7 @@ tide_status td_write_csv(td_sink *sink, const tide_contents *contents, const tid
     const tide_tensor *x = tide_contents_tensor(contents, 1);
     if (x->rank > 2)
         return td_fail(sink->ctx, TIDE_BAD_SHAPE, "a table has at most 2 dims, but the shape is %s; reshape it first",
-                       td_dims_text(td_tensor_dims(x)).chars);
+                       td_shape_text(x).chars);
     int64_t width = x->rank == 2 ? td_size(x, 1) : 1, least = 0;
     TD_TRY(td_saved_bytes(sink->ctx, x, TIDE_INT16, &least)); /* a digit and a delimiter each */
     TD_TRY(td_expect(sink, least));

@@ -43,7 +43,7 @@ static tide_status read_inflated(td_stream *stream, void *buffer, int64_t wanted
             TD_TRY(refill(gzip));
         int code = inflate(z, Z_NO_FLUSH);
         if (code == Z_MEM_ERROR)
-            return td_refuse_memory(stream->source->ctx);
+            return td_fail_memory(stream->source->ctx);
         if (code != Z_OK && code != Z_STREAM_END)
             return td_refuse(stream->source->ctx, "the file is damaged or cut short (%s)",
                              z->msg ? z->msg : "unexpected end of file");
@@ -59,7 +59,7 @@ tide_status td_gzip_open(const td_source *source, td_gzip *gzip)
     int64_t most = td_min(source->size, INT64_MAX / TD_BEST_DEFLATE_RATIO) * TD_BEST_DEFLATE_RATIO;
     *gzip = (td_gzip){.stream = {source, read_inflated, 0, most}, .packed = td_plain_stream(source, 0, source->size)};
     TD_TRY(td_buffer_reserve(source->ctx, &gzip->input, INPUT_BYTES));
-    return inflateInit2(&gzip->inflater, GZIP_WINDOW) == Z_OK ? TIDE_OK : td_refuse_memory(source->ctx);
+    return inflateInit2(&gzip->inflater, GZIP_WINDOW) == Z_OK ? TIDE_OK : td_fail_memory(source->ctx);
 }
 
 void td_gzip_close(td_gzip *gzip)

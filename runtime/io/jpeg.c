@@ -39,7 +39,7 @@ static void on_error(j_common_ptr jpeg)
     char message[JMSG_LENGTH_MAX];
     d->errors.format_message(jpeg, message);
     if (d->errors.msg_code == JERR_OUT_OF_MEMORY)
-        escape(d, td_refuse_memory(d->ctx));
+        escape(d, td_fail_memory(d->ctx));
     escape(d, td_refuse(d->ctx, "the file is damaged, or a kind of JPEG that libjpeg lacks (%s)", message));
 }
 

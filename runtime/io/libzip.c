@@ -24,7 +24,7 @@ tide_status td_zip_refuse(td_zip *zip, zip_error_t *error)
     if (zip->failure != TIDE_OK)
         return zip->failure;
     if (error->zip_err == ZIP_ER_MEMORY)
-        return td_refuse_memory(zip->ctx);
+        return td_fail_memory(zip->ctx);
     if (error->zip_err == ZIP_ER_NOZIP)
         return td_refuse(zip->ctx, "not an npz file, or one that is cut short: it has no zip directory at its end");
     return td_refuse(zip->ctx, "the file is damaged or cut short (%s)", zip->error_strerror(error));

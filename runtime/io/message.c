@@ -6,7 +6,8 @@
 
 enum { LONGEST_QUOTE = 80, LONGEST_PLACE = 700 };
 
-size_t td_utf8_length(const char *text, size_t length)
+/* The length of the UTF-8 character that starts a text of `length` > 0 bytes, or 0 if it is not one. */
+static size_t utf8_length(const char *text, size_t length)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     uint32_t code = (unsigned char)text[0];
@@ -29,7 +30,7 @@ td_text td_quote(const char *text, size_t length)
     size_t read = 0, written = 1;
     while (read < length && written <= LONGEST_QUOTE) {
         const unsigned char *at = (const unsigned char *)text + read;
-        size_t size = td_utf8_length(text + read, length - read);
+        size_t size = utf8_length(text + read, length - read);
         bool control = at[0] < ' ' || at[0] == 0x7f || (size == 2 && at[0] == 0xc2 && at[1] < 0xa0);
         if (size == 0 || control) {
             written += (size_t)snprintf(quoted.chars + written, sizeof "\\x00", "\\x%02x", at[0]);
@@ -47,7 +48,7 @@ td_text td_quote(const char *text, size_t length)
 tide_status td_require_utf8(tide_context *ctx, const char *text)
 {
     for (size_t at = 0, size, length = strlen(text); at < length; at += size) {
-        size = td_utf8_length(text + at, length - at);
+        size = utf8_length(text + at, length - at);
         if (size == 0)
             return td_fail(ctx, TIDE_BAD_ARGUMENT, "%s is not UTF-8 text", td_quote(text, length).chars);
     }

@@ -8,7 +8,6 @@
 
 #define td_refuse(ctx, ...) td_fail(ctx, TIDE_BAD_FILE, __VA_ARGS__)
 #define td_refuse_errno(ctx, number) td_refuse(ctx, "%s", td_errno_text(number).chars)
-#define td_refuse_memory(ctx) td_fail(ctx, TIDE_OUT_OF_MEMORY, "out of memory")
 /* For a format whose library was left out of the build. */
 #define td_refuse_without(ctx, library, format) \
     td_fail(ctx, TIDE_UNAVAILABLE, "this build of Tide has no " library ", which " format " files need")
@@ -37,8 +36,6 @@ static inline tide_status td_in_member(tide_context *ctx, const char *name, tide
     return status == TIDE_OK ? status : td_in_file(ctx, td_quote_name(name).chars, status);
 }
 
-/* The length of the UTF-8 character that starts a text of `length` > 0 bytes, or 0 if it is not one. */
-size_t td_utf8_length(const char *text, size_t length);
 /* Fails unless the text is UTF-8, as Python needs names to be. */
 tide_status td_require_utf8(tide_context *ctx, const char *text);
 

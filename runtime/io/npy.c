@@ -62,7 +62,7 @@ td_npy_header td_make_npy_header(const tide_tensor *x)
 {
     td_npy_header header = {.dtype = x->dtype == TIDE_BFLOAT16 ? TIDE_FLOAT32 : x->dtype};
     const td_stored *type = td_stored_type(header.dtype);
-    td_text shape = td_dims_text(td_tensor_dims(x));
+    td_text shape = td_shape_text(x);
     int end = PREAMBLE_SIZE + snprintf(header.bytes + PREAMBLE_SIZE, sizeof header.bytes - PREAMBLE_SIZE,
                                        "{'descr': '%c%s', 'fortran_order': False, 'shape': (%.*s%s), }",
                                        type->size == 1 ? '|' : '<', type->npy, (int)strlen(shape.chars) - 2,

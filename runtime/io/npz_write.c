@@ -100,7 +100,7 @@ static tide_status add_member(td_zip *zip, member *m, const char *name, bool com
     TD_TRY(td_saved_bytes(zip->ctx, m->x, header.dtype, &m->size));
     zip_source_t *source = zip->source_function_create(serve_member, m, NULL);
     if (!source)
-        return td_refuse_memory(zip->ctx);
+        return td_fail_memory(zip->ctx);
     zip_int64_t added = zip->file_add(zip->archive, file_name, source, ZIP_FL_ENC_UTF_8);
     zip_uint64_t index = (zip_uint64_t)added;
     if (added < 0)

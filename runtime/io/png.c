@@ -19,7 +19,7 @@ static void on_error(png_structp png, png_const_charp message)
 {
     decoder *d = png_get_error_ptr(png);
     tide_context *ctx = d->stream->source->ctx;
-    d->failure = d->starved ? td_refuse_memory(ctx) : td_refuse(ctx, "the file is damaged (%s)", message);
+    d->failure = d->starved ? td_fail_memory(ctx) : td_refuse(ctx, "the file is damaged (%s)", message);
     png_longjmp(png, 1);
 }
 
@@ -93,7 +93,7 @@ tide_status td_decode_png(td_stream *stream, tide_tensor **pixels)
     decoder d = {.stream = stream};
     d.png = png_create_read_struct_2(PNG_LIBPNG_VER_STRING, &d, on_error, on_warning, &d, allocate, deallocate);
     d.info = png_create_info_struct(d.png);
-    tide_status status = d.info ? catch_errors(&d, pixels) : td_refuse_memory(stream->source->ctx);
+    tide_status status = d.info ? catch_errors(&d, pixels) : td_fail_memory(stream->source->ctx);
     png_destroy_read_struct(&d.png, &d.info, NULL);
     return status;
 }

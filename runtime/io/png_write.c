@@ -67,7 +67,7 @@ static tide_status read_shape(tide_context *ctx, const tide_tensor *x, tide_list
     if (!fits)
         return td_fail(ctx, TIDE_BAD_SHAPE,
                        "png holds [height, width] or [height, width, 1 to 4 channels], with sides of 1 to 2^24, not %s",
-                       td_dims_text(td_tensor_dims(x)).chars);
+                       td_shape_text(x).chars);
     if (x->dtype != TIDE_UINT8)
         return td_fail(ctx, TIDE_BAD_DTYPE, "png holds uint8, not %s; scale to 0 to 255 and convert, or use plot.image",
                        tide_dtype_name(x->dtype));
@@ -89,7 +89,7 @@ tide_status td_write_png(td_sink *sink, const tide_contents *contents, const tid
     z_stream stream = {0};
     status = deflateInit(&stream, Z_DEFAULT_COMPRESSION) == Z_OK
                  ? write_image(sink, &stream, tide_data(dense), shape.items)
-                 : td_refuse_memory(ctx);
+                 : td_fail_memory(ctx);
     (void)deflateEnd(&stream);
     tide_release(ctx, dense);
     return status;

@@ -62,7 +62,7 @@ static tide_status parse_header(td_stream *stream, char *text, int64_t length, j
     json_error_t error;
     *header = json_loadb(text, (size_t)length, JSON_REJECT_DUPLICATES, &error);
     if (!*header && (!error.text[0] || json_error_code(&error) == json_error_out_of_memory))
-        return td_refuse_memory(ctx);
+        return td_fail_memory(ctx);
     if (!*header)
         return td_refuse(ctx, "its header is damaged at byte %d: %s", error.position, td_quote_name(error.text).chars);
     return json_is_object(*header) ? TIDE_OK : td_refuse(ctx, "its header is damaged: it is not a JSON object");

@@ -54,7 +54,7 @@ static tide_status describe(tide_context *ctx, json_t *header, const td_member *
     TD_TRY(td_saved_bytes(ctx, x, x->dtype, offset));
     json_t *entry = json_pack("{s:s, s:o, s:[I, I]}", "dtype", td_stored_type(x->dtype)->safetensors, "shape",
                               make_shape(x), "data_offsets", start, (json_int_t)*offset);
-    return json_object_set_new(header, member->name, entry) == 0 ? TIDE_OK : td_refuse_memory(ctx);
+    return json_object_set_new(header, member->name, entry) == 0 ? TIDE_OK : td_fail_memory(ctx);
 }
 
 static tide_status write_header(td_sink *sink, const json_t *header, int64_t element_bytes)
@@ -69,7 +69,7 @@ static tide_status write_header(td_sink *sink, const json_t *header, int64_t ele
     TD_TRY(td_buffer_reserve(sink->ctx, &text, padded));
     memset(text.bytes, ' ', padded);
     bool dumped = length > 0 && json_dumpb(header, text.bytes, length, JSON_COMPACT) == length;
-    tide_status status = dumped ? td_write(sink, text.bytes, (int64_t)padded) : td_refuse_memory(sink->ctx);
+    tide_status status = dumped ? td_write(sink, text.bytes, (int64_t)padded) : td_fail_memory(sink->ctx);
     td_buffer_free(sink->ctx, &text);
     return status;
 }
@@ -80,7 +80,7 @@ static tide_status write_all(td_sink *sink, json_t *header, td_buffer *tensors, 
     int64_t count = TD_ITEMS(tensors, td_member), offset = 0;
     if (!header ||
         (metadata->length > 0 && json_object_set_new(header, TD_SAFETENSORS_METADATA, make_metadata(metadata)) != 0))
-        return td_refuse_memory(sink->ctx);
+        return td_fail_memory(sink->ctx);
     qsort(list, (size_t)count, sizeof *list, by_width);
     for (int64_t i = 0; i < count; i++)
         TD_TRY(td_in_member(sink->ctx, list[i].name, describe(sink->ctx, header, &list[i], &offset)));

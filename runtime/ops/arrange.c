@@ -148,7 +148,7 @@ tide_status tide_pad(tide_context *ctx, const tide_tensor *x, int64_t before, in
     TD_TRY(read_widths(ctx, (const int64_t[]){before, after}, added, cut));
     if (!td_dims_ordered(ctx, cut[1], td_dim_sub(x->sizes[axis], cut[0])))
         return td_fail(ctx, TIDE_BAD_SHAPE, "cannot cut %" PRId64 " and %" PRId64 " off dim %d of %s",
-                       td_dim_value(cut[0]), td_dim_value(cut[1]), axis + 1, td_dims_text(td_tensor_dims(x)).chars);
+                       td_dim_value(cut[0]), td_dim_value(cut[1]), axis + 1, td_shape_text(x).chars);
     td_dim kept = td_dim_sub(td_dim_sub(x->sizes[axis], cut[0]), cut[1]);
     td_spec spec = td_spec_like(x, x->dtype, x->device);
     if (!td_dim_add(added[0], kept, &starts[1]) || !td_dim_add(starts[1], added[1], &spec.shape.at[axis]))

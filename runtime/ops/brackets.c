@@ -67,7 +67,7 @@ static tide_status add_entry(tide_context *ctx, key *k, const tide_tensor *index
     td_dims dims = {rank, k->table->sizes + axis};
     if (axis + rank > k->table->rank || (is_mask(index) && !td_shapes_equal(ctx, td_tensor_dims(index), dims)))
         return td_fail(ctx, TIDE_BAD_SHAPE, "the %s %s does not fit %s from dim %d on",
-                       is_mask(index) ? "mask" : "index", td_dims_text(td_tensor_dims(index)).chars,
+                       is_mask(index) ? "mask" : "index", td_shape_text(index).chars,
                        td_dims_text(td_tensor_dims(k->table)).chars, axis + 1);
     tide_device device = k->table->device;
     if (!td_goes_anywhere(index) && !td_goes_anywhere(k->table))
@@ -98,8 +98,7 @@ static void read_key(td_chain *c, const tide_tensor *x, const tide_tensor *const
             TD_DO(c, add_entry, k, index, axis, rank);
         axis += rank;
         if (c->status == TIDE_OK && axis > k->table->rank)
-            c->status = td_fail(c->ctx, TIDE_BAD_INDEX, "there are too many indices for %s",
-                                td_dims_text(td_tensor_dims(x)).chars);
+            c->status = td_fail(c->ctx, TIDE_BAD_INDEX, "there are too many indices for %s", td_shape_text(x).chars);
     }
     k->selection.distinct = k->count == 1 && is_mask(k->entries[0].index);
 }

@@ -51,8 +51,7 @@ static tide_status check_bias(tide_context *ctx, const tide_tensor *bias, const 
 {
     if (bias->rank != 1 || !td_dims_equal(ctx, bias->sizes[0], weight->sizes[0]))
         return td_fail(ctx, TIDE_BAD_SHAPE, "the bias is %s, but must be [%s], as the weight is %s",
-                       td_dims_text(td_tensor_dims(bias)).chars, td_size_text(weight->sizes[0]).chars,
-                       td_dims_text(td_tensor_dims(weight)).chars);
+                       td_shape_text(bias).chars, td_size_text(weight->sizes[0]).chars, td_shape_text(weight).chars);
     return TIDE_OK;
 }
 

@@ -122,8 +122,8 @@ static tide_status add_to_bins(tide_context *ctx, const tide_tensor *index, cons
                                tide_tensor **out)
 {
     if (weights && !td_shapes_equal(ctx, td_tensor_dims(weights), td_tensor_dims(index)))
-        return td_fail(ctx, TIDE_BAD_SHAPE, "the weights are %s, but must be %s",
-                       td_dims_text(td_tensor_dims(weights)).chars, td_dims_text(td_tensor_dims(index)).chars);
+        return td_fail(ctx, TIDE_BAD_SHAPE, "the weights are %s, but must be %s", td_shape_text(weights).chars,
+                       td_shape_text(index).chars);
     td_chain c = TD_CHAIN(ctx);
     const tide_tensor *sums = TD_STEP(
         &c, td_filled, (&(td_spec){weights ? TIDE_FLOAT64 : TIDE_INT64, index->device, {1, {bins}}}), td_integer(0));
@@ -140,7 +140,7 @@ tide_status tide_bincount(tide_context *ctx, const tide_tensor *index, const tid
     td_dim count;
     if (index->rank != 1)
         return td_fail(ctx, TIDE_BAD_SHAPE, "the index is %s, but must be 1-d; flatten() it",
-                       td_dims_text(td_tensor_dims(index)).chars);
+                       td_shape_text(index).chars);
     TD_TRY(count_bins(ctx, index, bins, "size", &count));
     return add_to_bins(ctx, index, weights, count, out);
 }
@@ -194,7 +194,7 @@ tide_status tide_histogram(tide_context *ctx, const tide_tensor *x, const tide_t
 {
     if (edges->rank != 1 || !td_dims_ordered(ctx, td_dim_of(2), edges->sizes[0]))
         return td_fail(ctx, TIDE_BAD_SHAPE, "the edges are %s, but must be a list of at least 2",
-                       td_dims_text(td_tensor_dims(edges)).chars);
+                       td_shape_text(edges).chars);
     td_chain c = TD_CHAIN(ctx);
     const tide_tensor *lower = TD_STEP(&c, tide_slice, edges, 1, 1, -2, 1),
                       *upper = TD_STEP(&c, tide_slice, edges, 1, 2, -1, 1);

@@ -17,7 +17,7 @@ tide_status tide_diag(tide_context *ctx, const tide_tensor *x, int64_t offset, t
 {
     if (x->rank != 1 && x->rank != 2)
         return td_fail(ctx, TIDE_BAD_SHAPE, "the input is %s, but must be a vector or a matrix",
-                       td_dims_text(td_tensor_dims(x)).chars);
+                       td_shape_text(x).chars);
     td_chain c = TD_CHAIN(ctx);
     if (x->rank == 2) {
         const tide_tensor *line = TD_STEP(&c, tide_diagonal, x, offset, 1, 2);
@@ -66,8 +66,7 @@ static tide_status keep_triangle(tide_context *ctx, const tide_tensor *x, int64_
                                  tide_tensor **out)
 {
     if (x->rank < 2)
-        return td_fail(ctx, TIDE_BAD_SHAPE, "the input is %s, but needs at least 2 dims",
-                       td_dims_text(td_tensor_dims(x)).chars);
+        return td_fail(ctx, TIDE_BAD_SHAPE, "the input is %s, but needs at least 2 dims", td_shape_text(x).chars);
     triangle t = {td_spec_like(x, x->dtype, x->device), offset, keeps};
     return td_apply(ctx, &(td_node){&TRIANGLE, &(tide_value)TD_TENSOR(x), 1, 1, &t}, NULL, out);
 }

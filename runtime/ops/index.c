@@ -60,8 +60,7 @@ tide_status tide_index_add(tide_context *ctx, const tide_tensor *x, int64_t dim,
     TD_TRY(td_selected_shape(ctx, td_tensor_dims(x), s, index, &selected));
     if (given.rank > 0 && !td_shapes_equal(ctx, given, td_shape_dims(&selected)))
         return td_fail(ctx, TIDE_BAD_SHAPE, "the source is %s, but the index picks %s out of %s",
-                       td_dims_text(given).chars, td_dims_text(td_shape_dims(&selected)).chars,
-                       td_dims_text(td_tensor_dims(x)).chars);
+                       td_dims_text(given).chars, td_dims_text(td_shape_dims(&selected)).chars, td_shape_text(x).chars);
     return td_scatter(ctx, x, s, index, source, TD_ADD);
 }
 

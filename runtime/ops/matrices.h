@@ -11,11 +11,6 @@ static inline td_dims td_batch_dims(const tide_tensor *x)
     return (td_dims){x->rank > 2 ? x->rank - 2 : 0, x->sizes};
 }
 
-static inline td_text td_shape_text(const tide_tensor *x)
-{
-    return td_dims_text(td_tensor_dims(x));
-}
-
 static inline tide_dtype td_float_dtype(const tide_context *ctx, tide_dtype dtype)
 {
     return td_is_float(dtype) ? dtype : ctx->default_dtype;

@@ -167,7 +167,7 @@ tide_status tide_permute(tide_context *ctx, const tide_tensor *x, const tide_lis
     TD_TRY(td_resolve_axes(ctx, td_tensor_dims(x), dims, &named));
     if (dims->count != x->rank)
         return td_fail(ctx, TIDE_BAD_INDEX, "%s must name each dim of %s once", td_list_text(dims).chars,
-                       td_dims_text(td_tensor_dims(x)).chars);
+                       td_shape_text(x).chars);
     int order[TIDE_MAX_DIMS];
     for (int axis = 0; axis < x->rank; axis++)
         TD_TRY(td_resolve_axis(ctx, td_tensor_dims(x), dims->items[axis], &order[axis]));
@@ -216,7 +216,7 @@ tide_status tide_broadcast_to(tide_context *ctx, const tide_tensor *x, const tid
             wanted.shape.at[axis] = x->sizes[own];
         else
             return td_fail(ctx, TIDE_BAD_SHAPE, "dim %d of %s is -1, but %s has no size there to keep", axis + 1,
-                           td_sizes_text(ctx, shape).chars, td_dims_text(td_tensor_dims(x)).chars);
+                           td_sizes_text(ctx, shape).chars, td_shape_text(x).chars);
     }
     return td_apply_view(ctx, &BROADCAST, x, &wanted, out);
 }

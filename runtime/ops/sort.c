@@ -21,7 +21,7 @@ static tide_status infer_sort(tide_context *ctx, const td_node *node, td_spec *r
     results[0] = td_spec_like(x, x->dtype, TIDE_CPU);
     if (x->rank > 0 ? !td_dims_ordered(ctx, o->count, x->sizes[o->axis]) : !td_dims_equal(ctx, o->count, td_dim_of(1)))
         return td_fail(ctx, TIDE_BAD_SHAPE, "cannot take %s from dim %d of %s", td_size_text(o->count).chars,
-                       o->axis + 1, td_dims_text(td_tensor_dims(x)).chars);
+                       o->axis + 1, td_shape_text(x).chars);
     results[0].shape.at[o->axis] = o->count;
     results[1] = results[0];
     results[1].dtype = TIDE_INT64;

@@ -61,7 +61,7 @@ tide_status td_require_gradient_of(tide_context *ctx, const tide_tensor *gradien
 {
     if (!td_shapes_equal(ctx, td_tensor_dims(gradient), td_shape_dims(result)))
         return td_fail(ctx, TIDE_BAD_SHAPE, "the gradient is %s, but the result that it is by is %s",
-                       td_dims_text(td_tensor_dims(gradient)).chars, td_dims_text(td_shape_dims(result)).chars);
+                       td_shape_text(gradient).chars, td_dims_text(td_shape_dims(result)).chars);
     return TIDE_OK;
 }
 

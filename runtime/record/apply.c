@@ -120,8 +120,7 @@ static tide_status check_destination(tide_context *ctx, const td_spec *spec, con
 {
     if (!td_shapes_equal(ctx, td_shape_dims(&spec->shape), td_tensor_dims(destination)))
         return td_fail(ctx, TIDE_BAD_SHAPE, "the result has shape %s, but the destination has %s",
-                       td_dims_text(td_shape_dims(&spec->shape)).chars,
-                       td_dims_text(td_tensor_dims(destination)).chars);
+                       td_dims_text(td_shape_dims(&spec->shape)).chars, td_shape_text(destination).chars);
     if (td_kind(spec->dtype) > td_kind(destination->dtype))
         return td_fail(ctx, TIDE_BAD_DTYPE, "the result is %s, which cannot be written into %s",
                        tide_dtype_name(spec->dtype), tide_dtype_name(destination->dtype));
