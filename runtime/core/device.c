@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "core/context.h"
-#include "core/loan.h"
+#include "core/export.h"
 #include "core/util.h"
 
 td_text td_device_text(tide_device device)

@@ -1,4 +1,4 @@
-/* Memory that changes hands: the host's, on loan to tensors; and tensors', exported to other libraries. */
+/* The host's memory, on loan to tensors. */
 #ifndef TD_LOAN_H
 #define TD_LOAN_H
 
@@ -6,21 +6,5 @@
 
 /* Gives a storage's elements back to the host, if it has not yet, and frees its loan. */
 void td_end_loan(tide_context *ctx, td_storage *storage);
-
-/* Part of a block from td_malloc(). It keeps a storage alive, and as much of the context as can free that. */
-typedef struct td_export {
-    tide_context *ctx;
-    td_storage *storage;
-    void *block;
-    struct td_export *next;
-} td_export;
-
-void td_start_export(tide_context *ctx, td_export *shared, const tide_tensor *x, void *block);
-/* Any thread may call it. The context's own frees the block, or this one if the context has been closed. */
-void td_return_export(td_export *shared);
-/* Frees the exports that have come back. */
-void td_collect_exports(tide_context *ctx);
-/* Ends the closing of a context. What is left of it goes now, or with the last export that is out. */
-void td_leave_context_to_exports(tide_context *ctx);
 
 #endif

@@ -2,6 +2,7 @@
 #include "core/tensor.h"
 
 #include "core/context.h"
+#include "core/export.h"
 #include "core/loan.h"
 
 /* Elements up to this many bytes share the storage's block, so that a small tensor is one allocation. */

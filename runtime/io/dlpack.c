@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "core/context.h"
+#include "core/export.h"
 #include "core/layout.h"
-#include "core/loan.h"
 
 enum { DL_CPU = 1, DL_CUDA = 2, DL_CUDA_HOST = 3, DL_CUDA_MANAGED = 13 };
 enum { DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4, DL_BOOL = 6 };

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "core/context.h"
-#include "core/loan.h"
+#include "core/export.h"
 #include "core/pace.h"
 #include "core/system.h"
 #include "core/tensor.h"
