@@ -139,6 +139,12 @@ void td_emit_store(td_kernel *kernel, int operand, td_value value);
 
 #define TD_EMIT(kernel, name, ...) td_emit_apply(kernel, TD_OP_##name, (const td_value[TIDE_MAX_ARITY]){__VA_ARGS__})
 
+/* A constant in int64. */
+static inline td_value td_emit_integer(td_kernel *kernel, int64_t number)
+{
+    return td_emit_constant(kernel, td_integer(number), TIDE_INT64);
+}
+
 /* A constant in the dtype of another value. */
 static inline td_value td_emit_like(td_kernel *kernel, td_value other, double number)
 {

@@ -101,9 +101,8 @@ static tide_status lower_border(tide_context *ctx, const td_node *node, td_lower
     td_kernel *k = td_start_lowering(lowering, td_shape_dims(&b->spec.shape));
     if (size == 0 && k->sizes[0] > 0)
         return td_fail(ctx, TIDE_BAD_SHAPE, "the dim is empty, so only a constant can pad it");
-    td_value first = td_emit_constant(k, td_integer(td_dim_value(b->first)), TIDE_INT64),
-             place = TD_EMIT(k, add, first, td_emit_index(k, NULL));
-    td_value end = td_emit_constant(k, td_integer(period - (b->mode == TIDE_PAD_REPLICATE)), TIDE_INT64);
+    td_value first = td_emit_integer(k, td_dim_value(b->first)), place = TD_EMIT(k, add, first, td_emit_index(k, NULL));
+    td_value end = td_emit_integer(k, period - (b->mode == TIDE_PAD_REPLICATE));
     place = b->mode == TIDE_PAD_REPLICATE ? TD_EMIT(k, minimum, TD_EMIT(k, relu, place), end)
                                           : TD_EMIT(k, remainder, place, end);
     if (b->mode == TIDE_PAD_REFLECT)

@@ -12,11 +12,6 @@ static tide_status infer_extend(tide_context *ctx, const td_node *node, td_spec 
     return td_broadcast_inputs(ctx, node, &result->shape);
 }
 
-static td_value integer(td_kernel *k, int64_t number)
-{
-    return td_emit_constant(k, td_integer(number), TIDE_INT64);
-}
-
 static tide_status lower_extend(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
     int64_t size = td_dim_value(*(const td_dim *)node->attributes);
@@ -24,7 +19,8 @@ static tide_status lower_extend(tide_context *ctx, const td_node *node, td_lower
     td_kernel *k = td_start_lowering(lowering, td_shape_dims(&lowering->specs[0].shape));
     td_value outer = td_emit_value(k, node->inputs[0], TIDE_INT64),
              index = td_emit_value(k, node->inputs[1], TIDE_INT64);
-    td_value zero = integer(k, 0), limit = integer(k, size), from_end = TD_EMIT(k, add, index, integer(k, size + 1));
+    td_value zero = td_emit_integer(k, 0), limit = td_emit_integer(k, size),
+             from_end = TD_EMIT(k, add, index, td_emit_integer(k, size + 1));
     index = TD_EMIT(k, where, TD_EMIT(k, lt, index, zero), from_end, index);
     td_value positive = TD_EMIT(k, gt, TD_EMIT(k, minimum, outer, index), zero);
     td_value good = TD_EMIT(k, logical_and, positive, TD_EMIT(k, le, index, limit));

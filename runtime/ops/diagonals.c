@@ -49,8 +49,7 @@ static tide_status lower_triangle(tide_context *ctx, const td_node *node, td_low
     strides[k->rank - 2] = -1;
     strides[k->rank - 1] = 1;
     td_value x = td_emit_value(k, node->inputs[0], t->spec.dtype), above = td_emit_index(k, strides);
-    td_value kept =
-        td_emit_apply(k, t->keeps, (const td_value[]){above, td_emit_constant(k, td_integer(t->offset), TIDE_INT64)});
+    td_value kept = td_emit_apply(k, t->keeps, (const td_value[]){above, td_emit_integer(k, t->offset)});
     td_store_result(lowering, 0, 0, TD_EMIT(k, where, kept, x, td_emit_like(k, x, 0)));
     return TIDE_OK;
 }

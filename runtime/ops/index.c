@@ -141,9 +141,9 @@ static tide_status lower_unravel(tide_context *ctx, const td_node *node, td_lowe
     td_value place = td_emit_value(k, node->inputs[0], TIDE_INT64), one = td_emit_like(k, place, 1);
     place = TD_EMIT(k, sub, place, one);
     if (d->step > 1)
-        place = TD_EMIT(k, floor_divide, place, td_emit_constant(k, td_integer(d->step), TIDE_INT64));
+        place = TD_EMIT(k, floor_divide, place, td_emit_integer(k, d->step));
     if (d->size > 0)
-        place = TD_EMIT(k, remainder, place, td_emit_constant(k, td_integer(d->size), TIDE_INT64));
+        place = TD_EMIT(k, remainder, place, td_emit_integer(k, d->size));
     td_store_result(lowering, 0, 0, TD_EMIT(k, add, place, one));
     return TIDE_OK;
 }

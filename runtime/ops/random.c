@@ -30,7 +30,7 @@ static int draws_per_element(const draw *d)
 
 static td_value integer(td_kernel *k, uint64_t bits)
 {
-    return td_emit_constant(k, td_integer((int64_t)bits), TIDE_INT64);
+    return td_emit_integer(k, (int64_t)bits);
 }
 
 /* The values of the key, and of an element's first draw. */

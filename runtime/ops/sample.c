@@ -15,21 +15,17 @@ typedef struct draws {
     uint64_t key, counter;
 } draws;
 
-static td_value integer(td_kernel *k, uint64_t bits)
-{
-    return td_emit_constant(k, td_integer((int64_t)bits), TIDE_INT64);
-}
-
 static tide_status lower_fractions(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
     (void)ctx;
     const draws *d = node->attributes;
     td_kernel *k = td_start_lowering(lowering, td_shape_dims(&d->spec.shape));
     td_value number = td_emit_value(k, node->inputs[0], TIDE_INT64),
-             counter = TD_EMIT(k, add, number, integer(k, d->counter - 1));
-    td_value bits = TD_EMIT(k, random_bits, counter, integer(k, d->key));
-    bits = TD_EMIT(k, bitwise_right_shift, bits, integer(k, 11));
-    td_value whole = td_emit_cast(k, TD_EMIT(k, bitwise_and, bits, integer(k, ((uint64_t)1 << 53) - 1)), TIDE_FLOAT64);
+             counter = TD_EMIT(k, add, number, td_emit_integer(k, (int64_t)(d->counter - 1)));
+    td_value bits = TD_EMIT(k, random_bits, counter, td_emit_integer(k, (int64_t)d->key));
+    bits = TD_EMIT(k, bitwise_right_shift, bits, td_emit_integer(k, 11));
+    td_value whole =
+        td_emit_cast(k, TD_EMIT(k, bitwise_and, bits, td_emit_integer(k, ((int64_t)1 << 53) - 1)), TIDE_FLOAT64);
     td_store_result(lowering, 0, 0, TD_EMIT(k, mul, whole, td_emit_like(k, whole, 0x1p-53)));
     return TIDE_OK;
 }

@@ -88,6 +88,15 @@ function errors.require_colon(class, is_instance, example)
   end
 end
 
+---Raises inside a trace, for something that keeps tensors of its own.
+---@param name string
+---@param what string
+function errors.require_eager(name, what)
+  if native.is_tracing() then
+    errors.fail(name, "a tensor made inside a compiled function does not last; make the %s outside", what)
+  end
+end
+
 local libraries = {}
 
 ---Raises if the first argument of a function is the table that the function is in.

@@ -2,7 +2,6 @@
 local tide = require "tide"
 local arguments = require "tide.private.arguments"
 local errors = require "tide.private.errors"
-local native = require "tide.private.native"
 local Parameter = require "tide.nn.module".Parameter
 
 local layer = {}
@@ -16,9 +15,7 @@ layer.PLACEMENT = ", dtype: string?, device: string?"
 ---@param ... any
 ---@return table<string, any> arguments
 function layer.configure(module, signature, ...)
-  if native.is_tracing() and signature:find(layer.PLACEMENT, 1, true) then
-    errors.fail(module._name, "a tensor made inside a compiled function does not last; make the layer outside")
-  end
+  if signature:find(layer.PLACEMENT, 1, true) then errors.require_eager(module._name, "layer") end
   local a = arguments.read(module._name, signature, ...)
   local placement = { dtype = a.dtype, device = a.device }
   if a.dtype and not tide.empty(0, placement).dtype:find "float" then

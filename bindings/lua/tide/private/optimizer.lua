@@ -71,9 +71,7 @@ end
 ---@param group table `params`, and the options that differ from the optimiser's
 function Optimizer:add_param_group(group)
   local rule, merged = self._rule, {}
-  if native.is_tracing() then
-    errors.fail(rule.name, "a tensor made inside a compiled function does not last; make the optimiser outside")
-  end
+  errors.require_eager(rule.name, "optimiser")
   for _, source in ipairs { self._defaults, read(rule.name, "group: table", group).group } do
     for key, value in pairs(source) do
       if key ~= "params" then merged[key] = value end

@@ -2,7 +2,6 @@
 local tide = require "tide"
 local errors = require "tide.private.errors"
 local is_optimizer = require "tide.private.optimizer".is_optimizer
-local native = require "tide.private.native"
 local read = require "tide.private.arguments".read
 local state = require "tide.private.state"
 
@@ -60,9 +59,7 @@ local function define(name, signature, next_rate)
     if not is_optimizer(optimizer) then
       errors.fail(name, "it takes an optimiser first, not %s", errors.describe(optimizer))
     end
-    if native.is_tracing() then
-      errors.fail(name, "a tensor made inside a compiled function does not last; make the schedule outside")
-    end
+    errors.require_eager(name, "schedule")
     local a, bases = read(name, signature, ...), {}
     for i, group in ipairs(optimizer.param_groups) do
       bases[i] = group._rate:clone()
