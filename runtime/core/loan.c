@@ -67,9 +67,7 @@ tide_status tide_wrap(tide_context *ctx, void *data, tide_dtype dtype, const tid
 {
     tide_wrap_options o = TIDE_WRAP_DEFAULTS;
     TD_TRY(td_take_options(ctx, &o, options, "TIDE_WRAP_DEFAULTS"));
-    if (ctx->trace)
-        return td_fail(ctx, TIDE_UNAVAILABLE,
-                       "a function that is being compiled cannot wrap memory; do that outside it");
+    TD_TRY(td_require_eager(ctx, "wrap memory"));
     td_spec spec = {dtype, o.device, {0}};
     td_dim count;
     int64_t strides[TIDE_MAX_DIMS] = {0}, span;

@@ -2,6 +2,7 @@
 #include "core/dtype.h"
 #include "core/environment.h"
 #include "core/file.h"
+#include "core/tensor.h"
 #include "io/csv.h"
 #include "io/formats.h"
 #include "io/message.h"
@@ -9,6 +10,7 @@
 static tide_status take_options(tide_context *ctx, const td_format *format, const tide_load_options *given,
                                 tide_load_options *o)
 {
+    TD_TRY(td_require_eager(ctx, "load or decode"));
     *o = (tide_load_options)TIDE_LOAD_DEFAULTS;
     TD_TRY(td_take_options(ctx, o, given, "TIDE_LOAD_DEFAULTS"));
     const char *of_text = o->columns ? "columns" : o->delimiter ? "delimiter" : o->decimal ? "decimal" : "header";

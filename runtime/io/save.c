@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/environment.h"
+#include "core/tensor.h"
 #include "io/csv.h"
 #include "io/formats.h"
 #include "io/message.h"
@@ -13,6 +14,7 @@
 static tide_status take_options(tide_context *ctx, const td_format *format, const tide_save_options *given,
                                 tide_save_options *options)
 {
+    TD_TRY(td_require_eager(ctx, "save or encode"));
     *options = (tide_save_options)TIDE_SAVE_DEFAULTS;
     TD_TRY(td_take_options(ctx, options, given, "TIDE_SAVE_DEFAULTS"));
     if (!format->write)

@@ -99,6 +99,32 @@ static void a_compiled_function_takes_any_count_and_checks_its_arguments(tide_co
     CHECK(tide_compiled_call(ctx, f, NULL, &sorted) == TIDE_BAD_ARGUMENT && elements[0] == 8);
 }
 
+/* Makes its result from bytes or into bytes, in the way that `user` names. */
+static tide_status use_bytes(tide_context *ctx, void *user, const tide_value *arguments, tide_tensor **results)
+{
+    if (strcmp(user, "copy bytes") == 0)
+        return tide_from_bytes(ctx, "abc", 3, TIDE_UINT8, NULL, results);
+    tide_contents *contents = NULL;
+    tide_status status = strcmp(user, "load or decode") == 0
+                             ? tide_decode(ctx, "1,2\n", 4, TIDE_FORMAT_CSV, NULL, &contents)
+                             : tide_contents_new(ctx, &contents);
+    status = status ? status : tide_contents_add_tensor(ctx, contents, "", arguments[0].tensor);
+    status = status ? status : tide_encode(ctx, TIDE_FORMAT_NPY, contents, NULL, results);
+    tide_contents_free(ctx, contents);
+    return status;
+}
+
+static void bytes_and_files_are_refused_in_a_trace(tide_context *ctx)
+{
+    char deeds[][16] = {"copy bytes", "load or decode", "save or encode"};
+    for (size_t i = 0; i < sizeof deeds / sizeof *deeds; i++) {
+        tide_compiled *f;
+        tide_tensor *result;
+        CHECK_OK(tide_compile(ctx, use_bytes, deeds[i], 1, 1, &f));
+        CHECK_FAILS(tide_compiled_call(ctx, f, &(tide_value){.tensor = vector(ctx)}, &result), deeds[i]);
+    }
+}
+
 static void an_interrupt_only_pauses_a_job(tide_context *ctx)
 {
     tide_tensor *got;
@@ -268,6 +294,7 @@ static void refusing_any_allocation_gives_an_error_no_leak_and_a_usable_context(
 int main(void)
 {
     run_tests((const test[]){TEST(a_compiled_function_takes_any_count_and_checks_its_arguments),
+                             TEST(bytes_and_files_are_refused_in_a_trace),
                              TEST(an_interrupt_only_pauses_a_job),
                              TEST(a_job_runs_on_the_hosts_job_system_and_keeps_its_rounding),
 #ifndef _WIN32
