@@ -191,6 +191,21 @@ static tide_status infer_scatter(tide_context *ctx, const td_node *node, td_spec
     return td_require_broadcasts_to(ctx, source, td_shape_dims(&selected));
 }
 
+/* Whether some target is likely to get so many terms that a running sum in float32 would lose their digits. */
+static bool piles_up(const td_scattering *s, const tide_tensor *table, const tide_tensor *index)
+{
+    enum { MANY_FOR_EACH = 1 << 10, MANY_IN_ALL = 1 << 20 };
+    if (s->how != TD_ADD || !td_is_float(table->dtype) || s->selection.distinct)
+        return false;
+    int64_t targets = 1, terms = index->count;
+    for (int axis = 0; axis < table->rank; axis++)
+        if (td_has_axis(s->selection.axes, axis)) {
+            targets *= td_size(table, axis);
+            terms = s->selection.place == TD_ALONG ? td_size(index, axis) : terms;
+        }
+    return terms / MANY_FOR_EACH >= targets || (terms >= MANY_IN_ALL && terms > targets);
+}
+
 /* Narrow dtypes are updated in a wider copy, so that a sum of 16-bit floats is rounded once. */
 static tide_status run_scatter(tide_context *ctx, const td_node *node, const tide_tensor *const *results)
 {
@@ -203,6 +218,7 @@ static tide_status run_scatter(tide_context *ctx, const td_node *node, const tid
         given.tensor
             ? TD_STEP(&c, td_convert, given.tensor, td_is_half(table->dtype) ? spec.dtype : table->dtype, spec.device)
             : TD_STEP(&c, td_filled, &spec, given.number);
+    spec.dtype = piles_up(s, table, node->inputs[0].tensor) ? TIDE_FLOAT64 : spec.dtype;
     source = TD_STEP(&c, td_convert, source, spec.dtype, spec.device);
     const tide_tensor *wide = TD_STEP(&c, td_convert, table, spec.dtype, spec.device);
     TD_DO(&c, move, wide, s->selection, node->inputs[0].tensor, source, s->how);

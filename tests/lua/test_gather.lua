@@ -202,6 +202,20 @@ function suite.test_16_bit_sums_do_not_stall()
   check.tensor(device.tensor({ 0 }, "float16"):index_add(1, ints { 1 }:expand(3000), 1), { 3000 }, "float16")
 end
 
+function suite.test_many_terms_for_one_target_keep_their_digits()
+  local count = 4096
+  local index, tenths = ints { 2 }:expand(count), device.full({ count }, 0.1)
+  local wanted = { 0, tide.tensor(0.1):item() * count }
+  lu.assertEquals(device.zeros { 2 }:index_add(1, index, tenths):totable(), wanted)
+  lu.assertEquals(device.zeros { 1, 2 }:scatter_add(2, index:unsqueeze(1), 0.1):totable(), { wanted })
+  lu.assertEquals(tide.grad(function(x) return x[index]:dot(tenths) end)(device.zeros { 2 }):totable(), wanted)
+end
+
+function suite.test_a_million_terms_keep_their_digits_among_many_targets()
+  local sums = tide.zeros { 5000 }:index_add(1, tide.tensor({ 7 }, { dtype = "int32" }):expand(2 ^ 20), 0.1)
+  lu.assertEquals(sums:get(7), tide.tensor(0.1):item() * 2 ^ 20)
+end
+
 function suite.test_sums_to_repeated_targets_have_the_same_bits_on_any_threads()
   local index, source = tide.randint(1, 9, { 3000 }), tide.randn { 3000, 300 }
   local function sums()
