@@ -104,17 +104,27 @@ static void write_grad(tide_context *ctx, int variable, const tide_tensor *gradi
     tide_release(ctx, old);
 }
 
+/* Where the plain function has the leaf itself, as from contiguous(), a trace has a view of it. */
+static tide_status find_grad_holder(tide_context *ctx, const tide_tensor *x, int *variable)
+{
+    TD_TRY(td_variable_for(ctx, x, variable));
+    int first = at(ctx, *variable)->lineage.family;
+    if (first != *variable && at(ctx, first)->lineage.collects)
+        return td_fail(ctx, TIDE_UNAVAILABLE, "%s", td_escape(ctx->trace, "it uses the grad of a view of a leaf"));
+    return TIDE_OK;
+}
+
 tide_status td_traced_grad(tide_context *ctx, const tide_tensor *x, tide_tensor **out)
 {
     int variable;
-    TD_TRY(td_variable_for(ctx, x, &variable));
+    TD_TRY(find_grad_holder(ctx, x, &variable));
     return read_grad(ctx, variable, out);
 }
 
 tide_status td_set_traced_grad(tide_context *ctx, const tide_tensor *x, const tide_tensor *gradient)
 {
     int variable;
-    TD_TRY(td_variable_for(ctx, x, &variable));
+    TD_TRY(find_grad_holder(ctx, x, &variable));
     if (gradient && at(ctx, variable)->origin != TD_MADE && !at(ctx, variable)->lineage.collects)
         td_escape(ctx->trace, "it gives a gradient to a tensor that has never required one");
     write_grad(ctx, variable, gradient);

@@ -134,6 +134,20 @@ function suite.test_a_result_that_requires_a_gradient_makes_the_call_run_op_by_o
   lu.assertEquals(f:stats().kernels, 1)
 end
 
+function suite.test_a_contiguous_leaf_is_its_own_contiguous_form()
+  local double_grad = tide.compile(function(a)
+    a:square():sum():backward()
+    local grad = a:contiguous().grad
+    return grad and grad * 2
+  end)
+  check.tensor(double_grad(leaf { { 1, 2 }, { 3, 4 } }), { { 4, 8 }, { 12, 16 } })
+  lu.assertNil(double_grad(device.ones { 2, 2 }.T:requires_grad_()))
+  local weight = leaf { 1, 2 }
+  weight:sum():backward()
+  tide.compile(function() weight:contiguous().grad = nil end)()
+  lu.assertNil(weight.grad)
+end
+
 function suite.test_so_does_all_else_that_outlives_the_call_on_the_tape()
   agree(function(wrap)
     local weight, state, fresh = leaf(2), device.zeros { 2 }, device.tensor(3)
