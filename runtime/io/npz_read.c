@@ -105,7 +105,7 @@ static bool is_clutter(const char *name)
 {
     size_t length = strlen(name);
     return td_ends_with(name, length, "/") || td_ends_with(name, length, ".ds_store") ||
-           strncmp(name, "__MACOSX/", strlen("__MACOSX/")) == 0;
+           (strncmp(name, "__MACOSX/", strlen("__MACOSX/")) == 0 && strstr(name, "/._"));
 }
 
 static tide_status visit_all(reader *r, bool loading)

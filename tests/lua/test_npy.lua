@@ -81,6 +81,11 @@ function suite.test_an_oversized_header_is_refused_before_anything_is_allocated(
   files.refused_at_once("a.npy", "\x93NUMPY\2\0\255\255\255\127{", "limit is 1 MiB")
 end
 
+function suite.test_a_saved_name_that_only_starts_like_clutter_loads()
+  local bytes = tide.encode({ ["__MACOSX/a"] = tide.range(2) }, files.need "npz")
+  check.tensor(tide.decode(bytes, "npz")["__MACOSX/a"], { 1, 2 })
+end
+
 function suite.test_members_load_by_name_and_an_archivers_clutter_is_left_out()
   local members = { { "a.npy", SMALL }, { "b/", "" }, { "b/c.NPY", SMALL }, { "__MACOSX/._a", "" }, { "d", SMALL } }
   local loaded, names = tide.decode(files.zip(members), files.need "npz"), {}
