@@ -6,8 +6,8 @@
 
 #include "core/dtype.h"
 
-static int passed, failed;
-static bool failing;
+static int passed, failed, skipped;
+static bool failing, skipping;
 
 void check_failed(const char *file, int line, const char *condition)
 {
@@ -15,23 +15,33 @@ void check_failed(const char *file, int line, const char *condition)
     failing = true;
 }
 
+void skip_test(const char *reason)
+{
+    printf("skipped: %s\n", reason);
+    skipping = true;
+}
+
 void run_tests(const test *tests)
 {
     for (; tests->name; tests++) {
         tide_context *ctx;
+        skipping = false;
         failing = tide_open(&ctx) != TIDE_OK;
         if (!failing)
             tests->run(ctx);
         if (failing)
             printf("%s failed; the last error was '%s'\n", tests->name, tide_error(ctx));
         tide_close(ctx);
-        *(failing ? &failed : &passed) += 1;
+        *(failing ? &failed : skipping ? &skipped : &passed) += 1;
     }
 }
 
 int report_tests(void)
 {
-    printf("%d passed, %d failed\n", passed, failed);
+    printf("%d passed, %d failed", passed, failed);
+    if (skipped > 0)
+        printf(", %d skipped", skipped);
+    printf("\n");
     return failed > 0 || passed == 0;
 }
 

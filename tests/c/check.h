@@ -29,6 +29,8 @@ typedef struct test {
 #define CHECK_FAILS(call, text) CHECK((call) != TIDE_OK && strstr(tide_error(ctx), text))
 
 void check_failed(const char *file, int line, const char *condition);
+/* Counts the test as skipped. It should then return. */
+void skip_test(const char *reason);
 /* Runs a list that ends with a test that has no name. */
 void run_tests(const test *tests);
 /* Prints the counts, and gives the exit status. */

@@ -67,6 +67,10 @@ static void *use_in_a_child(void *ctx)
 /* QEMU 7 aborts when the child of any but the newest thread starts another. */
 static void the_child_of_a_fork_gets_threads_of_its_own(tide_context *ctx)
 {
+#ifdef __SANITIZE_THREAD__
+    skip_test("TSan cannot follow a thread that starts in the child of a fork");
+    return;
+#endif
     CHECK_OK(tide_set_num_threads(ctx, 3));
     CHECK(sums_on_threads(ctx));
     pthread_t newest;
