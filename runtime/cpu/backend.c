@@ -47,10 +47,11 @@ tide_status td_cpu_give(td_crew *crew, const td_work *work)
 static tide_status run_stages(td_crew *crew, const td_kernel *kernel)
 {
     tide_status status = TIDE_OK;
+    bool is_eager = !kernel->is_fused && crew->ctx && !crew->ctx->is_rehearsing;
     uint64_t host_mode = td_enter_float_mode();
     for (int i = 0; status == TIDE_OK && i < kernel->stage_count; i++) {
         const td_stage *stage = &kernel->stages[i];
-        if (td_stage_has_results(kernel, stage))
+        if (td_stage_has_results(kernel, stage) && !(is_eager && td_cpu_run_small(crew->cpu, kernel, stage)))
             status = (td_stage_folds(stage) ? td_cpu_fold : td_cpu_map)(crew, kernel, stage);
     }
     td_leave_float_mode(host_mode);

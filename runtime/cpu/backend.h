@@ -23,6 +23,9 @@ tide_status td_cpu_open(tide_context *ctx);
 bool td_cpu_run_loop(tide_context *ctx, const tide_op *op, tide_dtype dtype, void *out, const void *const *in,
                      int64_t count);
 
+/* Whether an op has a loop on 16-bit floats, so that a kernel for the CPU alone need not cast them. */
+bool td_cpu_takes_halves(const tide_context *ctx, const tide_op *op);
+
 /* Replaces a cast or an op of constants, which are among `instructions`, by its value. */
 void td_cpu_fold_constant(const tide_context *ctx, const td_instruction *instructions, td_instruction *at);
 
@@ -80,6 +83,8 @@ typedef struct td_crew {
  */
 void *td_cpu_recall(const td_crew *crew, const td_kernel *kernel, void *local, size_t bytes, bool *is_new);
 tide_status td_cpu_give(td_crew *crew, const td_work *work);
+/* Runs a stage on this thread with no plan. False, having done nothing, unless it is small. */
+bool td_cpu_run_small(const td_cpu *cpu, const td_kernel *kernel, const td_stage *stage);
 tide_status td_cpu_map(td_crew *crew, const td_kernel *kernel, const td_stage *stage);
 tide_status td_cpu_fold(td_crew *crew, const td_kernel *kernel, const td_stage *stage);
 

@@ -18,6 +18,7 @@ typedef struct folding {
     td_axes kept;
     int64_t folded_tiles;
     bool streaming;
+    int undecided; /* for `any` or `all` across rows, the state of a lane that has more to read; otherwise -1 */
     int count;
     struct fold {
         const td_fold_loops *loops;
@@ -33,7 +34,8 @@ typedef struct job {
     const td_kernel *kernel;
     char *waiting; /* every task's states, when there are several chunks */
     const tide_context *ctx;
-    int64_t stretch; /* in tiles */
+    int64_t stretch;  /* in tiles */
+    bool *is_decided; /* by the first tile of every result */
 } job;
 
 static td_lanes lanes_of(const folding *f, char *states, int fold, size_t first)
@@ -114,21 +116,26 @@ static void fold_tile(const folding *f, td_frame *frame, const td_tile *tile, ch
 static int64_t chunk_start(const folding *f, int64_t chunk)
 {
     int64_t chunks = f->plan.chunks;
-    return chunks == 1 ? chunk * f->folded_tiles
-                       : f->folded_tiles / chunks * chunk + td_min(f->folded_tiles % chunks, chunk);
+    return f->folded_tiles / chunks * chunk + td_min(f->folded_tiles % chunks, chunk);
 }
 
-static void fold_chunk(const job *j, td_frame *frame, td_tile *tile, int64_t chunk, char *states)
+static bool is_decided(const folding *f, const char *states, size_t lanes)
+{
+    return f->undecided >= 0 && !memchr(states, f->undecided, lanes);
+}
+
+/* Starts the states, and takes them through folded tiles [first, end). */
+static void fold_tiles(const job *j, td_frame *frame, td_tile *tile, int64_t first, int64_t end, char *states)
 {
     const folding *f = j->f;
     const td_plan *plan = &f->plan;
-    int64_t first = chunk_start(f, chunk), end = chunk_start(f, chunk + 1);
     td_tile_seek(tile, plan, plan->nest.folded, first);
     size_t lanes = lane_count(f, tile);
     for (int i = 0; i < f->count; i++)
         f->folds[i].loops->start(lanes_of(f, states, i, 0), lanes * (size_t)plan->copies,
                                  position_of(&plan->nest, tile));
-    for (int64_t number = first, next_stretch = first + j->stretch; number < end; number++) {
+    for (int64_t number = first, next_stretch = first + j->stretch; number < end && !is_decided(f, states, lanes);
+         number++) {
         if (number == next_stretch && !td_carry_on(j->ctx))
             break;
         next_stretch += number == next_stretch ? j->stretch : 0;
@@ -186,8 +193,8 @@ static void finish_tiles(const void *argument, int64_t first, int64_t end, char 
         if (j->waiting)
             states = j->waiting + (size_t)(number * f->plan.chunks) * f->state_bytes;
         else
-            fold_chunk(j, &frames[0], &tile, 0, states);
-        for (size_t chunk = 1; chunk < (size_t)f->plan.chunks; chunk++)
+            fold_tiles(j, &frames[0], &tile, 0, f->folded_tiles, states);
+        for (size_t chunk = 1; j->waiting && chunk < (size_t)f->plan.chunks; chunk++)
             for (int i = 0; i < f->count; i++)
                 f->folds[i].loops->merge(lanes_of(f, states, i, 0), lanes_of(f, states + chunk * f->state_bytes, i, 0),
                                          lane_count(f, &tile), 0);
@@ -208,8 +215,23 @@ static void fold_chunks(const void *argument, int64_t first, int64_t end, char *
     td_tile tile = {.rank = f->plan.nest.rank};
     for (int64_t number = first; number < end; number++) {
         td_tile_seek(&tile, &f->plan, f->kept, number / f->plan.chunks);
-        fold_chunk(j, &frames[0], &tile, number % f->plan.chunks, states);
+        int64_t chunk = number % f->plan.chunks;
+        fold_tiles(j, &frames[0], &tile, chunk_start(f, chunk), chunk_start(f, chunk + 1), states);
         memcpy(j->waiting + (size_t)number * f->state_bytes, states, f->state_bytes);
+    }
+}
+
+/* Item n is the first folded tile of kept tile n. */
+static void try_to_decide(const void *argument, int64_t first, int64_t end, char *scratch)
+{
+    const job *j = argument;
+    td_frame frames[2];
+    char *states = start_frame(j, frames, scratch);
+    td_tile tile = {.rank = j->f->plan.nest.rank};
+    for (int64_t number = first; number < end && *j->is_decided; number++) {
+        td_tile_seek(&tile, &j->f->plan, j->f->kept, number);
+        fold_tiles(j, &frames[0], &tile, 0, 1, states);
+        *j->is_decided = is_decided(j->f, states, lane_count(j->f, &tile));
     }
 }
 
@@ -227,6 +249,19 @@ static void list_folds(folding *f, const td_kernel *kernel, int64_t lanes)
                                              (size_t)td_dtype_bytes(instruction->dtype), f->state_bytes};
         f->state_bytes += (size_t)loops->fields * f->pitch;
     }
+}
+
+/* A body that also stores, or feeds another fold, must see every element. */
+static int undecided_state(const folding *f, const td_kernel *kernel)
+{
+    if (f->count != 1 || f->plan.pattern != TD_FOLD_ACROSS)
+        return -1;
+    for (td_value value = f->body.first; value < f->body.end; value++)
+        if (kernel->instructions[value].code == TD_STORE)
+            return -1;
+    const td_instruction *fold = &kernel->instructions[f->folds[0].instruction];
+    bool chooses_truth = fold->dtype == TIDE_BOOL && td_fold_state((td_fold)fold->what) == TD_STATE_ELEMENT;
+    return chooses_truth ? fold->what == TD_FOLD_min : -1;
 }
 
 /* Whether the folds sweep one dense stretch of memory that is too large to be near at hand. */
@@ -261,6 +296,7 @@ static void prepare(folding *f, const td_crew *crew, const td_kernel *kernel, co
     td_program_plan_traffic(&f->finish, kernel, &whole, td_nest_count(&plan->nest, f->kept), cpu->cache_bytes);
     f->streaming = sweeps_memory(f, kernel);
     list_folds(f, kernel, f->finish.capacity);
+    f->undecided = undecided_state(f, kernel);
 }
 
 tide_status td_cpu_fold(td_crew *crew, const td_kernel *kernel, const td_stage *stage)
@@ -274,7 +310,8 @@ tide_status td_cpu_fold(td_crew *crew, const td_kernel *kernel, const td_stage *
     int64_t kept_tiles = td_tiles_along(plan, f->kept),
             cost = f->finish.capacity * (inputs * f->body.cost + f->finish.cost);
     size_t scratch_bytes = f->finish.register_bytes + f->state_bytes + f->body.register_bytes;
-    job j = {f, kernel, NULL, crew->cpu->ctx, 1};
+    bool decided = f->undecided >= 0;
+    job j = {f, kernel, NULL, crew->cpu->ctx, 1, &decided};
     if (f->folded_tiles > 1)
         j.stretch = td_items_in_stretch(j.ctx, f->body.cost * td_tile_count(plan, td_all_axes(plan->nest.rank)));
     td_work work = {finish_tiles, &j, kept_tiles, cost, scratch_bytes};
@@ -282,6 +319,12 @@ tide_status td_cpu_fold(td_crew *crew, const td_kernel *kernel, const td_stage *
     if (!ctx || plan->chunks == 1)
         return td_cpu_give(crew, &work);
 
+    /* A cost of nothing keeps this on one thread. There are few results, or there would be no chunks. */
+    if (decided && !ctx->is_rehearsing) {
+        TD_TRY(td_cpu_spread(crew->cpu, ctx, &(td_work){try_to_decide, &j, kept_tiles, 0, scratch_bytes}));
+        if (decided)
+            return td_cpu_spread(crew->cpu, ctx, &(td_work){finish_tiles, &j, kept_tiles, 0, scratch_bytes});
+    }
     void *waiting;
     size_t waiting_bytes =
         td_steady_size(&ctx->allocator, TD_PARTIAL_RESULTS, (size_t)(kept_tiles * plan->chunks) * f->state_bytes);

@@ -108,6 +108,7 @@ typedef struct td_softmax_loops {
 typedef struct td_loops {
     const char *name;
     const td_loop *const *ops;          /* [dtype][op] */
+    const td_loop (*halves)[2];         /* [op][is bfloat16]; NULL for most ops */
     const td_loop (*casts)[TD_DTYPES];  /* [from][to] */
     const td_fold_loops *const *folds;  /* [dtype][fold] */
     const td_compound_loops *compounds; /* for float32, and float64 */

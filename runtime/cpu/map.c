@@ -1,11 +1,7 @@
 /* Runs a stage that only maps. */
-#include <stdalign.h>
-
 #include "core/float_mode.h"
 #include "cpu/backend.h"
 #include "cpu/program.h"
-
-enum { SMALL_COUNT = 64, SMALL_REGISTERS = 8192 };
 
 typedef struct mapping {
     td_plan plan;
@@ -44,9 +40,14 @@ bool td_cpu_run_loop(tide_context *ctx, const tide_op *op, tide_dtype dtype, voi
         return false;
     const void *padded[TIDE_MAX_ARITY] = {in[0], in[op->arity > 1], in[op->arity > 2 ? 2 : 0], in[op->arity - 1]};
     uint64_t host_mode = td_enter_float_mode();
-    ((const td_cpu *)ctx->devices[TIDE_CPU])->loops->ops[dtype][op->id](out, padded, (size_t)count);
+    td_op_loop(((const td_cpu *)ctx->devices[TIDE_CPU])->loops, op->id, dtype)(out, padded, (size_t)count);
     td_leave_float_mode(host_mode);
     return true;
+}
+
+bool td_cpu_takes_halves(const tide_context *ctx, const tide_op *op)
+{
+    return op->id < TD_OP_COUNT && ((const td_cpu *)ctx->devices[TIDE_CPU])->loops->halves[op->id][0];
 }
 
 void td_cpu_fold_constant(const tide_context *ctx, const td_instruction *instructions, td_instruction *at)
@@ -65,39 +66,13 @@ void td_cpu_fold_constant(const tide_context *ctx, const td_instruction *instruc
     *at = (td_instruction){.code = TD_CONSTANT, .dtype = at->dtype, .constant = value};
 }
 
-/* Runs a space of a few elements as one tile, in row-major order: planning would cost more than any order can. */
-static bool map_small(td_program *program, const td_kernel *kernel, td_nest *nest)
-{
-    td_tile tile;
-    tile.rank = kernel->rank;
-    tile.clipped = 0;
-    int64_t count = 1;
-    for (int axis = 0; axis < kernel->rank; axis++) {
-        int from = kernel->rank - 1 - axis;
-        tile.start[axis] = 0;
-        tile.extent[axis] = nest->sizes[axis] = kernel->sizes[from];
-        count *= kernel->sizes[from];
-        for (int operand = 0; operand < kernel->operand_count; operand++)
-            nest->strides[operand][axis] = kernel->operands[operand].strides[from];
-    }
-    if (count > SMALL_COUNT)
-        return false;
-    td_program_prepare(program, kernel, &tile);
-    if (program->register_bytes > SMALL_REGISTERS)
-        return false;
-    alignas(TD_CACHE_LINE) char registers[SMALL_REGISTERS];
-    td_frame frame;
-    td_frame_start(&frame, program, kernel, registers);
-    td_program_run(program, &frame, &tile);
-    return true;
-}
-
 static void prepare(mapping *m, const td_cpu *cpu, const td_kernel *kernel, const td_stage *stage)
 {
     td_plan_stage(kernel, stage, &m->plan);
     td_axes all = td_all_axes(m->plan.nest.rank);
     td_tile whole;
     td_tile_start(&whole, &m->plan, all);
+    td_program_start(&m->program, &m->plan.nest, cpu->loops, stage->first, stage->end);
     td_program_prepare(&m->program, kernel, &whole);
     td_program_plan_traffic(&m->program, kernel, &whole, td_nest_count(&m->plan.nest, all), cpu->cache_bytes);
     m->tiles = td_tiles_along(&m->plan, all);
@@ -107,12 +82,8 @@ tide_status td_cpu_map(td_crew *crew, const td_kernel *kernel, const td_stage *s
 {
     bool is_new;
     mapping local, *m = td_cpu_recall(crew, kernel, &local, sizeof local, &is_new);
-    if (is_new) {
-        td_program_start(&m->program, &m->plan.nest, crew->cpu->loops, stage->first, stage->end);
-        if (crew->ctx && m == &local && !crew->ctx->is_rehearsing && map_small(&m->program, kernel, &m->plan.nest))
-            return TIDE_OK;
+    if (is_new)
         prepare(m, crew->cpu, kernel, stage);
-    }
     td_work work = {map_tiles, &(job){m, kernel}, m->tiles, m->program.cost * m->program.capacity,
                     m->program.register_bytes};
     return td_cpu_give(crew, &work);

@@ -24,9 +24,8 @@ void td_frame_start(td_frame *frame, const td_program *program, const td_kernel 
         frame->values[*i] = &at->constant;
         if (program->places[*i] == TD_NO_PLACE)
             continue;
-        td_plane plane = {registers + program->places[*i], frame->values[*i], 1, program->capacity, 0, 1, 0, 0};
-        program->loops->copies->plane[__builtin_ctz((unsigned)td_dtype_bytes(at->dtype))](&plane);
-        frame->values[*i] = plane.to;
+        td_fill(program->loops->copies, registers + program->places[*i], at, program->capacity);
+        frame->values[*i] = registers + program->places[*i];
     }
 }
 

@@ -73,14 +73,27 @@ static inline void td_program_start(td_program *program, const td_nest *nest, co
     program->end = end;
 }
 
+static inline td_loop td_op_loop(const td_loops *loops, td_op op, tide_dtype dtype)
+{
+    td_loop on_halves = td_is_half(dtype) ? loops->halves[op][dtype == TIDE_BFLOAT16] : NULL;
+    return on_halves ? on_halves : loops->ops[dtype][op];
+}
+
 /* NULL unless it is a cast or an op of Tide's own. Its arguments are among `instructions`. */
 static inline td_loop td_loop_for(const td_loops *loops, const td_instruction *instructions, const td_instruction *at)
 {
     if (at->code == TD_CAST)
         return loops->casts[instructions[at->arguments[0]].dtype][at->dtype];
-    return at->code == TD_APPLY && at->what < TD_OP_COUNT
-               ? loops->ops[instructions[at->arguments[td_typing_operand(td_ops[at->what].rule)]].dtype][at->what]
-               : NULL;
+    if (at->code != TD_APPLY || at->what >= TD_OP_COUNT)
+        return NULL;
+    return td_op_loop(loops, at->what, instructions[at->arguments[td_typing_operand(td_ops[at->what].rule)]].dtype);
+}
+
+/* Fills a register with a constant. */
+static inline void td_fill(const td_copy_loops *copies, char *reg, const td_instruction *constant, int64_t count)
+{
+    td_plane plane = {reg, (const char *)&constant->constant, 1, count, 0, 1, 0, 0};
+    copies->plane[__builtin_ctz((unsigned)td_dtype_bytes(constant->dtype))](&plane);
 }
 
 /* ---- cpu/prepare.c ---- */

@@ -8,6 +8,7 @@ enum {
     /* Folds */
     FOLD_REGISTER_BYTES = 16384,
     DIRECT_TILE = TD_LONGEST_RUN,
+    LEAST_DIRECT_TILE = 256, /* many smaller ones cost more to visit than to pack together */
     MOST_ROWS_ACROSS = 1024,
     MOST_PACKED_COLUMNS = 512,
     MOST_FUSED_COLUMNS = 1024,
@@ -238,6 +239,12 @@ static void tile_down(td_plan *plan, td_axes kept, int64_t room, bool is_fused)
         plan->copies *= 2;
 }
 
+/* The most elements in a tile that has one axis of each sort. */
+static int64_t direct_tile_count(const td_nest *nest, td_axes kept)
+{
+    return td_nest_count(nest, innermost(kept) | innermost(nest->folded));
+}
+
 static void choose_pattern(const td_kernel *kernel, const td_stage *stage, td_plan *plan, td_axes kept)
 {
     const td_nest *nest = &plan->nest;
@@ -251,8 +258,10 @@ static void choose_pattern(const td_kernel *kernel, const td_stage *stage, td_pl
     } else {
         across = false;
         bool many_rows = dense && row * nest->sizes[1] >= 8 * (int64_t)WIDE_ROW;
-        plan->direct = in_place && (row >= LONG_ROW || many_rows || (nest->rank <= 2 && inputs <= WIDE_ROW));
+        plan->direct =
+            in_place && (row >= LONG_ROW || many_rows || (nest->rank <= 2 && inputs <= WIDE_ROW && results == row));
     }
+    plan->direct &= nest->rank <= 2 || direct_tile_count(nest, kept) >= LEAST_DIRECT_TILE;
     int64_t room = plan->direct ? DIRECT_TILE : FOLD_REGISTER_BYTES / widest_value(kernel, stage->first, stage->finish);
     bool is_fused = kernel->is_fused && !plan->direct;
     if (is_fused)

@@ -29,14 +29,27 @@ static td_value emit_small_power(td_kernel *kernel, td_value x, double p)
     return td_emit_apply(kernel, p > 0 ? TD_OP_sqrt : TD_OP_rsqrt, &x);
 }
 
+/* Whether the op's loop takes 16-bit floats as they are. Kernels that may fuse cast them, as those for a GPU do. */
+static bool keeps_halves(const tide_context *ctx, const td_node *node, tide_device device)
+{
+    const td_typed_op *typed = node->attributes;
+    bool keeps = td_is_half(typed->operands) && device == TIDE_CPU && !ctx->capture;
+    for (int i = 0; keeps && i < node->input_count; i++)
+        keeps = node->inputs[i].tensor && node->inputs[i].tensor->dtype == typed->operands;
+    return keeps && td_cpu_takes_halves(ctx, typed->op);
+}
+
 static tide_status lower_map(tide_context *ctx, const td_node *node, td_lowering *lowering)
 {
-    (void)ctx;
     const td_typed_op *typed = node->attributes;
     td_kernel *kernel = td_start_lowering(lowering, td_shape_dims(&lowering->specs[0].shape));
-    td_value arguments[TIDE_MAX_ARITY];
+    td_value arguments[TIDE_MAX_ARITY] = {0};
     bool small_power = is_small_power(typed, node->inputs[node->input_count - 1]);
-    td_emit_operands(kernel, typed, node->inputs, small_power ? 1 : node->input_count, arguments);
+    if (keeps_halves(ctx, node, kernel->device))
+        for (int i = 0; i < node->input_count; i++)
+            arguments[i] = td_emit_value(kernel, node->inputs[i], typed->operands);
+    else
+        td_emit_operands(kernel, typed, node->inputs, small_power ? 1 : node->input_count, arguments);
     td_value result = small_power ? emit_small_power(kernel, arguments[0], td_as_real(node->inputs[1].number))
                                   : td_emit_op(kernel, typed->op, arguments);
     td_store_result(lowering, 0, 0, result);
@@ -52,7 +65,8 @@ static bool is_plain(const tide_tensor *x, tide_dtype dtype, int64_t count)
 static bool map_directly(tide_context *ctx, const td_node *node, const tide_tensor *result)
 {
     const td_typed_op *typed = node->attributes;
-    if (result->device != TIDE_CPU || td_is_half(typed->operands) || !is_plain(result, typed->result, result->count))
+    if (result->device != TIDE_CPU || !is_plain(result, typed->result, result->count) ||
+        (td_is_half(typed->operands) && !keeps_halves(ctx, node, TIDE_CPU)))
         return false;
     const void *in[TIDE_MAX_ARITY] = {NULL};
     for (int i = 0; i < node->input_count; i++) {

@@ -196,6 +196,34 @@ static tide_status mean(const recipe *r)
     return store(r, 0, TD_EMIT(r->k, div, sum, constant(r, r->count)));
 }
 
+/* With one element behind each result most reductions are a map, which is several times faster. -1 for the others. */
+static td_value of_one_element(const recipe *r)
+{
+    td_value term;
+    switch (r->how->which) {
+    case TIDE_SUM:
+    case TIDE_MEAN:
+        term = as_term(r, load(r));
+        if (!td_is_float(td_value_dtype(r->k, term)))
+            return term;
+        term = td_emit_cast(r->k, term, td_arithmetic_dtype(td_value_dtype(r->k, term)));
+        return TD_EMIT(r->k, add, term, td_emit_like(r->k, term, 0)); /* no sum is -0 */
+    case TIDE_PROD:
+    case TIDE_MAX:
+    case TIDE_MIN:
+        return as_term(r, load(r));
+    case TIDE_ARGMAX:
+    case TIDE_ARGMIN:
+        return td_emit_constant(r->k, td_real(1), TIDE_INT64);
+    case TIDE_ANY:
+    case TIDE_ALL:
+    case TIDE_COUNT_NONZERO:
+        return load_truth(r);
+    default:
+        return -1;
+    }
+}
+
 tide_status td_lower_reduction(tide_context *ctx, const td_reduction *how, const tide_tensor *x, td_lowering *lowering)
 {
     td_kernel *k = &lowering->kernel;
@@ -203,7 +231,9 @@ tide_status td_lower_reduction(tide_context *ctx, const td_reduction *how, const
     for (int axis = 0; axis < x->rank; axis++)
         r->count *= td_has_axis(how->axes, axis) ? (double)td_size(x, axis) : 1;
     bool has_nan = td_is_float(x->dtype);
-    td_value present;
+    td_value present, alone = r->count == 1 ? of_one_element(r) : -1;
+    if (alone >= 0)
+        return store(r, 0, alone);
 
     switch (how->which) {
     case TIDE_SUM:

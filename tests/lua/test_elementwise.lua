@@ -196,6 +196,21 @@ function suite.test_crossing_orders_agree_across_many_tiles()
   end
 end
 
+-- The CPU has loops of their own for these.
+function suite.test_every_16_bit_float_computes_as_float32_would_and_is_rounded_once()
+  local count = device.scaled(65536 + 5, 1005)
+  for _, dtype in ipairs { "float16", "bfloat16" } do
+    local function patterns(step)
+      return tide.frombytes((tide.range(count) * step):to "int16":tobytes(), dtype):to(device.name)
+    end
+    local a, b = patterns(40503), patterns(40507)
+    for _, name in ipairs { "add", "sub", "mul", "div", "floor_divide", "maximum", "minimum" } do
+      local got, wanted = tide[name](a, b), tide[name](a:to "float32", b:to "float32"):to(dtype)
+      lu.assertTrue(got:eq(wanted):logical_or(got:isnan() * wanted:isnan()):all():item(), name .. " of " .. dtype)
+    end
+  end
+end
+
 function suite.test_operands_of_different_ranks_broadcast_together()
   local got = tide.where(device.tensor { { { true } }, { { false } } }, device.tensor { { 1 }, { 2 } }, { 7, 8, 9 })
   check.tensor(got, { { { 1, 1, 1 }, { 2, 2, 2 } }, { { 7, 8, 9 }, { 7, 8, 9 } } }, "float32")

@@ -22,6 +22,7 @@ local SMALL = {
   { shape = { 2, 0, 4 }, dims = { 1, 3 } },
   { shape = { 2, 0, 4 }, dims = { 2, 3 }, out = true },
   { shape = { 1 } },
+  { shape = { 3, 1, 5 }, dims = { 2 } },
   { shape = { 67 }, keepdim = true },
   { shape = { 3, 5, 7 } },
   { shape = { 3, 5, 7 }, dims = {}, out = true },
@@ -49,11 +50,14 @@ for turn, row in ipairs(rows) do
   end
 end
 
--- The sizes lie on both sides of the thresholds in runtime/kernel/plan.c.
+-- The sizes lie on both sides of the thresholds in runtime/kernel/plan.c and runtime/cpu/small.c.
 local CLASSES = {
-  { "across_long_rows", shape = { 19, 131 }, dims = { 2 } },
-  { "across_rows_just_long_enough", shape = { 530, 24 }, dims = { 2 } },
-  { "across_few_short_rows", shape = { 7, 23 }, dims = { 2 } },
+  { "unplanned_across", shape = { 19, 131 }, dims = { 2 } },
+  { "unplanned_down", shape = { 11, 131 }, dims = { 1 } },
+  { "across_long_rows", shape = { 9, 3, 131 }, dims = { 3 }, layout = { order = { 2, 1, 3 } } },
+  { "across_rows_just_long_enough", shape = { 1400, 24 }, dims = { 2 } },
+  { "across_few_short_rows", shape = { 5, 7, 23 }, dims = { 1, 3 } },
+  { "across_small_tiles_packed_together", shape = { 9, 3, 30 }, dims = { 1, 3 } },
   { "across_rows_of_two", shape = { 1031, 2 }, dims = { 2 } },
   { "across_rows_of_three", shape = { 1031, 3 }, dims = { 2 } },
   { "across_rows_of_four", shape = { 1031, 4 }, dims = { 2 } },
@@ -65,7 +69,7 @@ local CLASSES = {
   { "down_short_rows_turned_round", shape = { 601, 11 }, dims = { 2 } },
   { "down_wide_rows", shape = { 43, 131 }, dims = { 1 } },
   { "down_more_columns_than_a_tile", shape = { 3, 4133 }, dims = { 1 } },
-  { "down_a_few_narrow_rows", shape = { 21, 5 }, dims = { 1 } },
+  { "down_a_few_narrow_rows", shape = { 59, 9 }, dims = { 1 } },
   { "down_side_by_side_copies", shape = { 1037, 3 }, dims = { 1 } },
   { "down_buffered_copies", shape = { 5, 77, 3 }, dims = { 2 } },
   { "down_buffered_rows", shape = { 77, 70 }, dims = { 1 }, layout = { steps = { [2] = 3 } } },
@@ -173,6 +177,35 @@ function suite.test_norm_takes_zero_and_negative_powers()
   check.tensor(device.tensor({ 3, 0, -4 }):norm { p = 0 }, 2)
   check.tensor(device.tensor({ 3, -2, -4 }):norm { p = -math.huge }, 2)
   check.tensor(device.tensor({ 2, -2 }):norm { p = -1 }, 1)
+end
+
+function suite.test_a_sum_of_minus_zero_alone_is_zero() check.tensor(1 / device.tensor({ -0.0 }):sum(), math.huge) end
+
+-- On the CPU they stop reading a row once it is decided, and all rows once each is.
+function suite.test_any_and_all_find_one_exception_wherever_it_is()
+  local width = device.scaled(300007, 3007)
+  for _, place in ipairs { 1, 1024, 1025, idiv(width, 9), idiv(width, 2), width } do
+    for _, step in ipairs { 1, 2 } do
+      local x = device.zeros({ 3, width * step }, "bool")[{ {}, { 1, -1, step } }]
+      x[{ 1, 1 }], x[{ 3, place }] = true, true
+      check.tensor(x:any(2), { true, false, true })
+      check.tensor(x:logical_not():all(2), { false, true, false })
+      check.tensor(x[3]:any(), true)
+      x[{ 2, place }] = true
+      check.tensor(x:any(2), { true, true, true })
+      check.tensor(x:logical_not():all(2), { false, false, false })
+    end
+  end
+end
+
+function suite.test_a_compiled_any_still_computes_all_that_it_hands_on()
+  local x = device.ones { 2, device.scaled(100003, 1003) }
+  local positive, any = tide.compile(function(y)
+    local is_positive = y:gt(0)
+    return is_positive, is_positive:any(2)
+  end)(x)
+  check.tensor(any, { true, true })
+  check.tensor(positive:count_nonzero(), x:numel())
 end
 
 -- Past 8 MB the CPU reads several rows, or the quarters of one, side by side.

@@ -2,42 +2,57 @@
  * The loops of a fold whose state is one number. Runs are folded in the type Partial, and then into a State.
  * A float64 total also keeps what each addition rounds away, so that its error does not grow with the length.
  */
-#define SIMPLE_FOLD(f, Partial, State, compensated, MERGE, start_value, contribution, merged)          \
-    typedef Partial PASTE(f, _, partial);                                                              \
-    typedef State PASTE(f, _, state);                                                                  \
-    typedef Partial PASTE(f, _, vector) __attribute__((vector_size(VECTOR_BYTES)));                    \
-    INLINE Partial PASTE(f, _, lift)(T element)                                                        \
-    {                                                                                                  \
-        Partial x = (Partial)element;                                                                  \
-        return (Partial)(contribution);                                                                \
-    }                                                                                                  \
-    INLINE Partial PASTE(f, _, join)(Partial a, Partial b)                                             \
-    {                                                                                                  \
-        return (Partial)MERGE(merged);                                                                 \
-    }                                                                                                  \
-    INLINE PASTE(f, _, vector) PASTE(f, _, join_vectors)(PASTE(f, _, vector) a, PASTE(f, _, vector) b) \
-    {                                                                                                  \
-        return (PASTE(f, _, vector))MERGE##_VECTORS(merged);                                           \
-    }                                                                                                  \
-    INLINE void PASTE(f, _, absorb)(td_lanes lanes, size_t lane, State b)                              \
-    {                                                                                                  \
-        State a = FIELD(State, lanes, 0)[lane], total = (State)MERGE(merged);                          \
-        FIELD(State, lanes, 0)[lane] = total;                                                          \
-        if (compensated)                                                                               \
-            FIELD(double, lanes, 1)[lane] += lost_in_sum((double)a, (double)b, (double)total);         \
-    }                                                                                                  \
-    SIMPLE_RUN(f, PASTE(f, _, partial), PASTE(f, _, vector), PASTE(f, _, lift), PASTE(f, _, join),     \
-               PASTE(f, _, join_vectors), MERGE##_LOAD, MERGE##_STEP, start_value, contribution)       \
-    SIMPLE_LOOPS(f, PASTE(f, _, partial), PASTE(f, _, state), PASTE(f, _, lift), PASTE(f, _, join),    \
+#define SIMPLE_FOLD(f, Partial, State, compensated, MERGE, start_value, contribution, merged)                \
+    typedef Partial PASTE(f, _, partial);                                                                    \
+    typedef State PASTE(f, _, state);                                                                        \
+    typedef Partial PASTE(f, _, vector) __attribute__((vector_size(VECTOR_BYTES)));                          \
+    INLINE Partial PASTE(f, _, lift)(T element)                                                              \
+    {                                                                                                        \
+        Partial x = (Partial)element;                                                                        \
+        return (Partial)(contribution);                                                                      \
+    }                                                                                                        \
+    INLINE Partial PASTE(f, _, join)(Partial a, Partial b)                                                   \
+    {                                                                                                        \
+        return (Partial)MERGE(merged);                                                                       \
+    }                                                                                                        \
+    MERGE##_VECTORS(PASTE(f, _, join_vectors), PASTE(f, _, vector), merged) INLINE void PASTE(f, _, absorb)( \
+        td_lanes lanes, size_t lane, State b)                                                                \
+    {                                                                                                        \
+        State a = FIELD(State, lanes, 0)[lane], total = (State)MERGE(merged);                                \
+        FIELD(State, lanes, 0)[lane] = total;                                                                \
+        if (compensated)                                                                                     \
+            FIELD(double, lanes, 1)[lane] += lost_in_sum((double)a, (double)b, (double)total);               \
+    }                                                                                                        \
+    SIMPLE_RUN(f, PASTE(f, _, partial), PASTE(f, _, vector), PASTE(f, _, lift), PASTE(f, _, join),           \
+               PASTE(f, _, join_vectors), MERGE##_LOAD, MERGE##_STEP, start_value, contribution)             \
+    SIMPLE_LOOPS(f, PASTE(f, _, partial), PASTE(f, _, state), PASTE(f, _, lift), PASTE(f, _, join),          \
                  PASTE(f, _, absorb), compensated, start_value)
 
 /* The two meanings of a row's last column. */
 #define COMBINE(merged) (merged)
-#define COMBINE_VECTORS(merged) (merged)
+#define COMBINE_VECTORS(function, Vector, merged) \
+    INLINE Vector function(Vector a, Vector b)    \
+    {                                             \
+        return merged;                            \
+    }
 #define COMBINE_LOAD PER_DTYPE(load_partials)
 #define COMBINE_STEP TOTAL_STEP
-#define CHOOSE(replaces) PER_DTYPE(choose)(replaces, b, a)
-#define CHOOSE_VECTORS(replaces) blend((words)(replaces), (words)b, (words)a)
+#define CHOOSE(replaces) (IS_FLOAT ? PER_DTYPE(choose)(replaces, b, a) : (replaces) ? b : a)
+/* Lane by lane, since C has no `?:` on vectors, and compilers find the machine's own maximum only in that. */
+#define CHOOSE_VECTORS(function, Vector, replaces)                    \
+    INLINE Vector function(Vector old, Vector offered)                \
+    {                                                                 \
+        T as[VECTOR_BYTES / sizeof(T)], bs[VECTOR_BYTES / sizeof(T)]; \
+        memcpy(as, &old, sizeof as);                                  \
+        memcpy(bs, &offered, sizeof bs);                              \
+        TD_SIMD                                                       \
+        for (size_t i = 0; i < VECTOR_BYTES / sizeof(T); i++) {       \
+            T a = as[i], b = bs[i];                                   \
+            as[i] = (replaces) ? b : a;                               \
+        }                                                             \
+        memcpy(&old, as, sizeof as);                                  \
+        return old;                                                   \
+    }
 #define CHOOSE_LOAD PER_DTYPE(load_elements)
 #define CHOOSE_STEP (VECTOR_BYTES / sizeof(T))
 
@@ -164,15 +179,18 @@ static void add_back_lost(td_lanes lanes, size_t count)
     {                                                                                                               \
         if (fold_narrow(PASTE(f, _, narrow), sizeof(T), lanes, block))                                              \
             return;                                                                                                 \
-        if (block->streaming && block->width >= VECTOR_BYTES) {                                                     \
+        const bool decides = IS_BOOL && sizeof(State) == 1; /* `any` and `all` stop at the first exception */       \
+        if (!decides && block->streaming && block->width >= VECTOR_BYTES) {                                         \
             PASTE(f, _, across_streams)(lanes, block);                                                              \
             return;                                                                                                 \
         }                                                                                                           \
-        const size_t longest = (compensated) ? 512 : block->width;                                                  \
         for (size_t r = 0; r < block->rows; r++) {                                                                  \
             const T *x = (const T *)block->data + r * block->row_stride;                                            \
-            for (size_t done = 0; done < block->width; done += longest) {                                           \
-                size_t count = block->width - done < longest ? block->width - done : longest;                       \
+            for (size_t done = 0, count; done < block->width; done += count) {                                      \
+                if (decides && FIELD(State, lanes, 0)[r] != (State)(start_value))                                   \
+                    break;                                                                                          \
+                size_t longest = (compensated) ? 512 : decides ? 1024 + done : block->width;                        \
+                count = block->width - done < longest ? block->width - done : longest;                              \
                 absorb(lanes, r, (State)PASTE(f, _, run)(x + done, count, block->streaming));                       \
             }                                                                                                       \
         }                                                                                                           \

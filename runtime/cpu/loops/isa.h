@@ -38,6 +38,7 @@
 #define DROP(...)
 
 extern const td_loop *const PER_ISA(ops)[TD_DTYPES];
+extern const td_loop PER_ISA(halves)[TD_OP_COUNT][2];
 extern const td_loop PER_ISA(casts)[TD_DTYPES][TD_DTYPES];
 extern const td_fold_loops *const PER_ISA(folds)[TD_DTYPES];
 extern const td_compound_loops PER_ISA(compounds)[2];
