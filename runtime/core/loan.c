@@ -67,7 +67,7 @@ tide_status tide_wrap(tide_context *ctx, void *data, tide_dtype dtype, const tid
 {
     tide_wrap_options o = TIDE_WRAP_DEFAULTS;
     TD_TRY(td_take_options(ctx, &o, options, "TIDE_WRAP_DEFAULTS"));
-    TD_TRY(td_require_eager(ctx, "wrap memory"));
+    TD_TRY(td_require_no_trace(ctx));
     td_spec spec = {dtype, o.device, {0}};
     td_dim count;
     int64_t strides[TIDE_MAX_DIMS] = {0}, span;

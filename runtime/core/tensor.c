@@ -107,11 +107,10 @@ tide_status td_require_values(tide_context *ctx)
     return TIDE_OK;
 }
 
-tide_status td_require_eager(tide_context *ctx, const char *deed)
+tide_status td_require_no_trace(tide_context *ctx)
 {
-    if (ctx->trace)
-        return td_fail(ctx, TIDE_UNAVAILABLE, "a function that is being compiled cannot %s; do that outside it", deed);
-    return TIDE_OK;
+    return ctx->trace ? td_fail(ctx, TIDE_UNAVAILABLE, "it cannot be called while a function is being traced")
+                      : TIDE_OK;
 }
 
 tide_status td_tensor_view(tide_context *ctx, const tide_tensor *x, td_dims dims, const td_placement *placement,

@@ -111,8 +111,8 @@ void td_release_storage(tide_context *ctx, td_storage *storage);
 tide_status td_bare_tensor(tide_context *ctx, const td_spec *spec, tide_tensor **out);
 /* Fails in a trace, where no element has a value yet. */
 tide_status td_require_values(tide_context *ctx);
-/* Fails in a trace, which cannot record `deed`, such as "wrap memory". */
-tide_status td_require_eager(tide_context *ctx, const char *deed);
+/* Fails in a trace, for a call that cannot be recorded. */
+tide_status td_require_no_trace(tide_context *ctx);
 /* Makes another view of the storage of `x`. */
 tide_status td_tensor_view(tide_context *ctx, const tide_tensor *x, td_dims dims, const td_placement *placement,
                            tide_tensor **out);

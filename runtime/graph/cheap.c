@@ -51,6 +51,6 @@ bool td_isolate_cheap_store(td_draft *d, const tide_context *ctx, const td_step 
     td_start_draft(d, ctx, step, -1);
     for (int i = 0; i <= store; i++)
         if (is_needed[i])
-            td_replay(d, step, i, i + 1, TD_WHOLE_SPACE, values);
+            td_draft_copy(d, step, i, i + 1, TD_WHOLE_SPACE, values);
     return td_end_draft(d) && is_cheap(&d->step);
 }

@@ -135,7 +135,7 @@ static struct td_store *store_to(td_draft *d, uint8_t reach)
     return store;
 }
 
-static uint8_t replay_reach(td_draft *d, td_instruction instruction, td_reach reach, td_slice slice)
+static uint8_t copy_reach(td_draft *d, td_instruction instruction, td_reach reach, td_slice slice)
 {
     if (slice.axis >= 0) {
         reach.offset += slice.position * reach.strides[slice.axis];
@@ -161,14 +161,14 @@ static uint8_t replay_reach(td_draft *d, td_instruction instruction, td_reach re
                       : td_draft_apply(d, TD_OP_add, value, td_draft_constant(d, td_integer(added), TIDE_INT64));
 }
 
-void td_replay(td_draft *d, const td_step *step, int first, int end, td_slice slice, uint8_t *values)
+void td_draft_copy(td_draft *d, const td_step *step, int first, int end, td_slice slice, uint8_t *values)
 {
     d->step.is_unrolled |= step->is_unrolled || slice.axis >= 0;
     for (int i = first; i < end; i++) {
         td_instruction instruction = step->instructions[i];
         for (int a = 0; a < TIDE_MAX_ARITY; a++)
             instruction.arguments[a] = instruction.code >= TD_CAST ? values[instruction.arguments[a]] : 0;
-        values[i] = td_has_reach(&instruction) ? replay_reach(d, instruction, step->reaches[instruction.what], slice)
+        values[i] = td_has_reach(&instruction) ? copy_reach(d, instruction, step->reaches[instruction.what], slice)
                                                : td_draft_add(d, instruction);
     }
 }

@@ -39,7 +39,7 @@ void td_start_draft_finish(td_draft *d);
 bool td_end_draft(td_draft *d);
 
 /* Adds instructions [first, end) of a stage. `values` maps that stage's values to the draft's. */
-void td_replay(td_draft *d, const td_step *step, int first, int end, td_slice slice, uint8_t *values);
+void td_draft_copy(td_draft *d, const td_step *step, int first, int end, td_slice slice, uint8_t *values);
 
 /* These add one instruction, and give its value. */
 uint8_t td_draft_add(td_draft *d, td_instruction instruction);

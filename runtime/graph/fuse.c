@@ -42,11 +42,11 @@ static bool join(fusing *f, td_draft *d, const td_step *a, const td_step *b)
 {
     uint8_t values[2][UINT8_MAX];
     td_start_draft(d, f->ctx, a, -1);
-    td_replay(d, a, 0, a->finish, TD_WHOLE_SPACE, values[0]);
-    td_replay(d, b, 0, b->finish, TD_WHOLE_SPACE, values[1]);
+    td_draft_copy(d, a, 0, a->finish, TD_WHOLE_SPACE, values[0]);
+    td_draft_copy(d, b, 0, b->finish, TD_WHOLE_SPACE, values[1]);
     td_start_draft_finish(d);
-    td_replay(d, a, a->finish, a->end, TD_WHOLE_SPACE, values[0]);
-    td_replay(d, b, b->finish, b->end, TD_WHOLE_SPACE, values[1]);
+    td_draft_copy(d, a, a->finish, a->end, TD_WHOLE_SPACE, values[0]);
+    td_draft_copy(d, b, b->finish, b->end, TD_WHOLE_SPACE, values[1]);
     return td_end_draft(d);
 }
 

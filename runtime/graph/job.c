@@ -4,12 +4,6 @@
 
 #include "core/float_mode.h"
 
-tide_status td_require_no_trace(tide_context *ctx)
-{
-    return ctx->trace ? td_fail(ctx, TIDE_UNAVAILABLE, "it cannot be called while a function is being traced")
-                      : TIDE_OK;
-}
-
 /* Claims its inputs, or with -1 lets them go. It has no claims while it runs, or its own ops would be refused. */
 static void claim_inputs(const tide_job *job, int sign)
 {

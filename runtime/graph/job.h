@@ -30,6 +30,5 @@ struct tide_job {
 tide_status td_start_job(tide_context *ctx, td_version *version, tide_job **out);
 /* Fails with why the job has no results, if it has none. */
 tide_status td_require_done(tide_context *ctx, const tide_job *job);
-tide_status td_require_no_trace(tide_context *ctx);
 
 #endif

@@ -44,7 +44,7 @@ static bool unroll_folds(td_draft *d, const td_step *step, int axis)
         for (int i = 0; i < step->finish; i++) {
             const td_instruction *at = &step->instructions[i];
             if (at->code != TD_FOLD)
-                td_replay(d, step, i, i + 1, (td_slice){axis, position}, values);
+                td_draft_copy(d, step, i, i + 1, (td_slice){axis, position}, values);
             else if (td_fold_state((td_fold)at->what) >= TD_STATE_POSITION)
                 return false;
             else
@@ -55,7 +55,7 @@ static bool unroll_folds(td_draft *d, const td_step *step, int axis)
         if (at->code == TD_RESULT)
             values[i] = td_draft_cast(d, values[at->arguments[0]], (tide_dtype)at->dtype);
         else
-            td_replay(d, step, i, i + 1, (td_slice){axis, 0}, values);
+            td_draft_copy(d, step, i, i + 1, (td_slice){axis, 0}, values);
     }
     return td_end_draft(d);
 }
@@ -67,10 +67,10 @@ bool td_unroll(td_draft *d, const tide_context *ctx, const td_step *step, int ax
         return d->step.folded == 0 && unroll_folds(d, step, axis);
     uint8_t values[TD_SHORT_AXIS][UINT8_MAX];
     for (int64_t position = 0; position < step->sizes[axis]; position++)
-        td_replay(d, step, 0, step->finish, (td_slice){axis, position}, values[position]);
+        td_draft_copy(d, step, 0, step->finish, (td_slice){axis, position}, values[position]);
     td_start_draft_finish(d);
     for (int64_t position = 0; position < step->sizes[axis]; position++)
-        td_replay(d, step, step->finish, step->end, (td_slice){axis, position}, values[position]);
+        td_draft_copy(d, step, step->finish, step->end, (td_slice){axis, position}, values[position]);
     return td_end_draft(d);
 }
 
@@ -149,11 +149,11 @@ bool td_defer_centre(td_draft *d, const tide_context *ctx, const td_step *first,
         return false;
     uint8_t values[UINT8_MAX], x = gap->arguments[0], centre = gap->arguments[1];
     td_start_draft(d, ctx, second, -1);
-    td_replay(d, second, x, x + 1, TD_WHOLE_SPACE, values);
+    td_draft_copy(d, second, x, x + 1, TD_WHOLE_SPACE, values);
     uint8_t v = values[x],
             moments = td_draft_add(d, (td_instruction){TD_FOLD, gap->dtype, TD_FOLD_moments, {v, v, v, v}, 0});
     td_start_draft_finish(d);
-    td_replay(d, second, centre, centre + 1, TD_WHOLE_SPACE, values);
+    td_draft_copy(d, second, centre, centre + 1, TD_WHOLE_SPACE, values);
     uint8_t mean = add_result(d, moments, 1),
             off = td_draft_apply(d, TD_OP_sub, mean, td_draft_cast(d, values[centre], TIDE_FLOAT64));
     uint8_t excess = times_count(d, td_draft_apply(d, TD_OP_mul, off, off));
@@ -162,7 +162,7 @@ bool td_defer_centre(td_draft *d, const tide_context *ctx, const td_step *first,
         if (second->instructions[i].code == TD_RESULT)
             values[i] = squares;
         else
-            td_replay(d, second, i, i + 1, TD_WHOLE_SPACE, values);
+            td_draft_copy(d, second, i, i + 1, TD_WHOLE_SPACE, values);
     return td_end_draft(d);
 }
 
@@ -181,7 +181,7 @@ bool td_share_moments(td_draft *d, const tide_context *ctx, const td_step *step)
 {
     uint8_t values[UINT8_MAX];
     td_start_draft(d, ctx, step, -1);
-    td_replay(d, step, 0, step->finish, TD_WHOLE_SPACE, values);
+    td_draft_copy(d, step, 0, step->finish, TD_WHOLE_SPACE, values);
     td_start_draft_finish(d);
     for (int i = step->finish; i < step->end; i++) {
         const td_instruction *at = &step->instructions[i];
@@ -189,7 +189,7 @@ bool td_share_moments(td_draft *d, const tide_context *ctx, const td_step *step)
         if (moments >= 0)
             values[i] = times_count(d, add_result(d, values[moments], 1));
         else
-            td_replay(d, step, i, i + 1, TD_WHOLE_SPACE, values);
+            td_draft_copy(d, step, i, i + 1, TD_WHOLE_SPACE, values);
     }
     return td_end_draft(d);
 }

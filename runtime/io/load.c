@@ -10,7 +10,7 @@
 static tide_status take_options(tide_context *ctx, const td_format *format, const tide_load_options *given,
                                 tide_load_options *o)
 {
-    TD_TRY(td_require_eager(ctx, "load or decode"));
+    TD_TRY(td_require_no_trace(ctx));
     *o = (tide_load_options)TIDE_LOAD_DEFAULTS;
     TD_TRY(td_take_options(ctx, o, given, "TIDE_LOAD_DEFAULTS"));
     const char *of_text = o->columns ? "columns" : o->delimiter ? "delimiter" : o->decimal ? "decimal" : "header";

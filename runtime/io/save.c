@@ -14,7 +14,7 @@
 static tide_status take_options(tide_context *ctx, const td_format *format, const tide_save_options *given,
                                 tide_save_options *options)
 {
-    TD_TRY(td_require_eager(ctx, "save or encode"));
+    TD_TRY(td_require_no_trace(ctx));
     *options = (tide_save_options)TIDE_SAVE_DEFAULTS;
     TD_TRY(td_take_options(ctx, options, given, "TIDE_SAVE_DEFAULTS"));
     if (!format->write)

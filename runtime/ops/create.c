@@ -63,7 +63,7 @@ tide_status tide_empty(tide_context *ctx, const tide_list *shape, tide_dtype dty
 tide_status tide_from_bytes(tide_context *ctx, const void *bytes, size_t length, tide_dtype dtype,
                             const tide_list *shape, tide_tensor **out)
 {
-    TD_TRY(td_require_eager(ctx, "copy bytes"));
+    TD_TRY(td_require_no_trace(ctx));
     TD_TRY(td_choose_dtype(ctx, &dtype, ctx->default_dtype));
     size_t size = tide_dtype_size(dtype);
     if (length % size != 0)

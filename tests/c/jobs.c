@@ -121,7 +121,7 @@ static void bytes_and_files_are_refused_in_a_trace(tide_context *ctx)
         tide_compiled *f;
         tide_tensor *result;
         CHECK_OK(tide_compile(ctx, use_bytes, deeds[i], 1, 1, &f));
-        CHECK_FAILS(tide_compiled_call(ctx, f, &(tide_value){.tensor = vector(ctx)}, &result), deeds[i]);
+        CHECK_FAILS(tide_compiled_call(ctx, f, &(tide_value){.tensor = vector(ctx)}, &result), "being traced");
     }
 }
 

@@ -15,7 +15,8 @@ typedef struct tide_job tide_job;
  * It is called to trace it: once for each set of ranks, dtypes and devices, on tensors that have no elements. It must
  * release the other tensors that it makes, and keep none. An argument that is a number, but not a boolean, comes as a
  * weak tensor, which takes each call's value. tide_shape() gives stand-ins that other functions take as sizes.
- * tide_size() gives a real size, and the function is traced again when that changes.
+ * tide_size() gives a real size, and the function is traced again when that changes. Values, bytes and files are
+ * errors.
  */
 typedef tide_status (*tide_function)(tide_context *ctx, void *user, const tide_value *arguments, tide_tensor **results);
 
