@@ -31,6 +31,8 @@ bool td_overlaps_itself(const tide_tensor *x)
 
 tide_status td_refuse_reading(tide_context *ctx, const td_storage *storage)
 {
+    if (storage->is_revoked && storage->trace)
+        return td_fail(ctx, TIDE_BAD_ARGUMENT, "the tensor was made in a trace, which has ended");
     if (storage->is_revoked)
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the host has taken back the memory of this tensor");
     return td_fail(ctx, TIDE_BAD_ARGUMENT, "an unfinished job is writing this tensor; finish or cancel the job first");

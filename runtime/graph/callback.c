@@ -133,6 +133,18 @@ static tide_status record(tide_context *ctx, const tide_compiled *f, const tide_
     return status;
 }
 
+/* A tensor that the function has kept is then an error to use. Its sizes must not outlive the trace's expressions. */
+static void revoke_kept(tide_context *ctx, const td_trace *trace)
+{
+    for (tide_tensor *x = ctx->tensors; x; x = x->next) {
+        if (x->storage->trace != trace)
+            continue;
+        x->storage->is_revoked = true;
+        for (int axis = 0; axis < x->rank; axis++)
+            x->sizes[axis] = td_dim_of(td_size(x, axis));
+    }
+}
+
 static tide_status add_version(tide_context *ctx, tide_compiled *f, const tide_value *arguments)
 {
     td_version draft = {0};
@@ -142,9 +154,7 @@ static tide_status add_version(tide_context *ctx, tide_compiled *f, const tide_v
     if (status == TIDE_OK)
         status = record(ctx, f, arguments, &draft.compiled);
     td_stop_trace(ctx, trace);
-    /* One that the function has kept is then an error to use, rather than a crash. */
-    for (tide_tensor *x = ctx->tensors; x; x = x->next)
-        x->storage->is_revoked |= x->storage->trace == trace;
+    revoke_kept(ctx, trace);
     if (status == TIDE_OK || trace->escape || trace->symbols->out_of_memory) /* a plain call may not fail */
         status = td_keep_version(ctx, &f->cache, &draft);
     if (status != TIDE_OK)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/context.h"
+#include "core/layout.h"
 
 tide_status td_start_trace(tide_context *ctx, bool has_examples, td_trace *trace)
 {
@@ -145,6 +146,8 @@ static void check_use(td_trace *trace, const td_variable *v)
 
 tide_status td_require_own(tide_context *ctx, const tide_tensor *x)
 {
+    if (td_is_traced(x) && x->storage->is_revoked) /* a later trace may have the address that its own had */
+        return td_refuse_reading(ctx, x->storage);
     if (td_is_traced(x) && x->storage->trace != ctx->trace)
         return td_fail(ctx, TIDE_BAD_ARGUMENT, "the tensor belongs to an outer trace; pass a tide.spec for it");
     return TIDE_OK;
@@ -154,10 +157,11 @@ tide_status td_variable_for(tide_context *ctx, const tide_tensor *x, int *variab
 {
     td_trace *trace = ctx->trace;
     *variable = x->storage->mark;
-    if (x->storage->trace == trace)
+    if (td_is_traced(x)) {
+        TD_TRY(td_require_own(ctx, x));
         check_use(trace, &trace->variables.at[*variable]);
-    if (td_is_traced(x))
-        return td_require_own(ctx, x);
+        return TIDE_OK;
+    }
     if (*variable >= 0 && *variable < trace->variables.count && trace->variables.at[*variable].real == x)
         return TIDE_OK;
     if ((*variable = find_leaf(trace, x)) < 0) {

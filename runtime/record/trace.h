@@ -79,7 +79,7 @@ tide_status td_trace_variable(tide_context *ctx, enum td_origin origin, const td
 tide_status td_trace_argument(tide_context *ctx, const td_spec *spec, const tide_tensor *real, tide_tensor **out);
 /* An int64 or float64 tensor, to be used as a weak operand. */
 tide_status td_trace_number(tide_context *ctx, td_dim number, tide_tensor **out);
-/* Fails for a tensor of an outer trace. It must not reach a rule, which would mix the expressions of two tables. */
+/* Fails for a tensor of another trace. It must not reach a rule, which would mix the expressions of two tables. */
 tide_status td_require_own(tide_context *ctx, const tide_tensor *x);
 /* The variable that a traced or real tensor is. */
 tide_status td_variable_for(tide_context *ctx, const tide_tensor *x, int *variable);

@@ -125,6 +125,28 @@ static void bytes_and_files_are_refused_in_a_trace(tide_context *ctx)
     }
 }
 
+/* Wrongly keeps the sines of its first argument at `user`, and adds them to every argument. */
+static tide_status add_first_sines(tide_context *ctx, void *user, const tide_value *arguments, tide_tensor **results)
+{
+    tide_tensor **kept = user;
+    tide_status status = *kept ? TIDE_OK : tide_map(ctx, tide_find_op("sin"), arguments, kept);
+    return status ? status
+                  : tide_map(ctx, tide_find_op("add"), (tide_value[]){arguments[0], {.tensor = *kept}}, results);
+}
+
+static void a_tensor_that_was_kept_from_one_trace_is_refused_in_the_next(tide_context *ctx)
+{
+    tide_tensor *kept = NULL, *result;
+    for (int turn = 0; turn < 2; turn++) {
+        tide_compiled *f;
+        CHECK_OK(tide_compile(ctx, add_first_sines, &kept, 1, 1, &f));
+        tide_status status = tide_compiled_call(ctx, f, &(tide_value){.tensor = vector(ctx)}, &result);
+        CHECK(turn == 0 ? status == TIDE_OK : status != TIDE_OK && strstr(tide_error(ctx), "has ended"));
+        tide_compiled_free(ctx, f);
+    }
+    CHECK_FAILS(tide_clone(ctx, kept, &result), "has ended");
+}
+
 static void an_interrupt_only_pauses_a_job(tide_context *ctx)
 {
     tide_tensor *got;
@@ -295,6 +317,7 @@ int main(void)
 {
     run_tests((const test[]){TEST(a_compiled_function_takes_any_count_and_checks_its_arguments),
                              TEST(bytes_and_files_are_refused_in_a_trace),
+                             TEST(a_tensor_that_was_kept_from_one_trace_is_refused_in_the_next),
                              TEST(an_interrupt_only_pauses_a_job),
                              TEST(a_job_runs_on_the_hosts_job_system_and_keeps_its_rounding),
 #ifndef _WIN32
