@@ -3,6 +3,7 @@ set(TIDE_ISAS "" CACHE STRING "The instruction sets to build loops for: names, `
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(known_isas sse2 avx2 avx512)
+  set(sse2_options $<$<C_COMPILER_ID:GNU>:--param=vect-epilogues-nomask=0>) # half vectors for tails gain too little
   set(avx2_options -mavx2 -mfma -mf16c)
   set(avx512_options ${avx2_options} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")

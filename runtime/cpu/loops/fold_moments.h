@@ -166,7 +166,7 @@ INLINE void PER_DTYPE(moments_narrow)(td_lanes lanes, const td_block *block, con
 static void PASTE(PER_DTYPE(moments), _, across)(td_lanes lanes, const td_block *block)
 {
     enum { LONGEST = 4096 }; /* so that no vector lane's sum runs long */
-    if (fold_narrow(PER_DTYPE(moments_narrow), sizeof(T), lanes, block))
+    if (fold_narrow(PER_DTYPE(moments_narrow), sizeof(T), lanes, *block))
         return;
     for (size_t r = 0; r < block->rows; r++) {
         const T *x = (const T *)block->data + r * block->row_stride;

@@ -45,7 +45,7 @@
     static void PASTE(f, _, across)(td_lanes lanes, const td_block *block)                                    \
     {                                                                                                         \
         enum { PIECE = 2048 / sizeof(T) };                                                                    \
-        if (fold_narrow(PASTE(f, _, narrow), sizeof(T), lanes, block))                                        \
+        if (fold_narrow(PASTE(f, _, narrow), sizeof(T), lanes, *block))                                       \
             return;                                                                                           \
         size_t width = block->width;                                                                          \
         for (size_t r = 0; r < block->rows; r++) {                                                            \

@@ -177,7 +177,7 @@ static void add_back_lost(td_lanes lanes, size_t count)
     }                                                                                                               \
     static void PASTE(f, _, across)(td_lanes lanes, const td_block *block)                                          \
     {                                                                                                               \
-        if (fold_narrow(PASTE(f, _, narrow), sizeof(T), lanes, block))                                              \
+        if (fold_narrow(PASTE(f, _, narrow), sizeof(T), lanes, *block))                                             \
             return;                                                                                                 \
         const bool decides = IS_BOOL && sizeof(State) == 1; /* `any` and `all` stop at the first exception */       \
         if (!decides && block->streaming && block->width >= VECTOR_BYTES) {                                         \

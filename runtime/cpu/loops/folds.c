@@ -31,31 +31,34 @@ INLINE void fetch_ahead(const void *reading, const size_t bytes)
 
 typedef void (*narrow_loop)(td_lanes lanes, const td_block *block, size_t width);
 
-/* A sweep through memory goes in batches of a constant size, which leave no tail, and fetches ahead between them. */
-INLINE void fold_of_width(narrow_loop loop, size_t element_bytes, td_lanes lanes, td_block block, const size_t width)
+/* Batches of a constant size need no code for tails. A sweep through memory fetches ahead between them. */
+INLINE void fold_batches(narrow_loop loop, size_t element_bytes, td_lanes *lanes, td_block *block, const size_t width)
 {
     enum { BATCH = 32 };
     const size_t batch_bytes = BATCH * width * element_bytes;
-    for (; element_bytes >= 4 && block.streaming && block.rows >= BATCH; block.rows -= BATCH, lanes.first += BATCH) {
-        fetch_ahead(block.data, batch_bytes);
-        loop(lanes, &(td_block){block.data, BATCH, .position = block.position}, width);
-        block.data = (const char *)block.data + batch_bytes;
+    for (; block->rows >= BATCH; block->rows -= BATCH, lanes->first += BATCH) {
+        if (element_bytes >= 4 && block->streaming)
+            fetch_ahead(block->data, batch_bytes);
+        loop(*lanes, &(td_block){block->data, BATCH, .position = block->position}, width);
+        block->data = (const char *)block->data + batch_bytes;
     }
-    if (block.rows > 0)
-        loop(lanes, &block, width);
 }
 
 /* Folds across narrow, dense rows with a constant width, so that `loop` vectorises over rows. False if they are not. */
-INLINE bool fold_narrow(narrow_loop loop, size_t element_bytes, td_lanes lanes, const td_block *block)
+INLINE bool fold_narrow(narrow_loop loop, size_t element_bytes, td_lanes lanes, td_block block)
 {
-    if (block->row_stride != block->width || block->width < 2 || block->width > 4)
+    if (block.row_stride != block.width || block.width < 2 || block.width > 4)
         return false;
-    if (block->width == 2)
-        fold_of_width(loop, element_bytes, lanes, *block, 2);
-    else if (block->width == 3)
-        fold_of_width(loop, element_bytes, lanes, *block, 3);
+    if (block.width == 2)
+        fold_batches(loop, element_bytes, &lanes, &block, 2);
+    else if (block.width == 3)
+        fold_batches(loop, element_bytes, &lanes, &block, 3);
     else
-        fold_of_width(loop, element_bytes, lanes, *block, 4);
+        fold_batches(loop, element_bytes, &lanes, &block, 4);
+    for (; block.rows > 0; block.rows--, lanes.first++) {
+        loop(lanes, &(td_block){block.data, 1, .position = block.position}, block.width);
+        block.data = (const char *)block.data + block.width * element_bytes;
+    }
     return true;
 }
 
