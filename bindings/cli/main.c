@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "help.h"
 #include "tide.h"
 #include "tide_lua.h"
 
@@ -173,7 +172,6 @@ static void prepare(lua_State *L, const command *line)
     lua_pushcfunction(L, print_warning);
     lua_setfield(L, LUA_REGISTRYINDEX, TIDE_LUA_WARNINGS);
     tide_lua_preload(L);
-    tide_cli_preload_help(L);
     cli_preload(L);
     lua_newtable(L);
     int zero = line->script < line->count ? line->script : 0;

@@ -12,7 +12,7 @@ if(TARGET tide)
 
   add_library(tide_help OBJECT help.c ${embedded})
   target_include_directories(tide_help PUBLIC .)
-  target_include_directories(tide_help SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${LUA_INCLUDE_DIR})
+  target_include_directories(tide_help SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(tide PRIVATE tide_help)
 endif()
 

@@ -86,6 +86,12 @@ function suite.test_it_outlives_what_a_user_can_do_to_it()
   lu.assertStrMatches(errors, "an error that cannot be shown\n{ code = 1 }\nnil\n.*stack overflow.*late\n")
 end
 
+function suite.test_help_outlives_variables_with_the_names_of_luas_own()
+  local output, errors = typed("type, table, ipairs = 'cat', { 1, 2 }, nil", "?tide.sum", "tide.cumsum")
+  lu.assertEquals(errors, "")
+  lu.assertStrMatches(output, "x:sum%(.*Example:.*x:cumsum%(.*")
+end
+
 function suite.test_results_and_print_show_the_contents_of_tables()
   check_typed({ "x = tide.ones(2, 1)", "x.shape", "print(x:size(), 'a', nil)", "x:sort(1)" },
     "{ 2, 1 }\n{ 2, 1 }\ta\tnil\n[[1.0],\n [1.0]]\n(float32 [2, 1] cpu)\n[[1],\n [2]]\n(int64 [2, 1] cpu)")
