@@ -111,11 +111,6 @@ static bool merge(fusing *f, const td_step *a, const td_step *b, td_tie tie)
     return false;
 }
 
-static bool can_fuse(const td_step *step)
-{
-    return !step->call && td_step_count(step, ~(td_axes)0) > 0;
-}
-
 static bool passes(td_step *const *steps, int moving, int first, int end)
 {
     for (int i = first; i < end; i++)
@@ -134,7 +129,7 @@ static bool merge_back(fusing *f, td_step **steps, int *count, int *at)
         td_tie tie = td_tie_between(earlier, later);
         if (tie == TD_UNRELATED)
             continue;
-        if (can_fuse(earlier) && earlier->device == later->device && (rises || passes(steps, i, i + 1, *at))) {
+        if (td_is_busy_stage(earlier) && earlier->device == later->device && (rises || passes(steps, i, i + 1, *at))) {
             td_count_readers(earlier, f->buffers, -1);
             td_count_readers(later, f->buffers, -1);
             merged = merge(f, earlier, later, tie) ? keep_merged(f) : NULL;
@@ -177,7 +172,7 @@ static bool changes_sources(const td_step *step, const td_step *map)
  */
 static td_step *with_own_copy(fusing *f, const td_step *reader, int buffer)
 {
-    bool merges = can_fuse(reader) && reader->device == f->cheap.step.device &&
+    bool merges = td_is_busy_stage(reader) && reader->device == f->cheap.step.device &&
                   merge_as_they_are(f, (const td_step *[]){&f->cheap.step, reader});
     return merges && count_reaches(&f->merged.step, buffer, false) == 0 ? keep_merged(f) : NULL;
 }
@@ -212,7 +207,7 @@ static bool recompute_cheap_values(fusing *f, td_step **steps, int count)
 {
     bool any = false;
     for (int at = 0; at < count; at++)
-        for (int i = 0; can_fuse(steps[at]) && i < steps[at]->finish; i++) {
+        for (int i = 0; td_is_busy_stage(steps[at]) && i < steps[at]->finish; i++) {
             const td_instruction *store = &steps[at]->instructions[i];
             int buffer = store->code == TD_STORE ? steps[at]->reaches[store->what].buffer : TD_NO_BUFFER;
             if (buffer != TD_NO_BUFFER && f->buffers[buffer].role == TD_TEMPORARY &&
@@ -305,7 +300,7 @@ static void merge_all(fusing *f, td_schedule *s)
     for (int next = 0; next < s->steps.count; next++) {
         int at = count++;
         s->steps.at[at] = without_idle_folds(f, s->steps.at[next]);
-        while (can_fuse(s->steps.at[at]) && merge_back(f, s->steps.at, &count, &at))
+        while (td_is_busy_stage(s->steps.at[at]) && merge_back(f, s->steps.at, &count, &at))
             continue;
     }
     s->steps.count = count;

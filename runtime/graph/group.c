@@ -42,16 +42,11 @@ static int64_t count_positions(const td_grouping *g)
     return count;
 }
 
-static bool is_stage(const td_step *step)
-{
-    return !step->call && td_step_count(step, ~(td_axes)0) > 0;
-}
-
 /* Takes in the next step, unless too little would be left to cut along. */
 static bool extend(td_grouping *g)
 {
     const td_step *next = g->steps[g->count];
-    if (!is_stage(next) || next->device != g->steps[0]->device)
+    if (!td_is_busy_stage(next) || next->device != g->steps[0]->device)
         return false;
     td_grouping longer = *g;
     longer.axis_count = 0;
@@ -90,7 +85,7 @@ tide_status td_group_steps(tide_context *ctx, td_schedule *s)
     for (int first = 0; first < s->steps.count;) {
         const td_step *step = s->steps.at[first];
         td_grouping g = {s->steps.at + first, 1, 0, {{0}}};
-        for (int axis = 0; is_stage(step) && axis < step->rank; axis++)
+        for (int axis = 0; td_is_busy_stage(step) && axis < step->rank; axis++)
             if (can_cut(step, axis))
                 g.axes[g.axis_count++] = (td_shared_axis){step->sizes[axis], {axis}};
         while (g.axis_count > 0 && g.count < TD_LONGEST_GROUP && first + g.count < s->steps.count && extend(&g))

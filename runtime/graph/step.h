@@ -97,6 +97,12 @@ td_step *td_copy_step(td_heap *heap, const td_step *step);
 /* The product of the sizes of some axes. */
 int64_t td_step_count(const td_step *step, td_axes axes);
 
+/* Whether it is a stage with something to do, as one must be to fuse or to join a group. */
+static inline bool td_is_busy_stage(const td_step *step)
+{
+    return !step->call && td_step_count(step, ~(td_axes)0) > 0;
+}
+
 /* Both reaches are over the step's space. */
 bool td_same_reach(const td_step *step, const td_reach *a, const td_reach *b);
 bool td_reaches_may_meet(const td_step *step, const td_reach *a, const td_reach *b);

@@ -41,9 +41,8 @@ static tide_status lower_agree(tide_context *ctx, const td_node *node, td_loweri
     td_value agrees = td_emit_apply(k, TD_OP_eq, sides);
     if (!how->exact)
         agrees = TD_EMIT(k, logical_or, agrees, emit_near(k, how, sides[0], sides[1]));
-    td_value all = td_emit_fold(k, TD_FOLD_min, agrees);
-    td_start_finish(k, td_all_axes(space.rank));
-    td_store_result(lowering, 0, td_all_axes(space.rank), td_emit_result(k, all, 0));
+    td_axes all = td_all_axes(space.rank);
+    td_store_result(lowering, 0, all, td_emit_reduced(k, TD_FOLD_min, agrees, all));
     return TIDE_OK;
 }
 

@@ -19,9 +19,7 @@ static tide_status infer_distance(tide_context *ctx, const td_node *node, td_spe
 
 static td_value fold_last(td_kernel *k, td_fold which, td_value value)
 {
-    td_value folded = td_emit_fold(k, which, value);
-    td_start_finish(k, (td_axes)1 << (k->rank - 1));
-    return td_emit_result(k, folded, 0);
+    return td_emit_reduced(k, which, value, (td_axes)1 << (k->rank - 1));
 }
 
 static td_value emit_norm(td_kernel *k, td_value gap, double p)

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "ops/operands.h"
+
 tide_status td_infer_square(tide_context *ctx, const td_node *node, td_spec *result)
 {
     const tide_tensor *a = node->inputs[0].tensor;
@@ -125,9 +127,8 @@ static tide_status require_finite(const td_factoring *f)
     td_kernel kernel, *k = &kernel;
     td_axes matrix = (td_axes)3 << (f->a->rank - 2);
     td_kernel_start(k, td_tensor_dims(f->a), f->a->device);
-    td_value finite = td_emit_fold(k, TD_FOLD_min, TD_EMIT(k, isfinite, td_emit_load(k, td_add_operand(k, f->a))));
-    td_start_finish(k, matrix);
-    td_value flawed = TD_EMIT(k, logical_not, td_emit_result(k, finite, 0));
+    td_value finite = TD_EMIT(k, isfinite, td_emit_load(k, td_add_operand(k, f->a)));
+    td_value flawed = TD_EMIT(k, logical_not, td_emit_reduced(k, TD_FOLD_min, finite, matrix));
     td_emit_store(k, td_add_reduced_operand(k, f->outcomes, matrix), flawed);
     TD_TRY(td_run_own_kernel(f->ctx, k));
     fault found;

@@ -90,12 +90,7 @@ static tide_status lower_formula(tide_context *ctx, const td_node *node, td_lowe
     td_kernel *k = td_start_lowering(lowering, td_shape_dims(&space));
     td_value value = td_emit_cast(k, emit(&(emitter){k, node, {NULL}}, how->term), how->working);
     td_axes summed = td_repeated_axes(td_shape_dims(&space), td_shape_dims(&how->result.shape));
-    if (summed) {
-        value = td_emit_fold(k, TD_FOLD_sum, value);
-        td_start_finish(k, summed);
-        value = td_emit_result(k, value, 0);
-    }
-    td_store_result(lowering, 0, 0, value);
+    td_store_result(lowering, 0, 0, summed ? td_emit_reduced(k, TD_FOLD_sum, value, summed) : value);
     return TIDE_OK;
 }
 

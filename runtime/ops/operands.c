@@ -184,6 +184,13 @@ td_value td_emit_value(td_kernel *kernel, tide_value value, tide_dtype dtype)
     return td_emit_cast(kernel, td_emit_load(kernel, td_add_operand(kernel, value.tensor)), dtype);
 }
 
+td_value td_emit_reduced(td_kernel *kernel, td_fold fold, td_value value, td_axes axes)
+{
+    td_value folded = td_emit_fold(kernel, fold, value);
+    td_start_finish(kernel, axes);
+    return td_emit_result(kernel, folded, 0);
+}
+
 static td_value emit_operand(td_kernel *kernel, const td_typed_op *typed, int number, tide_value value)
 {
     td_rule rule = typed->op->rule;

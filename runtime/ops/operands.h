@@ -33,6 +33,8 @@ static inline td_dims td_value_dims(tide_value value)
 tide_status td_broadcast_inputs(tide_context *ctx, const td_node *node, td_shape *shape);
 /* Loads a tensor or makes a constant, in `dtype`. */
 td_value td_emit_value(td_kernel *kernel, tide_value value, tide_dtype dtype);
+/* Ends a stage's body by folding a value along some axes, and gives the fold's result. */
+td_value td_emit_reduced(td_kernel *kernel, td_fold fold, td_value value, td_axes axes);
 /* Makes the first `count` operands of a typed op ready for its loop. */
 void td_emit_operands(td_kernel *kernel, const td_typed_op *typed, const tide_value *values, int count,
                       td_value *arguments);

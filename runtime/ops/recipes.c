@@ -1,6 +1,7 @@
 /* Each reduction as a kernel: what is done to an element, which folds take it, and what is done to their results. */
 #include <math.h>
 
+#include "ops/operands.h"
 #include "ops/reduce.h"
 
 typedef struct recipe {
@@ -30,12 +31,9 @@ static void finish(const recipe *r)
     td_start_finish(r->k, r->how->axes);
 }
 
-/* Folds the value, ends the body, and gives the fold's result. */
 static td_value fold(const recipe *r, td_fold which, td_value value)
 {
-    td_value folded = td_emit_fold(r->k, which, value);
-    finish(r);
-    return td_emit_result(r->k, folded, 0);
+    return td_emit_reduced(r->k, which, value, r->how->axes);
 }
 
 static td_value wide(const recipe *r, td_value value)

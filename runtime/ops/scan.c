@@ -32,9 +32,7 @@ static tide_status hand_on(tide_context *ctx, td_lowering *lowering, const td_al
 
 static td_value fold(td_kernel *k, const td_along *how, td_fold which, td_value value)
 {
-    td_value folded = td_emit_fold(k, which, value);
-    td_start_finish(k, (td_axes)1 << how->axis);
-    return td_emit_result(k, folded, 0);
+    return td_emit_reduced(k, which, value, (td_axes)1 << how->axis);
 }
 
 static tide_status lower_softmax(tide_context *ctx, const td_node *node, td_lowering *lowering)
