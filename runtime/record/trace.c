@@ -49,6 +49,7 @@ void td_set_site(td_trace *trace, const char *site)
     const char *kept =
         strcmp(site, symbols->site) == 0 ? symbols->site : td_arena_copy(&symbols->arena, site, strlen(site) + 1);
     symbols->site = kept ? kept : "";
+    symbols->out_of_memory |= !kept;
 }
 
 tide_status td_check_trace(tide_context *ctx, const td_trace *trace)
