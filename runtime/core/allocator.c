@@ -131,6 +131,8 @@ void td_deallocate(td_allocator *allocator, void *block, size_t size, size_t ele
     allocator->cached += (int64_t)rounded;
     allocator->in_use -= (int64_t)rounded;
     allocator->usage.live -= (int64_t)elements;
+    if (allocator->heap->is_piecemeal)
+        trim(allocator, 0);
 }
 
 size_t td_steady_size(td_allocator *allocator, td_scratch_use use, size_t bytes)

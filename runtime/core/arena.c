@@ -16,8 +16,8 @@ void *td_arena_take(td_arena *arena, size_t bytes)
 {
     bytes = td_round_up(bytes, alignof(max_align_t));
     if (!arena->slabs || bytes > arena->size - arena->used) {
-        size_t size =
-            (size_t)td_max((int64_t)bytes, td_min(td_max(2 * (int64_t)arena->size, FIRST_SLAB), LARGEST_SLAB));
+        int64_t usual = td_min(td_max(2 * (int64_t)arena->size, FIRST_SLAB), LARGEST_SLAB);
+        size_t size = arena->heap->is_piecemeal ? bytes : (size_t)td_max((int64_t)bytes, usual);
         td_slab *slab = td_calloc(arena->heap, 1, sizeof *slab + size);
         if (!slab)
             return NULL;
@@ -47,9 +47,10 @@ bool td_grow(td_heap *heap, void *entries, int *room, int wanted, size_t entry_b
 {
     void *old, *grown;
     memcpy(&old, entries, sizeof old);
-    if (wanted > MOST_ENTRIES || !(grown = td_realloc(heap, old, 2 * (size_t)wanted * entry_bytes)))
+    size_t entry_count = (size_t)wanted * (heap->is_piecemeal ? 1 : 2);
+    if (wanted > MOST_ENTRIES || !(grown = td_realloc(heap, old, entry_count * entry_bytes)))
         return false;
     memcpy(entries, &grown, sizeof grown);
-    *room = 2 * wanted;
+    *room = (int)entry_count;
     return true;
 }

@@ -50,7 +50,7 @@ static void *insist(td_heap *heap, size_t size, size_t alignment)
 
 void *td_start_heap(const tide_context_options *options, size_t size, td_heap **heap)
 {
-    td_heap start = {*options, 0, NULL};
+    td_heap start = {.host = *options};
     if (!(*heap = take(&start, OWN_SIZE, SMALL)))
         return NULL;
     **heap = start;

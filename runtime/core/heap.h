@@ -9,6 +9,7 @@ typedef struct td_heap {
     tide_context_options host;  /* with no `allocate`, memory is the system's */
     int64_t held;               /* bytes */
     struct td_allocator *cache; /* to empty before giving up, while the context is open */
+    bool is_piecemeal;          /* for tests: no cache, arena or list has room to spare, so any request may fail */
 } td_heap;
 
 /* Makes a heap and its first block, which is zeroed. NULL if there is no memory. */

@@ -26,7 +26,10 @@ static bool refuses(engine *e)
     if (e->until_refusal == 0 || (e->until_refusal > 1 && --e->until_refusal > 0))
         return false;
     e->until_refusal = --e->refusals > 0;
-    return e->has_refused = true;
+    e->has_refused = true;
+    if (e->interrupts)
+        tide_interrupt(e->interrupts);
+    return !e->interrupts;
 }
 
 /* A block is dirty, and no more aligned than was asked. */
@@ -64,7 +67,7 @@ void *engine_allocate_for_lua(void *user, void *block, size_t old_size, size_t s
     void *moved = NULL;
     if (size == 0)
         free(block);
-    else if ((size > old_size && refuses(e)) || !(moved = realloc(block, size)))
+    else if ((size > old_size && !e->spares_lua && refuses(e)) || !(moved = realloc(block, size)))
         return NULL;
     e->lua_bytes += (int64_t)size - (int64_t)old_size;
     return moved;

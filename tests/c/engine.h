@@ -13,6 +13,8 @@ typedef struct engine {
     int64_t until_refusal; /* requests of Tide's and Lua's together; 0 for never */
     int64_t refusals;      /* how many to refuse from then on */
     bool has_refused;
+    bool spares_lua;          /* its requests are neither counted nor refused */
+    tide_context *interrupts; /* with this, a request that would be refused interrupts it instead */
 
     int64_t jobs;
     bool has_threads; /* without them, a job's parts run on the caller, last first */

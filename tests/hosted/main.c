@@ -8,7 +8,9 @@
 #include <unistd.h>
 
 #include "c/engine.h"
+#include "core/context.h"
 #include "ops.h"
+#include "simulator/control.h"
 
 static engine *engine_of(lua_State *L)
 {
@@ -84,21 +86,37 @@ static int accounts(lua_State *L)
     const engine e = *engine_of(L);
     lua_pushinteger(L, e.bytes);
     lua_pushinteger(L, e.calls);
-    lua_pushinteger(L, e.faults);
-    return 3;
+    tide_simulator_counters gpu;
+    tide_simulator_read_counters(&gpu);
+    lua_pushinteger(L, e.faults + gpu.violations + gpu.context_depth);
+    lua_pushinteger(L, gpu.allocations);
+    return 4;
 }
 
-/* refusing(n, count, fn) refuses `count` requests from the nth on. It gives whether any came, and what pcall would. */
-static int refusing(lua_State *L)
+/* failing(how, n, fn) makes the nth of something go wrong. It gives whether there was one, and what pcall would. */
+static int failing(lua_State *L)
 {
+    enum { SHORTAGE, FAMINE, PIECE, INTERRUPT, DRIVER };
+    static const char *const WAYS[] = {"shortage", "famine", "piece", "interrupt", "driver", NULL};
+    int how = luaL_checkoption(L, 1, NULL, WAYS);
+    lua_Integer n = luaL_checkinteger(L, 2);
+    tide_context *ctx = tide_lua_context(L);
     engine *e = engine_of(L);
     e->has_refused = false;
-    e->refusals = luaL_checkinteger(L, 2);
-    e->until_refusal = luaL_checkinteger(L, 1);
+    e->refusals = how == SHORTAGE ? 2 : how == FAMINE ? INT64_MAX : 1;
+    e->until_refusal = how == DRIVER ? 0 : n;
+    e->spares_lua = ctx->heap->is_piecemeal = how == PIECE || how == INTERRUPT;
+    e->interrupts = how == INTERRUPT ? ctx : NULL;
+    bool is_armed = how == DRIVER && tide_simulator_fail("any", n, 0);
+
     bool is_good = lua_pcall(L, lua_gettop(L) - 3, LUA_MULTRET, 0) == LUA_OK;
+    bool has_happened = is_armed ? tide_simulator_fired() : e->has_refused;
     e->until_refusal = 0;
+    ctx->heap->is_piecemeal = false;
+    tide_clear_interrupt(ctx);
+    tide_simulator_disarm();
     luaL_checkstack(L, 1, NULL);
-    lua_pushboolean(L, e->has_refused);
+    lua_pushboolean(L, has_happened);
     lua_replace(L, 1);
     lua_pushboolean(L, is_good);
     lua_replace(L, 2);
@@ -153,8 +171,9 @@ static bool open_and_run(lua_State *L, const tide_context_options *options)
     return (tide_lua_context(L) || tide_lua_open(L, options) == TIDE_OK) && lua_pcall(L, 1, 1, 0) == LUA_OK;
 }
 
-/* run(source, { sandbox, bare, memory_cap, n, count }) runs a script in a state of its own, refusing as refusing()
- * does. It gives what that would, then the result of a second run with no refusals, and the bytes that closing left. */
+/* run(source, { sandbox, bare, memory_cap, n, count }) runs a script in a state of its own, and refuses `count`
+ * requests from the nth on. It gives what failing() would, then the result of a second run with no refusals, and the
+ * bytes that closing left. */
 static int run(lua_State *L)
 {
     engine e = {0};
@@ -184,10 +203,10 @@ static int open_host(lua_State *L)
     static const luaL_Reg FUNCTIONS[] = {{"accounts", accounts},
                                          {"advance", advance},
                                          {"allow", allow},
+                                         {"failing", failing},
                                          {"is_tensor", is_tensor},
                                          {"map", map},
                                          {"push_again", push_again},
-                                         {"refusing", refusing},
                                          {"revoke", revoke_tensor},
                                          {"run", run},
                                          {"skipped_finalizers", skipped_finalizers},

@@ -1,73 +1,21 @@
--- The Nth allocation fails, for every N, be it Tide's or Lua's. Each try must give the right result or an error that
--- says why, and leave nothing behind.
+-- The Nth allocation fails, for every N, be it Tide's or Lua's, in each op and in a tour of everything else.
 local lu = require "luaunit"
 local host = require "host"
 local tide = require "tide"
 local device = require "support.device"
+local failures = require "support.failures"
 local public_ops = require "support.public_ops"
 
 local nn = tide.nn
 local suite = {}
 
--- Lua and Tide each ask again after a refusal, so two in a row are a passing shortage. The other one lasts.
-local COUNTS = { 2, math.maxinteger }
-
-local function settle()
-  collectgarbage()
-  collectgarbage()
-  tide.empty_cache()
-  local bytes, _, faults = host.accounts()
-  return { tensors = tide.memory().tensors, bytes = bytes, faults = faults }
-end
-
-local function fingerprint(results)
-  local parts = {}
-  for i = 3, results.n do
-    parts[#parts + 1] = tide.is_tensor(results[i]) and results[i]:tobytes() or tostring(results[i])
-  end
-  return table.concat(parts, ",")
-end
-
-local function try(action, n, count)
-  tide.seed(1)
-  tide.empty_cache()
-  local results = table.pack(host.refusing(n, count, action))
-  return results[1], results[2], results[2] and fingerprint(results) or results[3]
-end
-
-local function sweep(action, wanted)
-  local errors = 0
-  for _, count in ipairs(COUNTS) do
-    for n = 1, math.huge do
-      local refused, ok, got = try(action, n, count)
-      if (ok and got ~= wanted) or not (ok or refused and got:find "memory") then
-        lu.fail(("with %d refused from request %d: %s"):format(count, n, ok and "a wrong result" or got))
-      end
-      lu.assertTrue(tide.is_grad_enabled())
-      errors = errors + (ok and 0 or 1)
-      if not refused then break end
-    end
-  end
-  lu.assertTrue(errors > 0)
-end
-
---- A sweep counts only if no refusal happened to fall on Lua's own call to a finalizer, which Lua then skips.
-local function refuse_each(action)
-  local _, works, wanted = try(action, 0, 0)
-  lu.assertTrue(works, wanted)
-  for _ = 1, 4 do
-    local before, skipped = settle(), host.skipped_finalizers()
-    sweep(action, wanted)
-    if host.skipped_finalizers() == skipped then return lu.assertEquals(settle(), before) end
-  end
-  lu.fail "Lua skipped finalizers in every sweep"
-end
+local function refuse_each(action) failures.sweep(action, "shortage", "famine") end
 
 local function matrix() return tide.rand({ 3, 4 }, { dtype = "float64" }) end
 
 local names = {}
 for name in pairs(public_ops.general) do
-  names[#names + 1] = name
+  names[#names + 1] = not public_ops.alike[name] and name or nil
 end
 table.sort(names)
 for i, name in ipairs(names) do
@@ -159,8 +107,13 @@ local TOUR = {
   png = round_trip("png", function() return (matrix() * 255):to "uint8" end),
   cuda = function() return (matrix():to "cuda" + 1):sum():to "cpu" end,
 }
+local OF_MANY_PIECES = { training = true, compiled_training = true, symbols = true }
+
 for name, action in pairs(TOUR) do
-  suite["test_the_tour_of_" .. name] = function() refuse_each(action) end
+  suite["test_the_tour_of_" .. name] = function()
+    refuse_each(action)
+    if not (device.is_light and OF_MANY_PIECES[name]) then failures.sweep(action, "piece", "interrupt") end
+  end
 end
 
 function suite.test_a_state_that_could_not_open_or_make_a_first_call_works_afterwards()

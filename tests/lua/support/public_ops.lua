@@ -148,9 +148,15 @@ local PINNING = {
   unbind = function(op, x) return table.unpack(op(x)) end,
 }
 
+-- Elementwise ops differ only by a row in a table, so a slow sweep may leave out these.
+local ALIKE = {}
+for i, row in ipairs(elementwise_ops) do
+  ALIKE[row[1]], ALIKE[row[1] .. "_"] = i % 8 ~= 0 and row[2] < 3, i % 16 ~= 0
+end
+
 local function bind(name, row)
   local op = name:find "^linalg%." and tide.linalg[name:sub(8)] or rawget(tide, name)
   return function(x) return row(op, x) end
 end
 
-return { general = GENERAL, pinning = PINNING, bind = bind, with = with, add_rows = add_rows }
+return { general = GENERAL, pinning = PINNING, alike = ALIKE, bind = bind, with = with, add_rows = add_rows }
