@@ -31,6 +31,34 @@ static void values_outside_their_enums_are_errors(tide_context *ctx)
     CHECK(tide_reduce(ctx, TIDE_SUM, x, &(tide_reduce_options){0}, &out) == TIDE_BAD_ARGUMENT);
     CHECK(tide_empty(ctx, &(tide_list){.count = TIDE_MAX_DIMS + 1}, TIDE_AUTO, TIDE_CPU, &out) == TIDE_BAD_SHAPE);
     CHECK(tide_map(ctx, tide_find_op("no_such_op"), (tide_value[]){{.tensor = x}}, &out) == TIDE_BAD_ARGUMENT);
+    CHECK_FAILS(tide_pad(ctx, x, 1, 1, 1, (tide_pad_mode)7, (tide_scalar){0}, &out), "7 is not a way to pad");
+    CHECK_FAILS(tide_set_memory_limit(ctx, TIDE_CPU, -1), "cannot be negative");
+}
+
+static void a_tensor_tells_its_strides_and_its_kind(tide_context *ctx)
+{
+    const tide_tensor *x = counting(ctx, (tide_list){3, {2, 3, 4}});
+    int64_t stride;
+    CHECK(tide_stride(ctx, x, 1, &stride) == TIDE_OK && stride == 12);
+    CHECK(tide_stride(ctx, x, -2, &stride) == TIDE_OK && stride == 4);
+    CHECK(tide_stride(ctx, x, 4, &stride) == TIDE_BAD_INDEX);
+    CHECK(tide_dtype_kind(tide_dtype_of(x)) == TIDE_KIND_FLOAT && tide_dtype_kind(TIDE_UINT8) == TIDE_KIND_INTEGER);
+}
+
+static void an_unversioned_export_shares_its_elements_until_it_comes_back(tide_context *ctx)
+{
+    tide_tensor *x = counting(ctx, (tide_list){1, {4}}), *third, *back;
+    struct DLManagedTensor *parcel;
+    CHECK_OK(tide_select(ctx, x, 1, 3, &third));
+    CHECK_OK(tide_to_dlpack_unversioned(ctx, third, &parcel));
+    CHECK_OK(tide_from_dlpack_unversioned(ctx, parcel, &back));
+    CHECK(tide_data(back) == tide_data(third));
+    tide_release(ctx, third);
+    tide_release(ctx, x);
+    CHECK(number_in(ctx, back) == 3);
+    tide_release(ctx, back);
+    tide_empty_cache(ctx, TIDE_CPU);
+    CHECK(tide_memory(ctx, TIDE_CPU, TIDE_MEMORY_LIVE) == 0);
 }
 
 static void internal_ops_have_no_public_name(tide_context *ctx)
@@ -69,6 +97,8 @@ const test api_tests[] = {TEST(a_convolution_has_gradients_without_a_tape),
                           TEST(dims_count_from_one_as_in_lua),
                           TEST(a_failed_call_leaves_its_output_alone),
                           TEST(values_outside_their_enums_are_errors),
+                          TEST(a_tensor_tells_its_strides_and_its_kind),
+                          TEST(an_unversioned_export_shares_its_elements_until_it_comes_back),
                           TEST(internal_ops_have_no_public_name),
                           TEST(a_view_outlives_the_tensor_that_it_was_made_from),
                           {0}};

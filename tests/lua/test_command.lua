@@ -65,4 +65,20 @@ function suite.test_a_script_may_choose_its_status_while_threads_are_running()
   lu.assertEquals(run({ "-e", code }).status, 7)
 end
 
+function suite.test_lua_init_may_name_a_file_and_yields_to_the_variable_for_this_version()
+  lu.skipIf(not shell.tide_command(), "there is no tide command beside the module")
+  local setting = "LUA_INIT_5_4=@" .. shell.write("init.lua", "A = 'file'")
+  local child = shell.run { "env", setting, "LUA_INIT=A = 1", shell.tide_command(), "-e", "print(A)" }
+  lu.assertEquals(child, { status = 0, output = "file\n", errors = "" })
+end
+
+function suite.test_an_instruction_set_is_chosen_by_name_and_a_wrong_name_lists_the_right_ones()
+  local last = tide.info().isas[#tide.info().isas]
+  local function with(name)
+    return shell.lua { "-e", "print(require 'tide'.info().isa)", launcher = { "TIDE_ISA=" .. name } }
+  end
+  lu.assertEquals(with(last).output, last .. "\n")
+  lu.assertStrContains(with "z80".errors, "'z80', but this machine runs only " .. table.concat(tide.info().isas, ", "))
+end
+
 return suite

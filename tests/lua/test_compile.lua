@@ -545,4 +545,24 @@ function suite.test_a_trace_of_10000_ops_runs()
   check.tensor(count_up(tensor { 0, 1 }), { 10000, 10001 })
 end
 
+function suite.test_an_argument_that_cannot_be_copied_is_an_error()
+  local ring, step = {}, tide.compile(function() end)
+  ring[1] = ring
+  check.fails(function() step(ring) end, "compile", "64")
+  check.fails(function() step(setmetatable({ tide.ones(1) }, { __gc = function() end })) end, "finalizer")
+end
+
+function suite.test_nan_as_an_argument_is_the_same_key_each_time()
+  local step = tide.compile(function(x, options) return x:nan_to_num { nan = 1 } + options.shift end)
+  for _ = 1, 3 do
+    lu.assertTrue(step(device.ones { 1 }, { shift = 0 / 0 }):isnan():item())
+  end
+  lu.assertEquals(step:stats().traces, 1)
+end
+
+function suite.test_a_dynamic_number_outlasts_the_temporaries_of_earlier_kernels()
+  local step = tide.compile(function(x, k) return x:cumsum(1):cumsum(1):cumsum(1) * k end, { dynamic = { 2 } })
+  check.tensor(step(device.ones { 3 }, 5), { 5, 20, 50 })
+end
+
 return suite

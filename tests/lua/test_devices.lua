@@ -76,6 +76,27 @@ function suite.test_a_compiler_that_does_not_load_is_the_reason()
   lu.assertStrContains(reason_with "TIDE_NVRTC=libm.so.6", "NVRTC has no nvrtc")
 end
 
+local SIMULATOR = (os.getenv "TIDE_CUDA_DRIVER" or ""):match ".*libtide_simulator.*"
+
+function suite.test_a_driver_that_is_a_stub_or_sees_no_gpu_is_the_reason()
+  lu.skipIf(not SIMULATOR, "only the simulator can be told to fail")
+  lu.assertStrContains(reason_with "TIDE_SIMULATOR_FAIL=cuInit:1:34", "the CUDA toolkit's stub")
+  lu.assertStrContains(reason_with "TIDE_SIMULATOR_DEVICES=0", "sees no GPU")
+end
+
+function suite.test_the_compiler_is_looked_for_in_the_toolkits_folders()
+  lu.skipIf(not SIMULATOR, "the real one may be found elsewhere first")
+  for variable, file in pairs { CUDA_HOME = "lib64/libnvrtc.so.13", CUDA_PATH = "lib/libnvrtc.so.13" } do
+    local path = shell.path(variable .. "/" .. file)
+    shell.run { "sh", "-c", 'mkdir -p "${1%/*}" && ln -s "$0" "$1"', shell.absolute(SIMULATOR), path }
+    local child = shell.lua {
+      "-e", "print(require 'tide'.cuda.is_available())",
+      launcher = { "TIDE_NVRTC=", "CUDA_HOME=", variable .. "=" .. shell.path(variable) },
+    }
+    lu.assertEquals(child, { status = 0, output = "true\n", errors = "" })
+  end
+end
+
 function suite.test_gpus_are_numbered_from_0_and_one_past_the_last_is_an_error()
   local count = tide.cuda.device_count()
   lu.assertEquals({ tide.cuda.is_available() }, { true })

@@ -265,4 +265,22 @@ function suite.test_wrong_dtypes_and_shapes_are_named()
   check.fails(function() x:index_select(1, { 1.5 }) end, "index_select", "1.5")
 end
 
+function suite.test_a_value_may_have_extra_leading_dims_of_size_1()
+  local x = device.zeros { 3, 2 }
+  x[device.tensor({ 3, 1 }, "int64")] = device.tensor { { { { 1, 2 }, { 3, 4 } } } }
+  check.tensor(x, { { 3, 4 }, { 0, 0 }, { 1, 2 } })
+end
+
+function suite.test_a_mask_chooses_elements_of_every_width()
+  for _, dtype in ipairs { "int8", "int16", "float32", "float64" } do
+    local x = device.range(300):remainder(100):to(dtype)
+    check.tensor(x[x:gt(97)], { 98, 99, 98, 99, 98, 99 }, dtype)
+  end
+end
+
+function suite.test_dims_that_run_on_in_the_table_need_not_in_the_source()
+  local source = device.counting({ 1, 3, 2 }, "float32"):transpose(2, 3)
+  check.tensor(device.zeros { 2, 2, 3 }:index_add(1, { 2 }, source)[2], { { 1, 3, 5 }, { 2, 4, 6 } })
+end
+
 return suite

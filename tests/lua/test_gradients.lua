@@ -513,4 +513,12 @@ function suite.test_a_custom_op_lets_go_of_its_arguments()
   lu.assertNil(next(seen))
 end
 
+function suite.test_a_custom_gradient_must_give_tensors_and_leave_its_arguments_alive()
+  local function pass_with(forward, backward)
+    return tide.grad(function(x) return tide.custom_gradient(forward, backward)(x * 1):sum() end)(device.ones { 2 })
+  end
+  lu.assertErrorMsgContains("it gave a string for argument 1", pass_with, tide.exp, function() return "1" end)
+  lu.assertErrorMsgContains("has freed an argument", pass_with, function(x) return x:exp(), x:free() end, tide.exp)
+end
+
 return suite

@@ -113,4 +113,9 @@ function suite.test_a_missing_file_or_a_folder_is_an_error()
   check.fails(function() tide.load(shell.path "folder-ubyte") end, "folder-ubyte", "not a regular file")
 end
 
+function suite.test_a_gzip_file_of_several_members_loads_as_one()
+  local parts = gzip(header(8, { 3 }) .. "\1") .. gzip "\2\3"
+  check.tensor(load_bytes("parts-ubyte.gz", parts), { 1, 2, 3 }, "uint8")
+end
+
 return suite

@@ -219,6 +219,7 @@ local READS = {
   function(x) x:totable() end,
   function(x) x:tobytes() end,
   function(x) x:clone() end,
+  function(x) x:narrow(1, 1, 4):reshape(2, 2).T:flatten() end,
   function(x) tide.cat { x, x } end,
   function(x) tide.encode(x, "npy") end,
   function(x) tide.compile(wave)(x) end,
@@ -304,6 +305,12 @@ function suite.test_misuse_is_an_error()
   job:cancel()
   check.fails(function() job:advance(1) end, "advance", "cancelled")
   check.fails(function() job:result() end, "result", "cancelled")
+end
+
+function suite.test_an_unknown_method_is_an_error_that_names_the_job()
+  local job = tide.compile(wave):start(device.ones { 1 })
+  check.fails(function() job:advanse(1) end, "job", "did you mean 'advance'?")
+  job:cancel()
 end
 
 return suite

@@ -137,4 +137,21 @@ function suite.test_a_damaged_archive_is_an_error()
   files.refused_when_cut("npz", shell.read(files.kept "files/npz/tide-0.1.0-deflated.npz"))
 end
 
+function suite.test_a_header_that_is_not_pythons_syntax_says_what_is_missing()
+  local sound = "{'descr': '<i2', 'fortran_order': False, 'shape': (0,)}"
+  for _, case in ipairs {
+    { "'descr'", "descr", "a string" },
+    { "'descr':", "'descr'", "a colon" },
+    { "'<i2',", "'<i2'", "a comma" },
+    { "False", "false", "True or False" },
+    { "(0,)", "0", "a tuple" },
+    { "}", "} 1", "the end" },
+    { "'<i2'", "'<q2'", "unknown" },
+    { "'<i2'", "('<i2', 2)", "record" },
+  } do
+    files.refused("a.npy", npy(files.replaced(sound, case[1], case[2])), case[3])
+  end
+  files.refused("a.npy", npy("<i2", "(0,)", "", 0), "version")
+end
+
 return suite

@@ -102,4 +102,28 @@ function suite.test_tensors_that_together_pass_the_memory_limit_are_refused_befo
   refused(entries, ("x"):rep(3000), "out of memory")
 end
 
+function suite.test_a_header_whose_parts_have_the_wrong_types_is_an_error()
+  refused({ '"__metadata__":3' }, "", "metadata is not a JSON object")
+  refused({ '"a":{"dtype":"U8","shape":3,"data_offsets":[0,0]}' }, "", "no list 'shape'")
+  refused({ '"a":{"dtype":"U8","shape":[0],"data_offsets":[0]}' }, "", "'a'", "offsets")
+  refused({ entry("a", "Q4", 0, 0, 0) }, "", "'Q4', which Tide does not have")
+  lu.assertEquals(tide.decode(file({ '"__metadata__":null' }, ""), "safetensors"), {})
+end
+
+function suite.test_a_name_must_be_utf8_and_an_error_quotes_what_is_not()
+  files.need "safetensors"
+  for name, quoted in pairs {
+    ["\x80"] = "'\\x80'", -- no first byte
+    ["\xc3("] = "'\\xc3('", -- no second one
+    ["\xe2\x82"] = "'\\xe2\\x82'", -- cut short
+    ["\xc0\xaf"] = "'\\xc0\\xaf'", -- longer than it need be
+    ["\xed\xa0\x80"] = "'\\xed\\xa0\\x80'", -- half of a UTF-16 pair
+    ["\xf4\x90\x80\x80"] = "'\\xf4\\x90\\x80\\x80'", -- past the last character
+    ["é😀\x7f\xc2\x85\xff"] = "'é😀\\x7f\\xc2\\x85\\xff'", -- controls are escaped too
+    [("a"):rep(500) .. "\xff"] = "aaa...'",
+  } do
+    check.fails(function() tide.encode({ [name] = tide.ones(1) }, "safetensors") end, quoted .. " is not UTF-8")
+  end
+end
+
 return suite

@@ -117,4 +117,11 @@ for _, format in ipairs { "npz", "safetensors" } do
   end
 end
 
+function suite.test_a_ring_of_links_or_a_path_that_is_too_long_is_an_error()
+  local folder = new_folder "ln -s b.npy a.npy; ln -s a.npy b.npy"
+  check.fails(function() tide.save(folder .. "/a.npy", tide.ones(1)) end, "a.npy", "symbolic links")
+  check.fails(function() tide.save(("long/"):rep(1000) .. "a.npy", tide.ones(1)) end, "a.npy", "too long")
+  lu.assertEquals(sh(folder, "ls -A"), "a.npy\nb.npy\n")
+end
+
 return suite

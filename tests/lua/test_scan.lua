@@ -135,4 +135,12 @@ function suite.test_0_d_tensors_and_other_dtypes_are_taken()
   check.fails(function() device.ones { 2 }:softmax(2) end, "softmax", "dim 2")
 end
 
+function suite.test_an_overwritten_value_is_blamed_on_the_scan_that_needed_it()
+  for _, name in ipairs { "cumprod", "softmax", "log_softmax" } do
+    local y = tide[name](device.ones({ 3 }, { requires_grad = true }), 1)
+    tide.no_grad(y.zero_, y)
+    check.fails(function() y:sum():backward() end, name, "overwritten in place")
+  end
+end
+
 return suite

@@ -301,4 +301,15 @@ function suite.test_a_signal_at_the_prompt_leaves_the_terminal_as_it_was()
   end)
 end
 
+function suite.test_the_line_is_drawn_again_when_the_window_changes()
+  with_editor({}, function(session)
+    local process = session:enter "io.open '/proc/self/stat':read 'n'"
+    session:press "40 + 2"
+    session:await "40 + 2"
+    shell.run { "sh", "-c", 'kill -WINCH "$0"', process }
+    session:await "tide> 40 + 2"
+    lu.assertEquals(session:enter "", "42")
+  end)
+end
+
 return suite

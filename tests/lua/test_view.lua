@@ -151,4 +151,19 @@ function suite.test_impossible_views_are_errors_that_name_the_op()
   check.fails(function() x:expand(3, 4) end, "expand", "[3, 4]")
 end
 
+function suite.test_a_pair_or_an_order_of_dims_can_be_named()
+  local x = device.counting { 2, 3, 1 }
+  check.tensor(x:transpose { dim = { 1, 2 } }, { { { 1 }, { 4 } }, { { 2 }, { 5 } }, { { 3 }, { 6 } } })
+  check.tensor(x:flatten { dim = { 2, 3 } }, { { 1, 2, 3 }, { 4, 5, 6 } })
+  check.tensor(x:permute { dim = { 3, 2, 1 } }, { { { 1, 4 }, { 2, 5 }, { 3, 6 } } })
+end
+
+function suite.test_to_takes_another_tensor_or_both_a_device_and_a_dtype()
+  local x = tide.tensor { 1.5, -2.5 }
+  for _, y in ipairs { x:to(device.ones({}, "int8")), x:to(device.name, "int8"), x:to("int8", device.name) } do
+    check.tensor(y, { 1, -2 }, "int8")
+    lu.assertEquals(y.device, device.name)
+  end
+end
+
 return suite

@@ -200,7 +200,13 @@ function calls.check(reference, entry, report)
   if not ran then report(problem) end
 end
 
---- The same for a field.
+--- The calls that an entry's example makes to the entry's function, each with the function and its arguments.
+calls.made_by = calls_of
+
+--- The same call with more options, in protected mode.
+calls.with_options = repeated
+
+--- As `check`, for a field.
 function calls.check_field(reference, form, report)
   if not is_of_type(reference, values.of_owner(form.owner)[form.key], form.type) then report "it has another type" end
 end
