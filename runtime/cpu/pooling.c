@@ -7,6 +7,7 @@
 enum { BAND = 8192 };
 
 typedef struct pooling_job {
+    const tide_context *ctx;
     const td_pooling *pooling;
     const td_pooling_loops *loops;
     int64_t rows, bands;
@@ -19,7 +20,8 @@ static void run_bands(const void *argument, int64_t first, int64_t end, char *sc
     const td_pooling *p = job->pooling;
     for (int64_t number = first; number < end; number++) {
         int64_t plane = number / job->bands, row = number % job->bands * job->rows;
-        job->loops->rows(p, plane / p->channels, plane % p->channels, row, td_min(row + job->rows, p->down.outputs));
+        job->loops->rows(job->ctx, p, plane / p->channels, plane % p->channels, row,
+                         td_min(row + job->rows, p->down.outputs));
     }
 }
 
@@ -28,7 +30,7 @@ tide_status td_cpu_pool(td_backend *self, tide_context *ctx, const td_pooling *p
     td_cpu *cpu = (td_cpu *)self;
     int bytes = td_dtype_bytes((tide_dtype)p->dtype);
     int64_t pixels = p->down.inputs * p->across.inputs;
-    pooling_job job = {p, &cpu->loops->poolings[bytes == 8], p->down.outputs, 1};
+    pooling_job job = {ctx, p, &cpu->loops->poolings[bytes == 8], p->down.outputs, 1};
     if (!p->backward) {
         job.rows = td_ceil_div(ctx->pace ? BAND / 8 : BAND, p->across.outputs);
         job.bands = td_ceil_div(p->down.outputs, job.rows);

@@ -98,9 +98,12 @@ typedef struct td_winograd_loops {
     bool (*change[TD_BASIS_CHANGES])(const td_squares *squares, int64_t taps);
 } td_winograd_loops;
 
+enum { TD_TAPS_IN_STRETCH = 1 << 14 }; /* after which pooling asks whether to carry on */
+
 typedef struct td_pooling_loops {
     /* Does some rows of the output, of one channel of one image. Going backward they must be all its rows. */
-    void (*rows)(const td_pooling *pooling, int64_t image, int64_t channel, int64_t first, int64_t end);
+    void (*rows)(const tide_context *ctx, const td_pooling *pooling, int64_t image, int64_t channel, int64_t first,
+                 int64_t end);
 } td_pooling_loops;
 
 #endif

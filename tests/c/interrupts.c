@@ -54,6 +54,18 @@ static tide_status sum_for_days(tide_context *ctx, const tide_tensor *row)
     return status;
 }
 
+static tide_status pool_for_days(tide_context *ctx, const tide_tensor *row, bool by_maxima)
+{
+    const int64_t height = (int64_t)1 << 30;
+    tide_pool_options options = TIDE_POOL_DEFAULTS(height, 500);
+    tide_tensor *huge = NULL, *pooled = NULL;
+    tide_status status = tide_broadcast_to(ctx, row, &(tide_list){3, {100, height, 1000}}, &huge);
+    if (status == TIDE_OK)
+        status = (by_maxima ? tide_max_pool2d : tide_avg_pool2d)(ctx, huge, &options, &pooled);
+    tide_release(ctx, huge);
+    return status;
+}
+
 static tide_context *_Atomic alarmed;
 
 static void on_alarm(int signal)
@@ -67,10 +79,10 @@ static void a_signal_handler_stops_an_endless_op_on_any_number_of_threads(tide_c
     const tide_tensor *row = uniform(ctx, (tide_list){1, {1000}});
     alarmed = ctx;
     CHECK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL) == 0);
-    for (int threads = 1; threads <= 3; threads += 2) {
-        CHECK_OK(tide_set_num_threads(ctx, threads));
+    for (int turn = 0; turn < 6; turn++) {
+        CHECK_OK(tide_set_num_threads(ctx, turn % 2 ? 3 : 1));
         CHECK(setitimer(ITIMER_REAL, &(struct itimerval){{0, 20000}, {0, 20000}}, NULL) == 0);
-        tide_status status = sum_for_days(ctx, row);
+        tide_status status = turn < 2 ? sum_for_days(ctx, row) : pool_for_days(ctx, row, turn < 4);
         CHECK(setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL) == 0);
         tide_clear_interrupt(ctx);
         CHECK(status == TIDE_INTERRUPTED && tide_memory(ctx, TIDE_CPU, TIDE_MEMORY_TENSORS) == 1);

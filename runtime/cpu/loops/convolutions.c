@@ -1,6 +1,7 @@
 /* The loops of convolution and pooling, for the two dtypes that they are done in. */
 #include <math.h>
 
+#include "core/pace.h"
 #include "cpu/loops/tiles.h"
 
 /* The numbers from `first` on, `step` apart, for a vector of each length. */

@@ -4,13 +4,23 @@
 typedef struct PER_DTYPE(channel) {
     T *input, *output;
     const T *ranks;
+    const tide_context *ctx;
 } PER_DTYPE(channel);
 
 /* ---- One window ---- */
 
+/* Counts down the taps until the next question, since a window on a broadcast image may be of any size. */
+INLINE bool PER_DTYPE(may_tap)(const PER_DTYPE(channel) * at, int64_t *left, int64_t taps)
+{
+    if (__builtin_expect((*left -= taps) > 0, true))
+        return true;
+    *left = td_carry_on(at->ctx) ? TD_TAPS_IN_STRETCH : 0;
+    return *left > 0;
+}
+
 /* The first of equals wins, and the last NaN, as in PyTorch. Dilation can leave a window nothing but padding. */
 INLINE void PER_DTYPE(pool_maximum)(const td_pooling *p, const PER_DTYPE(channel) * at, td_span rows, td_span columns,
-                                    T *output)
+                                    T *output, int64_t *left)
 {
     if (rows.first >= rows.end || columns.first >= columns.end) {
         if (!p->backward)
@@ -21,6 +31,8 @@ INLINE void PER_DTYPE(pool_maximum)(const td_pooling *p, const PER_DTYPE(channel
     int64_t row = rows.first, column = columns.first;
     for (int64_t y = rows.first; y < rows.end; y += p->down.dilation)
         for (int64_t x = columns.first; x < columns.end; x += p->across.dilation) {
+            if (!PER_DTYPE(may_tap)(at, left, 1))
+                return;
             T rank = at->ranks[y * p->ranks.row + x * p->ranks.column];
             if (rank > best || rank != rank) {
                 best = rank;
@@ -36,15 +48,16 @@ INLINE void PER_DTYPE(pool_maximum)(const td_pooling *p, const PER_DTYPE(channel
 }
 
 INLINE void PER_DTYPE(pool_mean)(const td_pooling *p, const PER_DTYPE(channel) * at, td_span rows, td_span columns,
-                                 T *output)
+                                 T *output, int64_t *left)
 {
     double total = 0, count = (double)rows.counted * (double)columns.counted;
     T share = p->backward ? *output / (T)count : 0;
-    for (int64_t y = rows.first; y < rows.end; y++) {
+    int64_t width = p->backward ? columns.end - columns.first : 0;
+    for (int64_t y = rows.first; y < rows.end && PER_DTYPE(may_tap)(at, left, width); y++) {
         T *line = at->input + y * p->input.row;
         for (int64_t x = columns.first; p->backward && x < columns.end; x++)
             line[x] += share;
-        for (int64_t x = columns.first; !p->backward && x < columns.end; x++)
+        for (int64_t x = columns.first; !p->backward && x < columns.end && PER_DTYPE(may_tap)(at, left, 1); x++)
             total += line[x * p->input.column];
     }
     if (!p->backward)
@@ -55,14 +68,15 @@ static void PER_DTYPE(pool_one_by_one)(const td_pooling *given, const PER_DTYPE(
                                        int64_t end)
 {
     const td_pooling pooling = *given, *p = &pooling;
-    for (int64_t row = first; row < end; row++) {
+    int64_t left = TD_TAPS_IN_STRETCH;
+    for (int64_t row = first; row < end && left > 0; row++) {
         td_span rows = td_pooling_span(p, &p->down, row);
-        for (int64_t column = 0; column < p->across.outputs; column++) {
+        for (int64_t column = 0; column < p->across.outputs && left > 0; column++) {
             T *output = at->output + row * p->output.row + column * p->output.column;
             if (p->kind == TD_POOL_MAX)
-                PER_DTYPE(pool_maximum)(p, at, rows, td_pooling_span(p, &p->across, column), output);
+                PER_DTYPE(pool_maximum)(p, at, rows, td_pooling_span(p, &p->across, column), output, &left);
             else
-                PER_DTYPE(pool_mean)(p, at, rows, td_pooling_span(p, &p->across, column), output);
+                PER_DTYPE(pool_mean)(p, at, rows, td_pooling_span(p, &p->across, column), output, &left);
         }
     }
 }
@@ -237,19 +251,20 @@ static bool PER_DTYPE(suits_vectors)(const td_pooling *p)
     enum { MOST_ADDED = 64 }; /* a longer sum is kept in float64 */
     if (p->kind == TD_POOL_ADAPTIVE || p->across.stride > 2 || p->across.outputs < LANES / 4 || p->ranks.column != 1 ||
         p->down.dilation > 1 || p->across.dilation > 1 || p->across.taps > p->across.inputs + LANES ||
-        p->down.inputs * p->across.inputs > INT32_MAX / 4)
+        p->down.inputs * p->across.inputs > INT32_MAX / 4 || p->down.taps > TD_TAPS_IN_STRETCH / p->across.taps)
         return false;
     if (p->kind == TD_POOL_MEAN)
         return p->down.taps * p->across.taps <= MOST_ADDED;
     return p->backward || memcmp(&p->ranks, &p->input, sizeof p->input) == 0;
 }
 
-static void PER_DTYPE(pool_rows)(const td_pooling *p, int64_t image, int64_t channel, int64_t first, int64_t end)
+static void PER_DTYPE(pool_rows)(const tide_context *ctx, const td_pooling *p, int64_t image, int64_t channel,
+                                 int64_t first, int64_t end)
 {
     PER_DTYPE(channel)
     at = {(T *)p->input.data + image * p->input.image + channel * p->input.channel,
           (T *)p->output.data + image * p->output.image + channel * p->output.channel,
-          (const T *)p->ranks.data + image * p->ranks.image + channel * p->ranks.channel};
+          (const T *)p->ranks.data + image * p->ranks.image + channel * p->ranks.channel, ctx};
     bool by_vectors = PER_DTYPE(suits_vectors)(p);
     bool writes_all = by_vectors && PER_DTYPE(are_pairs)(p) && 2 * p->across.outputs >= p->across.inputs &&
                       p->down.taps == p->down.stride &&
