@@ -62,7 +62,7 @@ tide_status td_require_writable(tide_context *ctx, const tide_tensor *x)
 
 bool td_is_all_of_storage(const tide_tensor *x)
 {
-    return x->count > 0 && (size_t)(x->count * td_dtype_bytes(x->dtype)) == x->storage->bytes;
+    return x->count > 0 && x->count == (int64_t)x->storage->bytes / td_dtype_bytes(x->dtype);
 }
 
 static const char *end_of(const tide_tensor *x)

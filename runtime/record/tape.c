@@ -21,8 +21,11 @@ tide_status td_new_node(tide_context *ctx, td_taped_kind kind, int input_count, 
     size_t input_bytes = (size_t)input_count * sizeof(td_taped_input),
            output_bytes = (size_t)output_count * sizeof(td_taped_output),
            bytes = sizeof(td_taped) + input_bytes + output_bytes + attribute_bytes;
-    for (int i = 0; i < output_count; i++)
+    for (int i = 0; i < output_count; i++) {
+        if (outputs[i]->storage->is_revoked) /* it has neither an offset to note nor elements to save */
+            return td_refuse_reading(ctx, outputs[i]->storage);
         bytes += 2 * (size_t)outputs[i]->rank * sizeof(int64_t);
+    }
     void *block;
     TD_TRY(td_allocate(ctx, bytes, 0, &block));
     td_taped *node = *out = block;

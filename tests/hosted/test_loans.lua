@@ -157,6 +157,16 @@ function suite.test_a_finalizer_may_revoke_what_is_being_read()
   end
 end
 
+function suite.test_the_tape_neither_saves_nor_places_what_has_been_revoked()
+  local x = lend(0)
+  local element = x[{ 2, 2 }]
+  x:mul_(tide.ones { COLUMNS, dtype = "float64", requires_grad = true })
+  host.revoke(x)
+  check.fails(function() x:square_() end, "taken back")
+  x:free()
+  check.fails(function() element:backward() end, "taken back")
+end
+
 function suite.test_the_host_takes_and_gives_only_live_tensors()
   local x = tide.ones(2)
   local again = host.push_again(x)
