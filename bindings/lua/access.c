@@ -50,7 +50,6 @@ static tide_status fact(tl_call *c)
     switch (c->function->entry.variant) {
     case NDIM:
         return return_integer(c, tide_ndim(x));
-
     case IS_CONTIGUOUS:
         return return_boolean(c, tide_is_contiguous(x));
     case DTYPE:

@@ -26,7 +26,7 @@ const tide_tensor *tl_temporary(tl_call *c, tide_tensor *x)
     return c->temporaries[c->temporary_count++] = x;
 }
 
-static void release_temporaries(tl_call *c)
+void tl_release_temporaries(tl_call *c)
 {
     while (c->temporary_count > 0)
         tide_release(c->ctx, c->temporaries[--c->temporary_count]);
@@ -35,7 +35,7 @@ static void release_temporaries(tl_call *c)
 void tl_hold(tl_call *c, tl_handle *handle, const tide_tensor *x)
 {
     handle->tensor = tide_retain(x);
-    release_temporaries(c);
+    tl_release_temporaries(c);
 }
 
 tide_status tl_make_room(tl_call *c)
@@ -61,7 +61,7 @@ tide_status tl_return_index(tl_call *c, tide_status status, int index)
 
 tide_status tl_return_list(tl_call *c, tide_list list)
 {
-    release_temporaries(c);
+    tl_release_temporaries(c);
     lua_createtable(c->L, list.count, 0);
     for (int i = 0; i < list.count; i++) {
         td_dim dim;
@@ -165,7 +165,7 @@ static tide_status attempt(tl_call *c)
         status = c->ctx->observer ? tl_profile_body(c) : entry->body(c);
     if (status == TIDE_OK && tl_has(c, TL_OPTION_requires_grad))
         status = tl_option_requires_grad(c);
-    release_temporaries(c);
+    tl_release_temporaries(c);
     return status;
 }
 
@@ -196,17 +196,28 @@ static __attribute__((cold, noreturn)) void raise_failure(const tl_call *c, tide
         tl_raise(L, name, "the functions of tide are called with a dot, not a colon");
     bool lacks_colon = strcmp(frame.namewhat, "field") == 0 && lua_tocfunction(L, -1) == enter_method;
     bool is_mistake = status == TIDE_BAD_ARGUMENT || status == TIDE_BAD_SHAPE || status == TIDE_BAD_INDEX;
+    char cause[sizeof c->ctx->error + sizeof(td_text) + 2]; /* copied first, since advising may run a finalizer */
+    int length = snprintf(cause, sizeof cause, "%s%s", tide_error(c->ctx), lacks_colon ? "; " : "");
     td_text advice = lacks_colon ? colon_advice(c->function) : is_mistake ? tl_advise_on_call(c) : (td_text){""};
-    char cause[sizeof c->ctx->error + sizeof advice + 2];
-    (void)snprintf(cause, sizeof cause, "%s%s%s", tide_error(c->ctx), lacks_colon ? "; " : "", advice.chars);
+    (void)snprintf(cause + length, sizeof cause - (size_t)length, "%s", advice.chars);
     tl_raise(L, name, cause);
+}
+
+static tl_state *require_open(lua_State *L, tl_state *state, const char *name)
+{
+    if (!state->ctx)
+        tl_raise(L, name, "Tide has shut down, since the Lua state is closing");
+    return state;
+}
+
+tl_state *tl_open_state(lua_State *L, const char *name)
+{
+    return require_open(L, tl_state_of(L), name);
 }
 
 int tl_dispatch(lua_State *L, const tl_function *function)
 {
-    tl_state *state = function->state;
-    if (!state->ctx)
-        return tl_raise(L, function->name, "Tide has shut down, since the Lua state is closing");
+    tl_state *state = require_open(L, function->state, function->name);
     tl_call c;
     c.L = L;
     c.ctx = state->ctx;

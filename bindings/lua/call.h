@@ -107,10 +107,14 @@ tide_status tl_make_room(tl_call *c);
 tide_status tl_require_no_sandbox(tl_call *c, const char *what);
 /* Releases a tensor when the call ends. */
 const tide_tensor *tl_temporary(tl_call *c, tide_tensor *x);
+/* Releases them now, as a body that reads any number of values must. */
+void tl_release_temporaries(tl_call *c);
 
 /* Runs a function on the arguments on the stack. */
 int tl_dispatch(lua_State *L, const tl_function *function);
-/* For a function that skips it: names the op for the trace, if there is one, or raises. */
+/* For a function that skips it: gives the state, or raises if Tide has shut down. */
+tl_state *tl_open_state(lua_State *L, const char *name);
+/* Likewise: names the op for the trace, if there is one, or raises. */
 void tl_enter_trace(lua_State *L, const tl_state *state, const char *name);
 /* "file:line: " of the nearest Lua caller, or nothing. */
 td_text tl_place_of_caller(lua_State *L);

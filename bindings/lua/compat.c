@@ -104,7 +104,7 @@ static int classify(lua_State *L)
     lua_getfield(L, LOADED, LUA_FFILIBNAME);
     lua_getfield(L, FFI, "typeof");
     lua_pushvalue(L, CDATA);
-    lua_call(L, 1, 1);
+    (lua_call)(L, 1, 1);
     const char *name = luaL_tolstring(L, TYPE, NULL);
     sort found = strcmp(name, "ctype<int64_t>") == 0    ? SIGNED
                  : strcmp(name, "ctype<uint64_t>") == 0 ? UNSIGNED
@@ -190,7 +190,7 @@ void tl_jit_prepare(lua_State *L)
 
 /* ---- Calls, the stack and modules ---- */
 
-/* LuaJIT does not count nested C calls, so a script that recursed through a backward pass would overflow C's stack. */
+/* LuaJIT does not count nested C calls, so a script that recursed through a callback would overflow C's stack. */
 int tl_jit_protected_call(lua_State *L, int count, int results, int handler)
 {
     notes *n = notes_of(L);
@@ -205,6 +205,12 @@ int tl_jit_protected_call(lua_State *L, int count, int results, int handler)
     int outcome = (lua_pcall)(L, count, results, handler);
     n->depth--;
     return outcome;
+}
+
+void tl_jit_call(lua_State *L, int count, int results)
+{
+    if (tl_jit_protected_call(L, count, results, 0) != LUA_OK)
+        lua_error(L);
 }
 
 void tl_jit_rotate(lua_State *L, int index, int count)

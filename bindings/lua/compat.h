@@ -16,7 +16,6 @@ bool tl_to_pointer(lua_State *L, int index, void **pointer);
 
 #if LUA_VERSION_NUM == 501
 
-#include <limits.h>
 #include <luajit.h>
 #include <lualib.h>
 #include <stdio.h>
@@ -27,8 +26,6 @@ bool tl_to_pointer(lua_State *L, int index, void **pointer);
 #define LUA_RELEASE LUAJIT_VERSION
 #define LUA_LOADED_TABLE "_LOADED"
 #define LUA_PRELOAD_TABLE "_PRELOAD"
-#define LUA_MAXINTEGER LLONG_MAX
-#define LUA_MININTEGER LLONG_MIN
 
 enum { TL_TCDATA = 10, LUA_NUMTYPES };
 
@@ -47,6 +44,7 @@ void tl_jit_box(lua_State *L, lua_Integer value);
 void tl_jit_prepare(lua_State *L);
 int tl_jit_gc(lua_State *L, int what, int data);
 int tl_jit_protected_call(lua_State *L, int count, int results, int handler);
+void tl_jit_call(lua_State *L, int count, int results);
 void tl_jit_rotate(lua_State *L, int index, int count);
 void tl_jit_require(lua_State *L, const char *name, lua_CFunction open, bool as_global);
 bool tl_jit_get_subtable(lua_State *L, int index, const char *name);
@@ -140,7 +138,6 @@ static inline void lua_rawsetp(lua_State *L, int index, const void *key)
         return tl_jit_type(L, -1);                             \
     }
 TL_GETTER(rawget, lua_rawget(L, index), int index)
-TL_GETTER(gettable, lua_gettable(L, index), int index)
 TL_GETTER(getfield, lua_getfield(L, index, key), int index, const char *key)
 TL_GETTER(rawgeti, lua_rawgeti(L, index, (int)key), int index, lua_Integer key)
 #undef TL_GETTER
@@ -189,11 +186,11 @@ static inline int lua_setiuservalue(lua_State *L, int index, int number)
 #define lua_pushfstring(...) tl_jit_push_format(__VA_ARGS__)
 #define lua_pushglobaltable(L) lua_pushvalue(L, LUA_GLOBALSINDEX)
 #define lua_rawget(L, index) tl_jit_rawget(L, index)
-#define lua_gettable(L, index) tl_jit_gettable(L, index)
 #define lua_getfield(L, index, key) tl_jit_getfield(L, index, key)
 #define lua_rawgeti(L, index, key) tl_jit_rawgeti(L, index, key)
 #define lua_rawseti(L, index, key) lua_rawseti(L, index, (int)(key))
 #define lua_pcall(L, count, results, handler) tl_jit_protected_call(L, count, results, handler)
+#define lua_call(L, count, results) tl_jit_call(L, count, results)
 #define lua_rotate(L, index, count) tl_jit_rotate(L, index, count)
 #define lua_gc(...) TL_GC(__VA_ARGS__, 0, 0)
 #define TL_GC(L, what, data, ...) tl_jit_gc(L, what, data)

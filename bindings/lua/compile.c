@@ -7,16 +7,9 @@
 
 static const char NAME[] = "compiled function";
 
-static tl_state *state_of(lua_State *L)
-{
-    return lua_touserdata(L, TL_FUNCTION_UPVALUE);
-}
-
 static tl_compiled *check_compiled(lua_State *L)
 {
-    tl_compiled *f = tl_tagged(L, 1, sizeof(tl_compiled), &state_of(L)->compiled_tag);
-    if (!state_of(L)->ctx)
-        tl_raise(L, NAME, "Tide has shut down, since the Lua state is closing");
+    tl_compiled *f = tl_tagged(L, 1, sizeof(tl_compiled), &tl_open_state(L, NAME)->compiled_tag);
     if (!f && tl_tagged(L, 1, sizeof(tl_compiled), NULL))
         tl_raise(L, NAME, "it has been collected");
     if (!f)
@@ -36,10 +29,10 @@ typedef struct invocation {
 /* Finds or makes the trace. Tracing and making handles may run Lua, so after either the arguments are read again. */
 static invocation start_call(lua_State *L, int count, bool wants_handles)
 {
-    tl_state *state = state_of(L);
+    tl_state *state = tl_state_of(L);
     invocation call = {check_compiled(L), .count = count, .handles = lua_gettop(L) + 2};
     lua_getiuservalue(L, 1, TL_FUNCTION_VALUE);
-    const td_version *last = call.f->cache.count > 0 ? call.f->cache.versions[0] : NULL;
+    const td_version *last = call.f->cache->count > 0 ? call.f->cache->versions[0] : NULL;
     for (int wanted = last ? last->compiled.returned_count : 0, traces = 0;;) {
         luaL_checkstack(L, wanted + LUA_MINSTACK, "too many results");
         if (wants_handles && wanted > 0)
@@ -47,7 +40,7 @@ static invocation start_call(lua_State *L, int count, bool wants_handles)
         while (wants_handles && lua_gettop(L) - call.handles + 1 < wanted)
             tl_push_handle(L, state);
         check_compiled(L);
-        if (tl_read_arguments(L, state, &call.f->cache.arguments, call.f->dynamic, call.handles - 1, 2, call.count) !=
+        if (tl_read_arguments(L, state, &call.f->cache->arguments, call.f->dynamic, call.handles - 1, 2, call.count) !=
             TIDE_OK)
             tl_raise(L, NAME, tide_error(state->ctx));
         call.version = tl_find_version(L, state, call.f);
@@ -78,19 +71,19 @@ static int give_results(lua_State *L, const invocation *call)
     if (count == 0)
         return 0;
     for (int i = 0; i < version->compiled.returned_count; i++)
-        ((tl_handle *)lua_touserdata(L, call->handles + i))->tensor = call->f->cache.outcomes[i];
+        ((tl_handle *)lua_touserdata(L, call->handles + i))->tensor = call->f->cache->outcomes[i];
     if (!lua_checkstack(L, version->numbers.count + LUA_MINSTACK))
         return tl_raise(L, NAME, "too many results");
     for (int i = 0; i < version->numbers.count; i++)
         tl_push_scalar(L, td_value_of(version->numbers.at[i], version->compiled.values));
     push_pattern(L, version);
-    tl_push_results(L, state_of(L), lua_gettop(L), count, (tl_fillings){2, call->handles, numbers});
+    tl_push_results(L, tl_state_of(L), lua_gettop(L), count, (tl_fillings){2, call->handles, numbers});
     return count;
 }
 
 static int call_compiled(lua_State *L)
 {
-    tl_state *state = state_of(L);
+    tl_state *state = tl_state_of(L);
     int top = lua_gettop(L);
     check_compiled(L);
     if (state->ctx->trace) { /* it becomes part of the trace that is being recorded */
@@ -113,7 +106,7 @@ static int call_compiled(lua_State *L)
         if (status == TIDE_OK) {
             call.f->kernels = td_count_kernels(call.schedule);
             status = td_run_compiled(state->ctx, &call.version->compiled, call.schedule, &call.binding,
-                                     call.f->cache.outcomes, &begun);
+                                     call.f->cache->outcomes, &begun);
         }
         if (status == TIDE_OK)
             return give_results(L, &call);
@@ -126,38 +119,46 @@ static int call_compiled(lua_State *L)
 
 static invocation start_idle_call(lua_State *L, const char *name, int count)
 {
-    tide_context *ctx = (check_compiled(L), state_of(L)->ctx);
+    tide_context *ctx = (check_compiled(L), tl_state_of(L)->ctx);
     if (td_require_no_trace(ctx) != TIDE_OK)
         tl_raise(L, name, tide_error(ctx));
     return start_call(L, count, false);
 }
 
+/* The text is held as a tensor, since making a string may raise, and in LuaJIT runs finalizers before it copies. */
 static int explain(lua_State *L)
 {
-    invocation call = start_idle_call(L, "explain", lua_gettop(L) - 1);
-    if (prepare(state_of(L)->ctx, &call) != TIDE_OK)
-        return tl_raise(L, "explain", tide_error(state_of(L)->ctx));
-    td_writer out = {.heap = state_of(L)->ctx->heap};
+    int count = lua_gettop(L) - 1;
+    tl_state *state = tl_open_state(L, NAME);
+    tl_handle *held = tl_push_handle(L, state);
+    invocation call = start_idle_call(L, "explain", count);
+    if (prepare(state->ctx, &call) != TIDE_OK)
+        return tl_raise(L, "explain", tide_error(state->ctx));
+    td_writer out = {.heap = state->ctx->heap};
     td_explain(&out, &call.version->compiled, call.schedule);
-    td_free(call.f->text);
-    if (!(call.f->text = td_finish_writing(&out)))
+    char *text = td_finish_writing(&out);
+    size_t length = out.length - (out.length > 0);
+    bool is_held = text && tide_from_bytes(state->ctx, text, length, TIDE_UINT8, NULL, &held->tensor) == TIDE_OK;
+    td_free(text);
+    if (!is_held)
         return tl_raise(L, "explain", "out of memory");
-    lua_pushlstring(L, call.f->text, out.length - (out.length > 0));
+    lua_pushlstring(L, tide_data(held->tensor), length);
+    tl_free_handle(state, held);
     return 1;
 }
 
 /* Raises, unless collecting garbage has made another attempt worth while. */
 static void require_second_chance(lua_State *L, const char *name, tide_status status, int attempt)
 {
-    if (status != TIDE_OUT_OF_MEMORY || attempt > 0 || !tl_collect_all(L, state_of(L)))
-        tl_raise(L, name, tide_error(state_of(L)->ctx));
+    if (status != TIDE_OUT_OF_MEMORY || attempt > 0 || !tl_collect_all(L, tl_state_of(L)))
+        tl_raise(L, name, tide_error(tl_state_of(L)->ctx));
 }
 
 static int rehearse(lua_State *L)
 {
     for (int count = lua_gettop(L) - 1, attempt = 0;; attempt++, lua_settop(L, 1 + count)) {
         invocation call = start_idle_call(L, "prepare", count);
-        tide_status status = td_rehearse_call(state_of(L)->ctx, &call.version->compiled, call.f->cache.outcomes);
+        tide_status status = td_rehearse_call(tl_state_of(L)->ctx, &call.version->compiled, call.f->cache->outcomes);
         if (status == TIDE_OK)
             return 0;
         require_second_chance(L, "prepare", status, attempt);
@@ -168,11 +169,11 @@ static int start_job(lua_State *L)
 {
     int count = lua_gettop(L) - 1, index = count + 2;
     check_compiled(L);
-    tl_relieve_pressure(L, state_of(L));
+    tl_relieve_pressure(L, tl_state_of(L));
     tl_job *handle = tl_push_job(L, 2, count);
     for (int attempt = 0;; attempt++, lua_settop(L, index)) {
         invocation call = start_idle_call(L, "start", count);
-        tide_status status = td_start_job(state_of(L)->ctx, call.version, &handle->job);
+        tide_status status = td_start_job(tl_state_of(L)->ctx, call.version, &handle->job);
         if (status == TIDE_OK) {
             call.f->kernels = td_count_kernels(handle->job->kept.schedule);
             handle->result_count = call.version->result_count;
@@ -200,39 +201,30 @@ static int reset(lua_State *L)
 {
     tl_compiled *f = check_compiled(L);
     lua_getiuservalue(L, 1, TL_PATTERNS_VALUE);
-    for (int slot = 1; slot <= f->cache.count; slot++) {
+    for (int slot = 1; slot <= f->cache->count; slot++) {
         lua_pushboolean(L, false);
         lua_rawseti(L, -2, slot);
     }
-    td_forget_versions(state_of(L)->ctx, &f->cache);
+    td_forget_versions(tl_state_of(L)->ctx, f->cache);
     return 0;
+}
+
+static void close_cache(tide_context *ctx, td_task *task)
+{
+    td_remove_task(task);
+    td_empty_function(ctx, &((tl_cache *)task)->function);
+    td_free(task);
 }
 
 static int collect(lua_State *L)
 {
-    tl_compiled *f = tl_tagged(L, 1, sizeof(tl_compiled), &state_of(L)->compiled_tag);
+    tl_compiled *f = tl_tagged(L, 1, sizeof(tl_compiled), &tl_state_of(L)->compiled_tag);
     if (!f)
         return 0;
-    td_empty_function(state_of(L)->ctx, &f->cache);
-    td_free(f->text);
+    if (tl_state_of(L)->ctx)
+        close_cache(tl_state_of(L)->ctx, &f->owned->task);
     *f = (tl_compiled){0};
     return 0;
-}
-
-static int unknown_method(lua_State *L)
-{
-    lua_settop(L, 2);
-    lua_pushvalue(L, 2);
-    if (lua_rawget(L, lua_upvalueindex(1)) == LUA_TNIL && lua_type(L, 2) == LUA_TSTRING)
-        return tl_raise_unknown(L, lua_tostring(L, lua_upvalueindex(2)), "method", lua_upvalueindex(1));
-    return 1;
-}
-
-void tl_set_methods(lua_State *L, const char *owner)
-{
-    lua_pushstring(L, owner);
-    lua_pushcclosure(L, unknown_method, 2);
-    lua_setfield(L, -2, "__index");
 }
 
 /* ---- tide.compile ---- */
@@ -261,14 +253,19 @@ static tide_status compile(tl_call *c)
     tl_check_callable(L, 1, "compile");
     if (tl_has(c, TL_OPTION_dynamic))
         TD_TRY(read_dynamic(c, &dynamic));
-    *(tl_compiled *)lua_newuserdatauv(L, sizeof(tl_compiled), 2) =
-        (tl_compiled){&state->compiled_tag, .dynamic = dynamic};
+    tl_compiled *f = lua_newuserdatauv(L, sizeof *f, 2);
+    *f = (tl_compiled){0};
     lua_pushvalue(L, 1);
     lua_setiuservalue(L, -2, TL_FUNCTION_VALUE);
     lua_createtable(L, TD_MOST_VERSIONS, 0);
     lua_setiuservalue(L, -2, TL_PATTERNS_VALUE);
     lua_rawgetp(L, LUA_REGISTRYINDEX, &state->compiled_tag);
     lua_setmetatable(L, -2);
+    tl_cache *owned = td_calloc(c->ctx->heap, 1, sizeof *owned);
+    if (!owned)
+        return td_fail_memory(c->ctx);
+    td_add_task(c->ctx, &owned->task, close_cache);
+    *f = (tl_compiled){&state->compiled_tag, dynamic, owned, .cache = &owned->function};
     return tl_return(c, 1);
 }
 

@@ -49,21 +49,15 @@ typedef struct pass {
     tide_tensor **gradients;
 } pass;
 
-static void push_tensor(lua_State *L, tl_state *state, const tide_tensor *x)
-{
-    tl_handle *handle = tl_push_handle(L, state);
-    handle->tensor = tide_retain(x);
-}
-
 static void push_one_or_list(lua_State *L, tl_state *state, const tide_tensor *const *tensors, int count)
 {
     if (count == 1) {
-        push_tensor(L, state, tensors[0]);
+        tl_push_tensor(L, state, tensors[0]);
         return;
     }
     lua_createtable(L, count, 0);
     for (int i = 0; i < count; i++) {
-        push_tensor(L, state, tensors[i]);
+        tl_push_tensor(L, state, tensors[i]);
         lua_rawseti(L, -2, i + 1);
     }
 }
@@ -89,15 +83,15 @@ static int call_backward(lua_State *L)
     push_one_or_list(L, use->state, p->values + use->result_count, use->result_count);
     for (int i = 1; i <= use->argument_count; i++)
         if (was_tensor(L, TABLE, i))
-            push_tensor(L, use->state, *input++);
+            tl_push_tensor(L, use->state, *input++);
         else
             lua_rawgeti(L, TABLE, i);
     bool is_recorded = tide_is_grad_enabled(use->state->ctx);
     tl_call_with_tape(L, use->state, use->argument_count + 2, is_recorded, is_recorded);
+    luaL_checkstack(L, use->argument_count + LUA_MINSTACK, "too many results");
     if (lua_gettop(L) - TABLE < use->last_tracked)
         return luaL_error(L, "it gave nothing for argument %d, but must give a gradient or nil for each in turn",
                           lua_gettop(L) - TABLE + 1);
-    luaL_checkstack(L, use->argument_count + LUA_MINSTACK, "too many results");
     lua_settop(L, TABLE + use->argument_count);
     for (int i = 1, next = 0; i <= use->argument_count; i++) {
         const tl_handle *handle = tl_to_handle(L, use->state, TABLE + i);

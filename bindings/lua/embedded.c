@@ -77,26 +77,33 @@ static int suggest(lua_State *L)
 
 static int is_tracing(lua_State *L)
 {
-    const tl_state *state = lua_touserdata(L, lua_upvalueindex(1));
+    const tl_state *state = tl_state_of(L);
     lua_pushboolean(L, state->ctx && state->ctx->trace);
     return 1;
+}
+
+/* A handle that was made while the state closed still has its address when the tensor has gone. */
+static const tide_tensor *first_tensor(lua_State *L)
+{
+    const tl_handle *handle = tl_to_handle(L, tl_state_of(L), 1);
+    return handle && tl_state_of(L)->ctx ? handle->tensor : NULL;
 }
 
 /* A value that is the same for tensors that share elements, or nothing. */
 static int storage_of(lua_State *L)
 {
-    const tl_handle *handle = tl_to_handle(L, lua_touserdata(L, lua_upvalueindex(1)), 1);
-    if (!handle || !handle->tensor)
+    const tide_tensor *x = first_tensor(L);
+    if (!x)
         return 0;
-    lua_pushlightuserdata(L, handle->tensor->storage);
+    lua_pushlightuserdata(L, x->storage);
     return 1;
 }
 
 /* The size of the memory that storage_of() stands for. */
 static int storage_bytes(lua_State *L)
 {
-    const tl_handle *handle = tl_to_handle(L, lua_touserdata(L, lua_upvalueindex(1)), 1);
-    lua_pushinteger(L, handle && handle->tensor ? (lua_Integer)handle->tensor->storage->bytes : 0);
+    const tide_tensor *x = first_tensor(L);
+    lua_pushinteger(L, x ? (lua_Integer)x->storage->bytes : 0);
     return 1;
 }
 

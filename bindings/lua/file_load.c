@@ -17,9 +17,9 @@ static tide_status read_columns(tl_call *c, int index, tide_load_options *option
 {
     bool is_list = lua_istable(c->L, index);
     size_t count = is_list ? lua_rawlen(c->L, index) : 1;
-    if (count > TL_MOST_TABLE_ENTRIES)
-        return tl_refuse(c, "the list has more than 2^27 entries");
-    tide_column *columns = lua_newuserdatauv(c->L, count * sizeof *columns, 0);
+    void *room;
+    TD_TRY(tl_push_array(c, count, sizeof(tide_column), &room));
+    tide_column *columns = room;
     options->columns = columns;
     options->column_count = count;
     if (!is_list)
@@ -52,12 +52,6 @@ typedef struct loaded {
     tide_contents *contents;
 } loaded;
 
-static void push_tensor(lua_State *L, const loaded *file, int64_t position)
-{
-    tl_handle *handle = tl_push_handle(L, file->state);
-    handle->tensor = tide_retain(tide_contents_tensor(file->contents, position));
-}
-
 /* Columns are a list, and the other sections are tables by name. */
 static void push_section(lua_State *L, const loaded *file, tide_section section)
 {
@@ -67,7 +61,7 @@ static void push_section(lua_State *L, const loaded *file, tide_section section)
             lua_pushinteger(L, i);
         lua_pushstring(L, tide_contents_name(file->contents, section, i));
         if (section == TIDE_SECTION_TENSORS)
-            push_tensor(L, file, i);
+            tl_push_tensor(L, file->state, tide_contents_tensor(file->contents, i));
         if (section == TIDE_SECTION_METADATA)
             lua_pushstring(L, tide_contents_metadata(file->contents, i));
         lua_rawset(L, -3);
@@ -80,7 +74,7 @@ static int push_results(lua_State *L)
     if (tide_format_has_names(file->format))
         push_section(L, file, TIDE_SECTION_TENSORS);
     else
-        push_tensor(L, file, 1);
+        tl_push_tensor(L, file->state, tide_contents_tensor(file->contents, 1));
     for (tide_section section = TIDE_SECTION_COLUMNS; section <= TIDE_SECTION_METADATA; section++)
         if (tide_contents_count(file->contents, section) > 0)
             push_section(L, file, section);

@@ -12,9 +12,7 @@ static tide_status add_tensor(tl_call *c, int index, const char *name, tide_cont
                               : "npz and safetensors hold tensors by name");
     TD_TRY(tl_read_tensor(c, index, "the value", &x));
     tide_status status = tide_contents_add_tensor(c->ctx, contents, name, x);
-    /* A table may hold more numbers and lists than a call has temporaries. */
-    while (c->temporary_count > 0)
-        tide_release(c->ctx, c->temporaries[--c->temporary_count]);
+    tl_release_temporaries(c);
     return status;
 }
 

@@ -111,14 +111,6 @@ static tide_status is_grad_enabled(tl_call *c)
     return tl_return(c, 1);
 }
 
-tl_state *tl_open_state(lua_State *L, const char *name)
-{
-    tl_state *state = lua_touserdata(L, TL_FUNCTION_UPVALUE);
-    if (!state->ctx)
-        tl_raise(L, name, "Tide has shut down, since the Lua state is closing");
-    return state;
-}
-
 void tl_call_with_tape(lua_State *L, tl_state *state, int count, bool is_on, bool nests)
 {
     bool was_on = tide_is_grad_enabled(state->ctx);

@@ -9,8 +9,6 @@ tide_status tl_set_field(tl_call *c);
 /* For a call that has made a tensor, and was given the option. */
 tide_status tl_option_requires_grad(tl_call *c);
 
-/* The state of a function that skips tl_dispatch. Raises if its context has gone. */
-tl_state *tl_open_state(lua_State *L, const char *name);
 /* As lua_call(), with every result. If it `nests`, gradients that are taken inside have gradients. */
 void tl_call_with_tape(lua_State *L, tl_state *state, int count, bool is_on, bool nests);
 /* Pushes the value, or if it holds tensors that require a gradient, a copy with those detached. Says which. */

@@ -70,7 +70,7 @@ tide_status tide_lua_open(lua_State *L, const tide_context_options *options)
 
 static int make_handle(lua_State *L)
 {
-    tl_state *state = lua_touserdata(L, TL_FUNCTION_UPVALUE);
+    tl_state *state = tl_state_of(L);
     tl_relieve_pressure(L, state);
     tl_push_handle(L, state);
     return 1;

@@ -154,10 +154,8 @@ static int record(lua_State *L)
 
 static int infer(lua_State *L)
 {
-    tl_state *state = lua_touserdata(L, TL_FUNCTION_UPVALUE);
+    tl_state *state = tl_open_state(L, "infer");
     td_trace trace = {0};
-    if (!state->ctx)
-        return tl_raise(L, "infer", "Tide has shut down, since the Lua state is closing");
     tl_check_callable(L, 1, "infer");
     bool good = tl_trace(L, state, &trace, false, record, state, lua_gettop(L));
     td_free_trace(state->ctx, &trace);

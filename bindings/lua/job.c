@@ -7,11 +7,6 @@ enum { PATTERN_VALUE = 1, ARGUMENTS_VALUE }; /* its user values, from which its 
 
 static const char TAG; /* and the key of its metatable in the registry */
 
-static tl_state *state_of(lua_State *L)
-{
-    return lua_touserdata(L, TL_FUNCTION_UPVALUE);
-}
-
 static tl_job *job_at(lua_State *L, int index)
 {
     return tl_tagged(L, index, sizeof(tl_job), &TAG);
@@ -19,9 +14,8 @@ static tl_job *job_at(lua_State *L, int index)
 
 static tl_job *check_job(lua_State *L, const char *name)
 {
+    tl_open_state(L, name);
     tl_job *handle = job_at(L, 1);
-    if (!state_of(L)->ctx)
-        tl_raise(L, name, "Tide has shut down, since the Lua state is closing");
     if (!handle)
         tl_raise(L, name, "it takes a job; a method is called with a colon, as in job:advance(0.002)");
     if (!handle->job)
@@ -55,8 +49,8 @@ static int advance(lua_State *L)
     bool done;
     if (lua_type(L, 2) != LUA_TNUMBER)
         return tl_raise(L, "advance", "it takes a number of seconds, as in job:advance(0.002); math.huge finishes it");
-    if (tide_job_advance(state_of(L)->ctx, job, lua_tonumber(L, 2), &done) != TIDE_OK)
-        return tl_raise(L, "advance", tide_error(state_of(L)->ctx));
+    if (tide_job_advance(tl_state_of(L)->ctx, job, lua_tonumber(L, 2), &done) != TIDE_OK)
+        return tl_raise(L, "advance", tide_error(tl_state_of(L)->ctx));
     lua_pushboolean(L, done);
     return 1;
 }
@@ -64,14 +58,14 @@ static int advance(lua_State *L)
 static const tide_job *check_done(lua_State *L)
 {
     const tide_job *job = check_job(L, "result")->job;
-    if (td_require_done(state_of(L)->ctx, job) != TIDE_OK)
-        tl_raise(L, "result", tide_error(state_of(L)->ctx));
+    if (td_require_done(tl_state_of(L)->ctx, job) != TIDE_OK)
+        tl_raise(L, "result", tide_error(tl_state_of(L)->ctx));
     return job;
 }
 
 static int result(lua_State *L)
 {
-    tl_state *state = state_of(L);
+    tl_state *state = tl_state_of(L);
     const tide_job *job = check_done(L);
     const tl_job *handle = lua_touserdata(L, 1);
     int tensors = 2 + handle->argument_count, numbers = tensors + job->tensor_count;
@@ -97,7 +91,7 @@ static int result(lua_State *L)
 static int cancel(lua_State *L)
 {
     tide_job *job = check_job(L, "cancel")->job;
-    tide_job_cancel(state_of(L)->ctx, job);
+    tide_job_cancel(tl_state_of(L)->ctx, job);
     return 0;
 }
 
@@ -105,11 +99,11 @@ static int cancel(lua_State *L)
 static int close_job(lua_State *L)
 {
     tl_job *handle = job_at(L, 1);
-    if (!handle || !handle->job || !state_of(L)->ctx)
+    if (!handle || !handle->job || !tl_state_of(L)->ctx)
         return 0;
-    tide_job_cancel(state_of(L)->ctx, handle->job);
+    tide_job_cancel(tl_state_of(L)->ctx, handle->job);
     if (handle->job->state != TD_JOB_RUNNING) {
-        tide_job_free(state_of(L)->ctx, handle->job);
+        tide_job_free(tl_state_of(L)->ctx, handle->job);
         handle->job = NULL;
     }
     return 0;
@@ -123,7 +117,8 @@ static int to_text(lua_State *L)
                                          [TD_JOB_CANCELLED] = "cancelled",
                                          [TD_JOB_FAILED] = "failed"};
     const tl_job *handle = job_at(L, 1);
-    lua_pushfstring(L, "job (%s)", handle && handle->job && state_of(L)->ctx ? STATES[handle->job->state] : "closed");
+    lua_pushfstring(L, "job (%s)",
+                    handle && handle->job && tl_state_of(L)->ctx ? STATES[handle->job->state] : "closed");
     return 1;
 }
 

@@ -18,7 +18,4 @@ tl_job *tl_push_job(lua_State *L, int first, int count);
 void tl_set_job_pattern(lua_State *L, int index);
 void tl_add_jobs(const tl_module *m);
 
-/* In compile.c: pops a table of methods into the metatable below it, with advice for a name that it lacks. */
-void tl_set_methods(lua_State *L, const char *owner);
-
 #endif

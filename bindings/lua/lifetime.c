@@ -1,27 +1,24 @@
 /* Letting tensors go: the finalizer, free, <close>, scope and keep. These take any value, so they skip tl_dispatch. */
-#include "module.h"
+#include "gradients.h"
 #include "tracing.h"
-
-static tl_state *state_of(lua_State *L)
-{
-    return lua_touserdata(L, lua_upvalueindex(1));
-}
 
 static int is_tensor(lua_State *L)
 {
-    lua_pushboolean(L, tl_to_handle(L, state_of(L), 1) != NULL);
+    lua_pushboolean(L, tl_to_handle(L, tl_state_of(L), 1) != NULL);
     return 1;
 }
 
 static int free_tensor(lua_State *L)
 {
-    tl_state *state = state_of(L);
+    tl_state *state = tl_state_of(L);
     tl_handle *handle = tl_to_handle(L, state, 1);
     if (!handle)
         return tl_raise(L, "free", "it takes a tensor; a method is called with a colon, as in x:free()");
     tl_free_handle(state, handle);
     if (state->disowned)
         tl_sweep_owners(L, state);
+    if (state->retired)
+        tl_sweep_customs(L, state);
     return 0;
 }
 
@@ -88,7 +85,7 @@ static void rescue_all(search s, int first)
 
 static int keep(lua_State *L)
 {
-    rescue_all((search){L, state_of(L), .name = "keep"}, 1);
+    rescue_all((search){L, tl_state_of(L), .name = "keep"}, 1);
     return lua_gettop(L);
 }
 
@@ -111,7 +108,7 @@ static void make_current(lua_State *L, tl_state *state, int set)
 static int scope(lua_State *L)
 {
     enum { OUTER = 1, INNER, FIRST_RESULT };
-    tl_state *state = state_of(L);
+    tl_state *state = tl_state_of(L);
     tl_check_callable(L, 1, "scope");
     lua_rawgetp(L, LUA_REGISTRYINDEX, &state->scope_depth);
     push_weak_set(L);

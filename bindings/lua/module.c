@@ -102,6 +102,22 @@ static void refuse_unknown_names(lua_State *L, int table, const char *name)
     lua_setmetatable(L, table);
 }
 
+static int unknown_method(lua_State *L)
+{
+    lua_settop(L, 2);
+    lua_pushvalue(L, 2);
+    if (lua_rawget(L, lua_upvalueindex(1)) == LUA_TNIL && lua_type(L, 2) == LUA_TSTRING)
+        return tl_raise_unknown(L, lua_tostring(L, lua_upvalueindex(2)), "method", lua_upvalueindex(1));
+    return 1;
+}
+
+void tl_set_methods(lua_State *L, const char *owner)
+{
+    lua_pushstring(L, owner);
+    lua_pushcclosure(L, unknown_method, 2);
+    lua_setfield(L, -2, "__index");
+}
+
 static int push_table(lua_State *L)
 {
     lua_newtable(L);
@@ -177,6 +193,7 @@ void tl_open_module(lua_State *L, const tide_context_options *options)
     lua_setfield(L, m.functions, "cuda");
     lua_pushvalue(L, m.linalg);
     lua_setfield(L, m.functions, "linalg");
+    refuse_unknown_names(L, m.cuda, "tide.cuda");
     refuse_unknown_names(L, m.linalg, "tide.linalg");
     tl_add_embedded(&m);
     remember(L, m.methods, &m.state->methods_tag);

@@ -21,6 +21,8 @@ void tl_set_raw_function(const tl_module *m, int table, const char *key, lua_CFu
 void tl_push_class(const tl_module *m, const char *name, lua_CFunction collect);
 /* Puts a function in the table on top of the stack. */
 void tl_add_to_class(const tl_module *m, const char *key, const tl_entry *entry);
+/* Pops a table of methods into the metatable below it, with advice for a name that it lacks. */
+void tl_set_methods(lua_State *L, const char *owner);
 void tl_set_string(lua_State *L, int table, const char *key, const char *value);
 
 /* Each ends with an entry that has no name. */

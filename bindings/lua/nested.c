@@ -1,6 +1,7 @@
 #include "nested.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/context.h"
 #include "ops/chain.h"
@@ -211,6 +212,34 @@ tide_status tl_nested_to_tensor(tl_call *c, int index, const tl_dtypes *dtypes, 
 tide_status tl_nested_to_operand(tl_call *c, int index, const tl_dtypes *dtypes, tide_tensor **out)
 {
     return convert(c, index, dtypes, true, out);
+}
+
+void tl_add_to_company(tl_company *others, const tide_tensor *x)
+{
+    others->dtype = td_promote(others->dtype, tide_dtype_of(x));
+    others->device = others->device == TIDE_CPU ? tide_device_of(x) : others->device;
+}
+
+tide_status tl_nested_beside(tl_call *c, int index, tl_company others, tide_tensor **out)
+{
+    tl_dtypes dtypes = tl_dtypes_or_usual(c, others.dtype);
+    if (!td_is_float(others.dtype))
+        dtypes.by_kind[TIDE_KIND_FLOAT] = tide_get_default_dtype(c->ctx);
+    if (others.dtype == TIDE_BOOL)
+        dtypes.by_kind[TIDE_KIND_INTEGER] = TIDE_INT64;
+    tide_tensor *here;
+    TD_TRY(tl_nested_to_tensor(c, index, &dtypes, &here));
+    tide_status status = tide_to(c->ctx, here, TIDE_AUTO, others.device, out);
+    tide_release(c->ctx, here);
+    return status;
+}
+
+tide_status tl_push_array(tl_call *c, size_t count, size_t size, void **array)
+{
+    if (count > TL_MOST_TABLE_ENTRIES)
+        return tl_refuse(c, "the list has more than 2^27 entries");
+    *array = memset(lua_newuserdatauv(c->L, count * size, 0), 0, count * size);
+    return TIDE_OK;
 }
 
 typedef struct reading {

@@ -25,6 +25,19 @@ tide_status tl_nested_to_tensor(tl_call *c, int index, const tl_dtypes *dtypes, 
 /* The same for one that is only read. In a trace it may be a constant, where the other is a copy that each call makes.
  */
 tide_status tl_nested_to_operand(tl_call *c, int index, const tl_dtypes *dtypes, tide_tensor **out);
+
+/* What the tensors among some operands have in common. All zeros is that there are none. */
+typedef struct tl_company {
+    tide_dtype dtype;
+    tide_device device;
+} tl_company;
+
+void tl_add_to_company(tl_company *others, const tide_tensor *x);
+/* As tl_nested_to_tensor(), on the others' device, and in their dtype unless its own kind is higher. */
+tide_status tl_nested_beside(tl_call *c, int index, tl_company others, tide_tensor **out);
+
+/* Pushes zeroed room for something of each of a list's entries. It allocates in Lua. */
+tide_status tl_push_array(tl_call *c, size_t count, size_t size, void **array);
 /* Fails if the tensor is too large to become nested lists. */
 tide_status tl_check_table_size(tl_call *c, const tide_tensor *x);
 /* Pushes the elements of a held tensor on the CPU as nested lists, or as one number if it is 0-d. */

@@ -191,7 +191,7 @@ static tide_status concatenate(tl_call *c)
 
 static int compiled_to_text(lua_State *L)
 {
-    const tl_state *state = lua_touserdata(L, TL_FUNCTION_UPVALUE);
+    const tl_state *state = tl_state_of(L);
     const tl_compiled *f = tl_tagged(L, 1, sizeof(tl_compiled), &state->compiled_tag);
     if (!f) {
         lua_pushliteral(L, "(collected compiled function)");

@@ -1,18 +1,9 @@
 /* matmul, dot, outer, cross, cdist and einsum */
 #include "products.h"
 
-#include <string.h>
-
-#include "core/dtype.h"
 #include "module.h"
 #include "nested.h"
 #include "take.h"
-
-/* What the tensors among some operands have in common. All zeros is that there are none. */
-typedef struct company {
-    tide_dtype dtype;
-    tide_device device;
-} company;
 
 static bool is_plain_data(const tl_call *c, int index)
 {
@@ -21,37 +12,21 @@ static bool is_plain_data(const tl_call *c, int index)
 }
 
 /* Reads an operand that is a tensor, and leaves `*x` NULL for a number or a list. */
-static tide_status meet(tl_call *c, int index, const char *what, company *others, const tide_tensor **x)
+static tide_status meet(tl_call *c, int index, const char *what, tl_company *others, const tide_tensor **x)
 {
     *x = NULL;
     if (is_plain_data(c, index))
         return TIDE_OK;
     TD_TRY(tl_read_tensor(c, index, what, x));
-    others->dtype = td_promote(others->dtype, tide_dtype_of(*x));
-    others->device = others->device == TIDE_CPU ? tide_device_of(*x) : others->device;
+    tl_add_to_company(others, *x);
     return TIDE_OK;
-}
-
-/* Makes a tensor of a number or a list, in the dtype of the others unless its own kind is higher. */
-static tide_status make_beside(tl_call *c, int index, company others, tide_tensor **out)
-{
-    tl_dtypes dtypes = tl_dtypes_or_usual(c, others.dtype);
-    if (!td_is_float(others.dtype))
-        dtypes.by_kind[TIDE_KIND_FLOAT] = tide_get_default_dtype(c->ctx);
-    if (others.dtype == TIDE_BOOL)
-        dtypes.by_kind[TIDE_KIND_INTEGER] = TIDE_INT64;
-    tide_tensor *here;
-    TD_TRY(tl_nested_to_tensor(c, index, &dtypes, &here));
-    tide_status status = tide_to(c->ctx, here, TIDE_AUTO, others.device, out);
-    tide_release(c->ctx, here);
-    return status;
 }
 
 tide_status tl_take_pair(tl_call *c, const tide_tensor **a, const tide_tensor **b)
 {
     const tide_tensor **operands[] = {a, b};
     int indices[2];
-    company others = {0};
+    tl_company others = {0};
     for (int i = 0; i < 2; i++) {
         indices[i] = tl_take(c);
         TD_TRY(meet(c, indices[i], i == 0 ? "the first operand" : "the second operand", &others, operands[i]));
@@ -60,7 +35,7 @@ tide_status tl_take_pair(tl_call *c, const tide_tensor **a, const tide_tensor **
         if (*operands[i])
             continue;
         tide_tensor *made;
-        TD_TRY(make_beside(c, indices[i], others, &made));
+        TD_TRY(tl_nested_beside(c, indices[i], others, &made));
         *operands[i] = tl_temporary(c, made);
     }
     return TIDE_OK;
@@ -128,18 +103,19 @@ static int push_operand(const tl_call *c, bool listed, size_t i)
 /* Gives every operand an owner in `operands`, which starts out as NULLs. */
 static tide_status read_operands(tl_call *c, bool listed, tide_tensor **operands, size_t count)
 {
-    company others = {0};
+    tl_company others = {0};
     for (size_t i = 0; i < count; i++, lua_pop(c->L, 1)) {
         const tide_tensor *x;
         TD_TRY(meet(c, push_operand(c, listed, i), "an operand", &others, &x));
         operands[i] = x ? tide_retain(x) : NULL;
+        tl_release_temporaries(c);
     }
     for (size_t i = 0; i < count; i++, lua_pop(c->L, 1)) {
         int index = push_operand(c, listed, i);
         if (lua_type(c->L, index) == LUA_TTABLE)
             TD_TRY(tl_check_list_keys(c, index, lua_rawlen(c->L, index)));
         if (!operands[i])
-            TD_TRY(make_beside(c, index, others, &operands[i]));
+            TD_TRY(tl_nested_beside(c, index, others, &operands[i]));
     }
     return TIDE_OK;
 }
@@ -151,10 +127,9 @@ static tide_status einsum(tl_call *c)
     TD_TRY(tl_make_room(c));
     bool listed = operands_are_listed(c);
     size_t count = listed ? lua_rawlen(c->L, 2) : (size_t)c->positional - 1;
-    if (count > TL_MOST_TABLE_ENTRIES)
-        return tl_refuse(c, "the list has more than 2^27 entries");
-    tide_tensor **operands = lua_newuserdatauv(c->L, count * sizeof(tide_tensor *), 0);
-    memset(operands, 0, count * sizeof(tide_tensor *));
+    void *room;
+    TD_TRY(tl_push_array(c, count, sizeof(tide_tensor *), &room));
+    tide_tensor **operands = room;
     tide_status status = read_operands(c, listed, operands, count);
     if (status == TIDE_OK)
         status = tide_einsum(c->ctx, equation, (const tide_tensor *const *)operands, count, tl_result(c, 0));

@@ -120,9 +120,9 @@ static tide_status finish_step(td_observer *self, td_mark start, const char *op,
 /* Stands in for the __call of compiled functions, which is its second upvalue. */
 static int call_compiled(lua_State *L)
 {
-    const tl_state *state = lua_touserdata(L, TL_FUNCTION_UPVALUE);
+    const tl_state *state = tl_state_of(L);
     const tl_compiled *f = tl_tagged(L, 1, sizeof(tl_compiled), &state->compiled_tag);
-    profile *p = f && !state->ctx->trace ? profile_of(state->ctx) : NULL;
+    profile *p = f && state->ctx && !state->ctx->trace ? profile_of(state->ctx) : NULL;
     int64_t traces = p ? f->traces : 0;
     td_mark start = p ? uncharged(p) : (td_mark){0};
     lua_pushvalue(L, lua_upvalueindex(2));
@@ -142,13 +142,19 @@ static int call_compiled(lua_State *L)
 
 /* ---- A profile ---- */
 
-static int free_rows(lua_State *L)
+static void free_rows(profile *p)
+{
+    td_free(p->rows.at);
+    p->rows.at = NULL;
+}
+
+/* For when an error has cut the profile's end short. */
+static int collect(lua_State *L)
 {
     profile *p = lua_touserdata(L, 1);
     if (p->state->ctx && p->state->ctx->observer == &p->observer) /* the Lua state is closing in mid-profile */
         p->state->ctx->observer = NULL;
-    td_free(p->rows.at);
-    p->rows.at = NULL;
+    free_rows(p);
     return 0;
 }
 
@@ -157,7 +163,7 @@ static profile *push_profile(lua_State *L, tl_state *state)
     profile *p = lua_newuserdatauv(L, sizeof *p, 0);
     *p = (profile){{start_step, finish_step}, .state = state, .L = L};
     lua_createtable(L, 0, 1);
-    lua_pushcfunction(L, free_rows);
+    lua_pushcfunction(L, collect);
     lua_setfield(L, -2, "__gc");
     lua_setmetatable(L, -2);
     return p;
@@ -235,12 +241,13 @@ int tl_profile(lua_State *L)
     lua_pushvalue(L, KEY);
     lua_pushvalue(L, USUAL_CALL);
     lua_rawset(L, CLASS);
-    if (outcome != LUA_OK)
-        return lua_error(L);
-    if (p->is_incomplete)
-        return tl_raise(L, "profile", "out of memory");
+    if (outcome != LUA_OK || p->is_incomplete) {
+        free_rows(p);
+        return outcome != LUA_OK ? lua_error(L) : tl_raise(L, "profile", "out of memory");
+    }
     push_figures(L, spent, "peak", peak);
     add_rows(L, p);
+    free_rows(p);
     lua_replace(L, USUAL_CALL);
     return lua_gettop(L) - USUAL_CALL + 1;
 }

@@ -58,11 +58,9 @@ static tide_status in_place(tl_call *c)
 static tide_status randint(tl_call *c)
 {
     int64_t low, high;
-
     tide_generator *generator;
     TD_TRY(tl_take_integer(c, "the low end", &low));
     TD_TRY(tl_take_integer(c, "the high end", &high));
-
     TD_TRY(option_generator(c, &generator));
     TD_TRY(tl_take_and_make(c, TIDE_INT64));
     return tide_fill_integers(c->ctx, generator, *tl_result(c, 0), low, high);
@@ -161,7 +159,7 @@ static tide_status new_generator(tl_call *c)
 
 static int collect_generator(lua_State *L)
 {
-    const tl_state *state = lua_touserdata(L, lua_upvalueindex(1));
+    const tl_state *state = tl_state_of(L);
     generator_handle *handle = to_generator(L, state, 1);
     if (handle && state->ctx) {
         tide_generator_free(state->ctx, handle->generator);

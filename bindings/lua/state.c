@@ -26,6 +26,12 @@ tl_handle *tl_push_handle(lua_State *L, tl_state *state)
     return handle;
 }
 
+void tl_push_tensor(lua_State *L, tl_state *state, const tide_tensor *x)
+{
+    tl_handle *handle = tl_push_handle(L, state);
+    handle->tensor = tide_retain(x);
+}
+
 void tl_free_handle(const tl_state *state, tl_handle *handle)
 {
     if (state->ctx)

@@ -28,6 +28,12 @@ typedef struct tl_state {
     char traced_tag; /* its registry entry lists the handles made during a trace */
 } tl_state;
 
+/* For a function that skips tl_dispatch, whose first upvalue is the state itself. */
+static inline tl_state *tl_state_of(lua_State *L)
+{
+    return lua_touserdata(L, TL_FUNCTION_UPVALUE);
+}
+
 typedef struct tl_handle {
     const char *tag;
     tide_tensor *tensor; /* NULL once freed */
@@ -48,6 +54,8 @@ static inline tl_handle *tl_to_handle(lua_State *L, const tl_state *state, int i
 
 /* Pushes a handle that has no tensor yet. Like anything that allocates in Lua, it may run finalizers or raise. */
 tl_handle *tl_push_handle(lua_State *L, tl_state *state);
+/* Pushes one more owner of a tensor, which the caller keeps alive meanwhile. */
+void tl_push_tensor(lua_State *L, tl_state *state, const tide_tensor *x);
 void tl_free_handle(const tl_state *state, tl_handle *handle);
 /* Lets go of the owners of memory that no tensor views any more. */
 void tl_sweep_owners(lua_State *L, tl_state *state);

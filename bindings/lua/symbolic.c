@@ -166,9 +166,9 @@ static tide_status to_text(tl_call *c)
 
 static int collect(lua_State *L)
 {
-    const tl_state *state = lua_touserdata(L, lua_upvalueindex(1));
+    const tl_state *state = tl_state_of(L);
     td_dim dim;
-    if (tl_to_symbolic(L, state, 1, &dim)) {
+    if (state->ctx && tl_to_symbolic(L, state, 1, &dim)) {
         ((tl_symbolic *)lua_touserdata(L, 1))->dim = td_dim_of(0);
         td_symbols_release(td_expression_of(dim)->owner);
     }

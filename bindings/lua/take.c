@@ -60,7 +60,6 @@ tide_status tl_take_list_by(tl_call *c, tl_integer_reader read, const char *what
         return TIDE_OK;
     }
     int last = c->positional - spare;
-
     if (last - c->next >= TIDE_MAX_DIMS)
         return tl_refuse(c, "%d dims were given, but a tensor has at most %d", last - c->next + 1, TIDE_MAX_DIMS);
     list->count = 0;

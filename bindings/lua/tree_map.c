@@ -13,8 +13,9 @@ typedef struct mapping {
     int count; /* of trees */
 } mapping;
 
-/* `key` is the stack index of the values' key, or 0 for the trees themselves. */
-static void raise_mismatch(const mapping *m, int first, int other, int key)
+/* `key` is the stack index of the values' key, or 0 for the trees themselves. Inlined, it would swell map()'s frames.
+ */
+static __attribute__((cold, noinline)) void raise_mismatch(const mapping *m, int first, int other, int key)
 {
     lua_State *L = m->walk.L;
     char cause[256];

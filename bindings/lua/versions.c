@@ -16,7 +16,7 @@ static bool has_same_inner_upvalues(void *L, const td_version *version)
 
 td_version *tl_find_version(lua_State *L, const tl_state *state, tl_compiled *f)
 {
-    return td_find_version(state->ctx, &f->cache, has_same_inner_upvalues, L);
+    return td_find_version(state->ctx, f->cache, has_same_inner_upvalues, L);
 }
 
 typedef struct job {
@@ -32,7 +32,7 @@ static void read_again(lua_State *L, const job *j, int count)
     luaL_checkstack(L, LUA_MINSTACK, "too many arguments");
     if (!j->f->tag)
         tl_raise(L, "compile", "it has been collected");
-    if (tl_read_arguments(L, j->state, &j->f->cache.arguments, j->f->dynamic, FUNCTION, ARGUMENTS, count) != TIDE_OK)
+    if (tl_read_arguments(L, j->state, &j->f->cache->arguments, j->f->dynamic, FUNCTION, ARGUMENTS, count) != TIDE_OK)
         tl_raise(L, "compile", tide_error(j->state->ctx));
 }
 
@@ -40,7 +40,7 @@ static void read_again(lua_State *L, const job *j, int count)
 static int record(lua_State *L)
 {
     const job *j = lua_touserdata(L, 1);
-    const td_arguments *a = &j->f->cache.arguments;
+    const td_arguments *a = &j->f->cache->arguments;
     int count = lua_gettop(L) - FUNCTION, pattern = ARGUMENTS + count, copies = pattern + 1, traced = copies + 1;
     read_again(L, j, count); /* a finalizer may have run before the collector was stopped */
     if (td_copy_key(j->state->ctx, j->version, a) != TIDE_OK)
@@ -68,13 +68,13 @@ static int record(lua_State *L)
 /* Tells the host, if it has asked to be told, once the cache has begun to overflow. */
 static void warn_of_retracing(lua_State *L, tl_compiled *f)
 {
-    const td_symbols *symbols = f->cache.versions[0]->compiled.trace.symbols;
+    const td_symbols *symbols = f->cache->versions[0]->compiled.trace.symbols;
     f->has_warned = true;
     const td_constraint *guard = NULL;
     for (int i = symbols->constraints.count - 1; i >= 0; i--)
         guard = symbols->constraints.at[i].is_guard ? &symbols->constraints.at[i] : guard;
     char reason[768] = "a plain argument or an upvalue keeps changing; list changing numbers in dynamic";
-    if (guard && td_has_key(f->cache.versions[1], f->cache.versions[0]->key, f->cache.versions[0]->key_count))
+    if (guard && td_has_key(f->cache->versions[1], f->cache->versions[0]->key, f->cache->versions[0]->key_count))
         (void)snprintf(reason, sizeof reason, "%.200s pins %s; sym_size keeps a size general", guard->site,
                        td_constraint_text(guard).chars);
     if (lua_getfield(L, LUA_REGISTRYINDEX, TIDE_LUA_WARNINGS) != LUA_TFUNCTION) {
@@ -109,9 +109,9 @@ void tl_add_version(lua_State *L, tl_state *state, tl_compiled *f, int function,
         lua_pushboolean(L, true);
         good = true;
     }
-    bool overflows = f->cache.count == TD_MOST_VERSIONS;
-    if (good && f->tag && td_keep_version(state->ctx, &f->cache, &draft) == TIDE_OK) {
-        keep_pattern(L, f->cache.versions[0]->slot);
+    bool overflows = f->tag && f->cache->count == TD_MOST_VERSIONS;
+    if (good && f->tag && td_keep_version(state->ctx, f->cache, &draft) == TIDE_OK) {
+        keep_pattern(L, f->cache->versions[0]->slot);
         f->traces++;
         if (overflows && !f->has_warned)
             warn_of_retracing(L, f);

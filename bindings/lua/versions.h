@@ -3,17 +3,24 @@
 #define TL_VERSIONS_H
 
 #include "arguments.h"
+#include "core/pace.h"
 #include "results.h"
 
 enum { TL_FUNCTION_VALUE = 1, TL_PATTERNS_VALUE }; /* its user values */
 
+/* Lua runs no finalizer for what is made while the state closes, and may skip one, so the context can free it too. */
+typedef struct tl_cache {
+    td_task task;
+    td_function function;
+} tl_cache;
+
 typedef struct tl_compiled {
     const char *tag; /* NULL once it has been collected */
     uint64_t dynamic;
-    td_function cache;
+    tl_cache *owned;
+    td_function *cache; /* in that */
     int64_t traces, kernels;
     bool has_warned;
-    char *text; /* what explain() last gave */
 } tl_compiled;
 
 /* In these, the function is at index 1, its arguments follow, and `function` is where its Lua function is. */

@@ -170,6 +170,5 @@ const tl_entry tl_view_entries[] = {
     {"narrow", narrow, 4, 1, .options = TL_WITH(dim)},
     {"unfold", unfold, 4, 1, .options = TL_WITH(dim)},
     {"broadcast_shapes", broadcast_shapes, TL_ANY, .place = TL_MODULE},
-
     {0},
 };

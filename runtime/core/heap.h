@@ -10,6 +10,7 @@ typedef struct td_heap {
     int64_t held;               /* bytes */
     struct td_allocator *cache; /* to empty before giving up, while the context is open */
     bool is_piecemeal;          /* for tests: no cache, arena or list has room to spare, so any request may fail */
+    struct td_symbols *symbols; /* a list of the tables, which the context frees if their owners have not */
 } td_heap;
 
 /* Makes a heap and its first block, which is zeroed. NULL if there is no memory. */

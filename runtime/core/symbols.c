@@ -7,16 +7,21 @@
 td_symbols *td_symbols_new(td_heap *heap, bool has_examples)
 {
     td_symbols *symbols = td_malloc(heap, sizeof *symbols);
-    if (symbols)
-        *symbols =
-            (td_symbols){.arena.heap = heap, .owners = 1, .has_examples = has_examples, .is_open = true, .site = ""};
-    return symbols;
+    if (!symbols)
+        return NULL;
+    *symbols = (td_symbols){.arena.heap = heap, .owners = 1, .has_examples = has_examples, .is_open = true, .site = ""};
+    symbols->link = &heap->symbols;
+    if ((symbols->next = heap->symbols))
+        symbols->next->link = &symbols->next;
+    return heap->symbols = symbols;
 }
 
 void td_symbols_release(td_symbols *symbols)
 {
     if (!symbols || --symbols->owners > 0)
         return;
+    if ((*symbols->link = symbols->next))
+        symbols->next->link = symbols->link;
     td_arena_free(&symbols->arena);
     td_free(symbols->expressions.at);
     td_free(symbols->constraints.at);

@@ -64,6 +64,7 @@ typedef struct td_constraint {
 
 struct td_symbols {
     td_arena arena;
+    td_symbols *next, **link; /* in its heap's list */
     TD_LIST(td_expression *) expressions;
     TD_LIST(td_constraint) constraints;
     td_expression **buckets;

@@ -6,6 +6,7 @@
 #include "core/context.h"
 #include "core/export.h"
 #include "core/pace.h"
+#include "core/symbols.h"
 #include "core/system.h"
 #include "core/tensor.h"
 #include "cpu/backend.h"
@@ -81,6 +82,8 @@ void tide_close(tide_context *ctx)
     while (ctx->generator.next != &ctx->generator)
         tide_generator_free(ctx, ctx->generator.next);
     td_release_all(ctx);
+    while (ctx->heap->symbols) /* whose owners a binding has not been able to finalize */
+        td_symbols_release(ctx->heap->symbols);
     td_forget_host_ops(ctx);
     if (ctx->devices[TIDE_CPU])
         ctx->devices[TIDE_CPU]->close(ctx->devices[TIDE_CPU]);

@@ -57,6 +57,17 @@ function suite.test_the_library_needs_only_the_harmless_parts_of_luas()
   lu.assertStrContains(run("for _ in tide.progress(2) do end return 'silent'", { bare = true }), "silent")
 end
 
+function suite.test_closing_frees_what_finalizers_make_meanwhile()
+  local source = [[
+    if ELDER then return "done" end
+    ELDER = setmetatable({}, { __gc = function()
+      COMPILED, DIM = tide.compile(tide.exp), tide.infer(tide.exp, tide.spec { "N" })[1][1]
+      tide.profile(COMPILED, tide.ones(2))
+    end })
+    return "done"]]
+  lu.assertEquals(run(source), "done")
+end
+
 function suite.test_a_script_cannot_lift_the_cap_and_garbage_makes_way_under_it()
   local options = { memory_cap = 4 << 20 }
   lu.assertStrContains(run("pcall(tide.set_memory_limit, 1e9) return tide.ones(2e6)", options), "out of memory")

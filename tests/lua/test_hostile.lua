@@ -59,6 +59,8 @@ function suite.test_a_huge_broadcast_view_is_answered_or_refused_at_once()
   check.fails(function() x:histogram(3) end, "histogram", "out of memory")
   check.fails(function() index:one_hot() end, "one_hot", "out of memory")
   check.fails(function() x:median() end, "median", "out of memory")
+  local tracked = (tide.ones(1):requires_grad_() * 2):expand(3 * 2 ^ 60)
+  check.fails(function() tracked:zero_() end, "overlaps itself")
   check.form(tide.zeros(2, 0)[index], "float32", { pow2(50), 0 })
 end
 
@@ -271,6 +273,28 @@ function suite.test_endless_recursion_through_backward_passes_is_an_error()
   check.tensor(tide.grad(tide.square)(3), 6)
 end
 
+function suite.test_endless_recursion_through_any_callback_is_an_error()
+  local x = tide.ones(1)
+  for _, caller in ipairs { tide.tree_map, tide.scope, tide.no_grad, function(fn) return tide.grad(fn)(x) end } do
+    local function again() return (caller(again, x)) end
+    lu.assertErrorMsgContains("C stack overflow", again)
+  end
+end
+
+function suite.test_a_custom_gradient_lets_go_of_its_function_with_its_result()
+  local watched = setmetatable({}, { __mode = "k" })
+  local function use_one()
+    local table_of_slopes = tide.ones(1)
+    watched[table_of_slopes] = true
+    tide.custom_gradient(tide.clone, function() return table_of_slopes end)(tide.ones(1):requires_grad_())
+  end
+  use_one()
+  for _ = 1, 3 do
+    collectgarbage()
+  end
+  lu.assertNil(next(watched))
+end
+
 function suite.test_endless_tables_are_refused_on_the_way_in_and_out_of_a_trace()
   local cycle, shared = {}, arrays.list(5000, function() return true end)
   cycle[1] = cycle
@@ -307,6 +331,20 @@ function suite.test_compiled_functions_may_be_used_while_the_state_closes()
   lu.assertEquals(shell.lua { "-e", code }, { status = 0, output = "6 early", errors = "" })
   local leaving = code .. " tide.compile(function(x) os.exit(x:exp().ndim, true) end)(weight)"
   lu.assertEquals(shell.lua { "-e", leaving }, { status = 1, output = "early", errors = "" })
+end
+
+function suite.test_a_call_may_have_any_number_of_symbols_as_operands()
+  local power = tide.compile(function(n)
+    return tide.einsum((","):rep(11) .. "->", table.unpack(arrays.list(12, function() return n end)))
+  end, { dynamic = { 1 } })
+  check.tensor(power(2), 4096)
+end
+
+function suite.test_a_finalizer_may_explain_a_function_that_is_being_explained()
+  local double, x = tide.compile(function(y) return y * 2 end), tide.ones(2)
+  local wanted = double:explain(x)
+  with_finalizer(function() double:explain(tide.ones(2, 2)) end,
+    function() lu.assertEquals(double:explain(x), wanted) end)
 end
 
 function suite.test_any_arguments_give_a_result_or_an_error_that_names_the_function()

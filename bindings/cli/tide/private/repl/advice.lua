@@ -71,9 +71,8 @@ end
 
 local function for_member(name, line)
   local holder = scope.resolve(line:match("([%a_][%w_.%[%]]*)[.:]" .. name .. "%f[^%w_]") or "")
-  if type(holder) == "table" and not errors.is_module(holder) then
-    if name == "append" then return "write list[#list + 1] = value" end
-    if holder == tide.cuda and rawget(tide, name) then return "write tide." .. name end
+  if type(holder) == "table" and not errors.is_module(holder) and name == "append" then
+    return "write list[#list + 1] = value"
   end
   local words = (errors.is_module(holder) or line:find("nn%.%w+%s*[({].*[)}]:" .. name)) and look_up(METHODS, name)
   for _, names in ipairs(scope.tables_of(holder)) do

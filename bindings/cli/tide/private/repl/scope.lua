@@ -9,7 +9,8 @@ scope.locals = {}
 
 ---Only Tide's own __index functions are known to have no effects.
 local function is_tides(value, index)
-  if rawequal(value, tide) or rawequal(value, tide.linalg) or tide.is_tensor(value) then return true end
+  if rawequal(value, tide) or rawequal(value, tide.linalg) or rawequal(value, tide.cuda) then return true end
+  if tide.is_tensor(value) then return true end
   return debug.getinfo(index, "S").source:find "^=tide/" or getmetatable(value) == "compiled function"
 end
 
