@@ -1,0 +1,11 @@
+# The fuzzer of the Lua API. The one over LuaJIT is not named test_*, since .ci/luajit builds and runs it.
+set(sources fuzz/api/main.c fuzz/api/host.c)
+add_c_test(fuzz LUA POSIX ${sources})
+if(TARGET test_fuzz)
+  target_compile_definitions(test_fuzz PRIVATE ROOT="${PROJECT_SOURCE_DIR}")
+endif()
+if(TARGET tide_luajit AND TIDE_LUAJIT_LIBRARY)
+  add_executable(luajit_fuzz EXCLUDE_FROM_ALL ${sources})
+  target_compile_definitions(luajit_fuzz PRIVATE ROOT="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(luajit_fuzz PRIVATE tide_luajit ${TIDE_LUAJIT_LIBRARY} m)
+endif()
