@@ -34,10 +34,12 @@ static void retire(td_custom *self)
 
 void tl_sweep_customs(lua_State *L, tl_state *state)
 {
-    for (tl_custom *use; (use = state->retired); td_free(use)) {
+    for (tl_custom *use; (use = state->retired);) {
+        int table = use->table;
         state->retired = use->next;
+        td_free(use); /* first, since in LuaJIT letting go of a reference may run out of memory */
         if (L)
-            luaL_unref(L, LUA_REGISTRYINDEX, use->table);
+            luaL_unref(L, LUA_REGISTRYINDEX, table);
     }
 }
 

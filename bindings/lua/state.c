@@ -39,10 +39,32 @@ void tl_free_handle(const tl_state *state, tl_handle *handle)
     handle->tensor = NULL;
 }
 
+static int close_state(lua_State *L);
+
+/* Gives the value on top of the stack a finalizer that closes the state. */
+static void close_with(lua_State *L, tl_state *state)
+{
+    lua_createtable(L, 0, 1);
+    lua_pushlightuserdata(L, state);
+    lua_pushcclosure(L, close_state, 1);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, -2);
+}
+
 /* Finalizers that were set up before the module run after this one, and find the context gone. */
 static int close_state(lua_State *L)
 {
-    tl_state *state = lua_touserdata(L, 1);
+    tl_state *state = tl_state_of(L);
+#ifdef TL_LUAJIT
+    /* There a finalizer can run the collector, and so this, in mid-call. What is made now is finalized a round later.
+     */
+    if (lua_getstack(L, 1, &(lua_Debug){0})) {
+        lua_newuserdata(L, 0);
+        close_with(L, state);
+        luaL_ref(L, LUA_REGISTRYINDEX);
+        return 0;
+    }
+#endif
     tl_forget_owners(state);
     tide_close(state->ctx);
     tl_sweep_customs(NULL, state);
@@ -54,10 +76,7 @@ tl_state *tl_push_new_state(lua_State *L, const tide_context_options *options)
 {
     tl_state *state = lua_newuserdatauv(L, sizeof *state, 0);
     *state = (tl_state){.auto_collect = true};
-    lua_createtable(L, 0, 1);
-    lua_pushcfunction(L, close_state);
-    lua_setfield(L, -2, "__gc");
-    lua_setmetatable(L, -2);
+    close_with(L, state);
     if (tide_open_with(options, &state->ctx) != TIDE_OK)
         luaL_error(L, "tide: %s", tide_error(state->ctx));
     return state;

@@ -153,6 +153,15 @@ function suite.test_finalizers_may_call_in_while_the_state_closes()
   lu.assertEquals(shell.lua { "-e", code }, { status = 0, output = "6 early", errors = "" })
 end
 
+function suite.test_a_finalizer_that_collects_while_the_state_closes_cannot_shut_tide_down_under_a_call()
+  local code = dialect.FINALIZED .. [[
+    local tide = require "tide"
+    LATE = finalized(function()
+      io.write(("%g"):format(tide.compile(function(x) collectgarbage() return x * 2 end)(tide.ones(1)):item()))
+    end)]]
+  lu.assertEquals(shell.lua { "-e", code }, { status = 0, output = "2", errors = "" })
+end
+
 function suite.test_a_finalizer_may_free_the_arguments_and_the_traces_of_a_call()
   local x
   local double = tide.compile(function(y) return { y * 2, y:sym_size(1) }, y + y end)
