@@ -116,6 +116,9 @@ if seed % 2 == 0 then
   return true
 end
 
+-- If its collector is run while the state closes, LuaJIT itself may free userdata that a script still holds.
+if is_luajit then rawset(_G, "collectgarbage", function() end) end
+
 local function go_on()
   for _ = 1, STEPS do
     host.attempt(meddling.step)
