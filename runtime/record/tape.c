@@ -22,8 +22,8 @@ tide_status td_new_node(tide_context *ctx, td_taped_kind kind, int input_count, 
            output_bytes = (size_t)output_count * sizeof(td_taped_output),
            bytes = sizeof(td_taped) + input_bytes + output_bytes + attribute_bytes;
     for (int i = 0; i < output_count; i++) {
-        if (outputs[i]->storage->is_revoked) /* it has neither an offset to note nor elements to save */
-            return td_refuse_reading(ctx, outputs[i]->storage);
+        /* Revoked memory has neither an offset to note nor elements to save. */
+        TD_TRY(outputs[i]->storage->is_revoked ? td_refuse_reading(ctx, outputs[i]->storage) : TIDE_OK);
         bytes += 2 * (size_t)outputs[i]->rank * sizeof(int64_t);
     }
     void *block;

@@ -75,7 +75,7 @@ end
 
 ---@param tally integer[]
 local function share(tally)
-  return tally[2] == 0 and "" or ("%5.1f%% of %5d"):format(1000 * tally[1] // tally[2] / 10, tally[2])
+  return tally[2] == 0 and "" or ("%5.1f%% of %5d"):format(math.floor(1000 * tally[1] / tally[2]) / 10, tally[2])
 end
 
 local function print_totals()
