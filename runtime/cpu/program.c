@@ -104,7 +104,10 @@ static void move(const running *r, const td_turn *turn)
     const void **values = r->frame->values;
     td_share share = share_of(r, turn->operand);
     if (turn->action == TD_DO_WRITE) {
-        if (share.data != values[turn->inputs[0]])
+        const td_instruction *stored = &r->frame->kernel->instructions[turn->inputs[0]];
+        if (stored->code == TD_CONSTANT && !r->program->bypasses_cache && td_tile_is_flat(r->tile, share.strides))
+            td_fill(r->program->loops->copies, share.data, stored, (int64_t)r->count); /* its register is not read */
+        else if (share.data != values[turn->inputs[0]])
             td_unpack(r->program->loops->copies, &share, values[turn->inputs[0]], r->program->bypasses_cache);
     } else if (turn->action == TD_DO_POINT || (turn->action == TD_DO_READ && td_tile_is_flat(r->tile, share.strides))) {
         values[turn->value] = share.data;

@@ -89,10 +89,10 @@ static inline td_loop td_loop_for(const td_loops *loops, const td_instruction *i
     return td_op_loop(loops, at->what, instructions[at->arguments[td_typing_operand(td_ops[at->what].rule)]].dtype);
 }
 
-/* Fills a register with a constant. */
-static inline void td_fill(const td_copy_loops *copies, char *reg, const td_instruction *constant, int64_t count)
+/* Fills contiguous elements with a constant. */
+static inline void td_fill(const td_copy_loops *copies, char *to, const td_instruction *constant, int64_t count)
 {
-    td_plane plane = {reg, (const char *)&constant->constant, 1, count, 0, 1, 0, 0};
+    td_plane plane = {to, (const char *)&constant->constant, 1, count, 0, 1, 0, 0};
     copies->plane[__builtin_ctz((unsigned)td_dtype_bytes(constant->dtype))](&plane);
 }
 
