@@ -1,6 +1,6 @@
 -- Copies CMake's compile_commands.json from standard input, keeping each file's first command and dropping the
 -- options that only GCC knows, for clang-tidy.
-local GCC_ONLY = { "%-fvect%-cost%-model=%S+", "%-flto=auto", "%-fno%-fat%-lto%-objects" }
+local GCC_ONLY = { "%-%-param=%S+", "%-fvect%-cost%-model=%S+", "%-flto=auto", "%-fno%-fat%-lto%-objects" }
 
 ---@type table<string, boolean>, string[]
 local seen, kept = {}, {}
