@@ -9,12 +9,12 @@ import ctypes
 import math
 import os
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from timing import best_call
 
 SEVEN_D, GRID, MILLION = (7, 9, 11, 13, 15, 17, 19), (8192, 4096), 1 << 20
 
@@ -285,19 +285,13 @@ def workloads(p: NumPy) -> dict[str, Callable[[], tuple]]:
 
 def measure(peer: NumPy, run: Callable, inputs: list) -> float:
     """Best batch of calls over about a second."""
-    calls, best, spent, batches = 1, math.inf, 0.0, 0
-    while spent < 1 or batches < 5:
-        start = time.perf_counter()
+
+    def run_batch(calls: int) -> None:
         for _ in range(calls):
             run(*inputs)
         peer.wait()
-        elapsed = time.perf_counter() - start
-        spent += elapsed
-        if elapsed < 0.05:
-            calls *= 2
-        else:
-            best, batches = min(best, elapsed / calls), batches + 1
-    return best
+
+    return best_call(run_batch, 0.05, lambda spent, batches: spent < 1 or batches < 5)
 
 
 def main(peer_name: str, device: str, *names: str) -> None:

@@ -1,6 +1,8 @@
 -- Tide's side of the sweep. sweep_peers.py makes the same data, and times it in the same way.
 -- It reads a case as JSON from each line, and prints "number seconds checksum".
+package.path = (arg[0]:match "^(.*)/" or ".") .. "/?.lua;" .. package.path
 local tide = require "tide"
+local timing = require "timing"
 
 local PERIOD, SAMPLES = 1000003, 4099
 local NOISE = tide.range(PERIOD, { dtype = "float64" }):sin() * 43758.5453 % 1
@@ -53,21 +55,14 @@ end
 ---@param run function
 ---@return number seconds
 local function measure(run)
-  local calls, best, spent, batches = 1, math.huge, 0, 0
-  while (spent < 0.03 or batches < 3) and (spent < 0.3 or batches < 2) do
-    local start = tide.clock()
+  ---@param calls integer
+  local function run_batch(calls)
     for _ = 1, calls do
       run()
     end
-    local elapsed = tide.clock() - start
-    spent = spent + elapsed
-    if elapsed < 0.002 then
-      calls = calls * 2
-    else
-      best, batches = math.min(best, elapsed / calls), batches + 1
-    end
   end
-  return best
+  return timing.best_call(run_batch, 0.002,
+    function(spent, n) return (spent < 0.03 or n < 3) and (spent < 0.3 or n < 2) end)
 end
 
 ---@param case table

@@ -6,13 +6,13 @@ usage: sweep_peers.py numpy|torch      reads a case as JSON from each line, and 
 import json
 import math
 import sys
-import time
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from peers import noise
+from timing import best_call
 
 PERIOD, SAMPLES = 1000003, 4099
 NOISE = noise((PERIOD,), 1, np.float64)
@@ -62,18 +62,12 @@ def checksum(xp: Any, result: Any, op: str) -> float:
 
 def measure(run: Callable) -> float:
     """The best of three or more batches of calls, each of at least 2 ms, or of two that are long."""
-    calls, best, spent, batches = 1, math.inf, 0.0, 0
-    while (spent < 0.03 or batches < 3) and (spent < 0.3 or batches < 2):
-        start = time.perf_counter()
+
+    def run_batch(calls: int) -> None:
         for _ in range(calls):
             run()
-        elapsed = time.perf_counter() - start
-        spent += elapsed
-        if elapsed < 0.002:
-            calls *= 2
-        else:
-            best, batches = min(best, elapsed / calls), batches + 1
-    return best
+
+    return best_call(run_batch, 0.002, lambda spent, n: (spent < 0.03 or n < 3) and (spent < 0.3 or n < 2))
 
 
 def main(peer: str) -> None:

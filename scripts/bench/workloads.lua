@@ -1,6 +1,8 @@
 -- The Tide side of the benchmark. peers.py holds the same workloads, under the same names.
 -- usage: tide workloads.lua DEVICE NAME...      prints "name seconds checksum" per workload
+package.path = (arg[0]:match "^(.*)/" or ".") .. "/?.lua;" .. package.path
 local tide = require "tide"
+local timing = require "timing"
 local unpack = table.unpack or rawget(_G, "unpack")
 
 local device = assert(arg[1], "usage: workloads.lua DEVICE NAME...")
@@ -240,22 +242,15 @@ if ... == "workloads" then return W end -- when another script requires it
 ---@param ... tide.Tensor
 ---@return number seconds
 local function measure(run, ...)
-  local calls, best, spent, batches = 1, math.huge, 0, 0
-  while spent < 1 or batches < 5 do
-    local start = tide.clock()
+  ---@param calls integer
+  ---@param ... tide.Tensor
+  local function run_batch(calls, ...)
     for _ = 1, calls do
       run(...)
     end
     tide.synchronize()
-    local elapsed = tide.clock() - start
-    spent = spent + elapsed
-    if elapsed < 0.05 then
-      calls = calls * 2
-    else
-      best, batches = math.min(best, elapsed / calls), batches + 1
-    end
   end
-  return best
+  return timing.best_call(run_batch, 0.05, function(spent, batches) return spent < 1 or batches < 5 end, ...)
 end
 
 ---@param name string
